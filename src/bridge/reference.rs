@@ -1,0 +1,42 @@
+//! Ending on fresh target points: the 𝒴_ref of Algorithm 2.
+
+use super::Bridge;
+use crate::operator::{FixedPointGoal, Marginal, Operator};
+use crate::{Cloud, Problem, Result};
+
+/// How well a potential carried over to fresh reference points.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ReferenceFit {
+    /// The marginal error on the new points under the learned potential, from the fitted source.
+    pub marginal_error: f64,
+    /// If that was above [`ReferenceFit::LIMIT`], the error after solving for the new points.
+    pub refitted_error: Option<f64>,
+}
+
+impl ReferenceFit {
+    /// The error above which the potential is solved for again. In high dimension none carries over.
+    pub const LIMIT: f64 = 0.2;
+}
+
+impl Bridge {
+    /// The bridge from the fitted source that ends on `reference`, weighted by the learned potential.
+    pub(super) fn with_reference(&self, reference: Cloud) -> Result<(Self, ReferenceFit)> {
+        let log_g = self.log_potential(reference.points())?;
+        let problem = Problem::with_diffusion(
+            self.problem.source().clone(),
+            reference,
+            self.problem.diffusion(),
+        )?;
+        let goal = FixedPointGoal::default();
+        let operator = Operator::new(&problem, goal.accuracy());
+        let marginal_error =
+            Marginal::of(&operator.apply(log_g.clone()), problem.target().weights()).error;
+        if marginal_error <= ReferenceFit::LIMIT {
+            let fit = ReferenceFit { marginal_error, refitted_error: None };
+            return Ok((Self::new(problem, self.potential.clone(), log_g), fit));
+        }
+        let solved = operator.fixed_point(goal, &|_, _| {})?;
+        let fit = ReferenceFit { marginal_error, refitted_error: Some(solved.marginal.error) };
+        Ok((Self::of_image(problem, &solved.image.log_d, &solved.image.log_c), fit))
+    }
+}

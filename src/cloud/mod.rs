@@ -1,0 +1,125 @@
+//! Weighted points.
+
+mod points;
+mod spread;
+
+use nalgebra::{DMatrix, DVector};
+pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
+pub(crate) use spread::default_epsilon;
+
+use crate::numeric::{max, zip_with};
+use crate::{Error, Result};
+
+/// Points with positive weights that sum to one: an empirical measure.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cloud {
+    points: Points,
+    weights: Vec<f64>,
+    input_rows: Vec<usize>,
+}
+
+impl From<Points> for Cloud {
+    /// Gives every point the same weight.
+    fn from(points: Points) -> Self {
+        let count = points.len();
+        Self { points, weights: vec![1.0 / count as f64; count], input_rows: (0..count).collect() }
+    }
+}
+
+impl Cloud {
+    /// Normalises `weights`, and leaves out the points whose weight is zero.
+    ///
+    /// # Errors
+    /// If the counts differ, a weight is negative or not finite, or all are zero.
+    pub fn weighted(points: Points, weights: &[f64]) -> Result<Self> {
+        if weights.len() != points.len() {
+            return Err(Error::Input(format!(
+                "there are {} weights for {} points",
+                weights.len(),
+                points.len()
+            )));
+        }
+        if let Some(row) = weights.iter().position(|w| !w.is_finite() || *w < 0.0) {
+            return Err(Error::Input(format!(
+                "row {}: a weight must be finite and not negative, but is {}",
+                row + 1,
+                weights[row]
+            )));
+        }
+        let largest = max(weights);
+        if largest == 0.0 {
+            return Err(Error::Input("the weights are zero in every row".into()));
+        }
+        let total: f64 = weights.iter().map(|w| w / largest).sum();
+        let normalised = weights.iter().map(|w| w / largest / total);
+        let (input_rows, weights): (Vec<usize>, Vec<f64>) =
+            normalised.enumerate().filter(|&(_, weight)| weight > 0.0).unzip();
+        Ok(Self { points: points.select(&input_rows), weights, input_rows })
+    }
+
+    /// The points of positive weight.
+    pub fn points(&self) -> &Points {
+        &self.points
+    }
+
+    /// Their weights.
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    /// For each point, its row in the input, where points of zero weight count too.
+    pub fn input_rows(&self) -> &[usize] {
+        &self.input_rows
+    }
+
+    /// The weighted mean.
+    pub fn mean(&self) -> Vec<f64> {
+        self.points.weighted_mean(self.weights.iter().copied())
+    }
+
+    /// The weighted covariance.
+    pub fn covariance(&self) -> DMatrix<f64> {
+        let (mean, dim) = (self.mean(), self.points.dim());
+        let mut covariance = DMatrix::zeros(dim, dim);
+        for (row, &weight) in self.points.rows().zip(&self.weights) {
+            let offset = DVector::from_vec(zip_with(row, &mean, |x, m| x - m));
+            covariance.ger(weight, &offset, &offset, 1.0);
+        }
+        covariance
+    }
+
+    /// The same points under weights that are already normalised.
+    pub(crate) fn reweighted(&self, weights: Vec<f64>) -> Self {
+        Self { weights, ..self.clone() }
+    }
+
+    pub(crate) fn log_weights(&self) -> Vec<f64> {
+        self.weights.iter().map(|w| w.ln()).collect()
+    }
+
+    /// Cuts the cloud's mass into `count` equal strata, in the order of the points.
+    pub(crate) fn strata(&self, count: usize) -> Strata {
+        // Equal weights become exactly 1, so that rounding cannot skip or repeat a point.
+        let largest = max(&self.weights);
+        let mut total = 0.0;
+        let running_total = self.weights.iter().map(|weight| {
+            total += weight / largest;
+            total
+        });
+        Strata { cumulative: running_total.collect(), width: total / count as f64 }
+    }
+}
+
+/// Equal shares of a cloud's mass, for systematic and stratified resampling.
+pub(crate) struct Strata {
+    cumulative: Vec<f64>,
+    width: f64,
+}
+
+impl Strata {
+    /// The point that lies the fraction `offset` of the way through `stratum`.
+    pub(crate) fn point(&self, stratum: usize, offset: f32) -> usize {
+        let mass = (stratum as f64 + f64::from(offset)) * self.width;
+        self.cumulative.partition_point(|&end| end <= mass).min(self.cumulative.len() - 1)
+    }
+}

@@ -1,0 +1,139 @@
+use std::slice::ChunksExact;
+
+use crate::{Error, Result};
+
+/// The largest magnitude of a coordinate. With it, no squared distance over ε overflows.
+pub const MAX_COORDINATE: f64 = 1e50;
+/// The most coordinates that a point may have.
+pub const MAX_DIMENSION: usize = 100_000;
+
+/// Points in ℝᵈ, one to a row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Points {
+    dim: usize,
+    values: Vec<f64>,
+}
+
+impl Points {
+    /// Takes `values` as consecutive rows of `dim` coordinates.
+    ///
+    /// # Errors
+    /// If there are no points, the last row is incomplete, or a coordinate is not finite.
+    pub fn new(dim: usize, values: Vec<f64>) -> Result<Self> {
+        if !(1..=MAX_DIMENSION).contains(&dim) {
+            return Err(Error::Input(format!(
+                "points need between 1 and {MAX_DIMENSION} coordinates, not {dim}"
+            )));
+        }
+        if values.is_empty() {
+            return Err(Error::Input("there are no points".into()));
+        }
+        if !values.len().is_multiple_of(dim) {
+            return Err(Error::Input(format!("{} values do not fill rows of {dim}", values.len())));
+        }
+        if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > MAX_COORDINATE) {
+            return Err(Error::Input(format!(
+                "row {}, column {}: {:?} is not a finite number within ±{MAX_COORDINATE:e}",
+                at / dim + 1,
+                at % dim + 1,
+                values[at]
+            )));
+        }
+        Ok(Self { dim, values })
+    }
+
+    /// Points from fixed-size rows, with the checks of [`Points::new`].
+    pub fn from_rows<const D: usize>(rows: &[[f64; D]]) -> Result<Self> {
+        Self::new(D, rows.as_flattened().to_vec())
+    }
+
+    /// Rows that this crate computed, which need no checks.
+    pub(crate) fn computed(dim: usize, values: Vec<f64>) -> Self {
+        debug_assert!(values.len().is_multiple_of(dim));
+        Self { dim, values }
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.values.len() / self.dim
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The number of coordinates of each point.
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// The point at `index`.
+    ///
+    /// # Panics
+    /// If `index` is out of range.
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.values[index * self.dim..][..self.dim]
+    }
+
+    /// The points, in order.
+    pub fn rows(&self) -> ChunksExact<'_, f64> {
+        self.values.chunks_exact(self.dim)
+    }
+
+    /// All coordinates, row after row.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    pub(crate) fn matrix(&self) -> faer::MatRef<'_, f64> {
+        faer::MatRef::from_row_major_slice(&self.values, self.len(), self.dim)
+    }
+
+    pub(crate) fn values_mut(&mut self) -> &mut [f64] {
+        &mut self.values
+    }
+
+    /// The points at `indices`, in that order.
+    ///
+    /// # Panics
+    /// If an index is out of range.
+    pub fn select(&self, indices: &[usize]) -> Self {
+        Self::computed(self.dim, indices.iter().flat_map(|&i| self.row(i)).copied().collect())
+    }
+
+    /// The lowest and the highest value of each coordinate.
+    pub(crate) fn extents(&self) -> Vec<(f64, f64)> {
+        let mut extents = vec![(f64::INFINITY, f64::NEG_INFINITY); self.dim];
+        for row in self.rows() {
+            for ((low, high), &value) in extents.iter_mut().zip(row) {
+                (*low, *high) = (low.min(value), high.max(value));
+            }
+        }
+        extents
+    }
+
+    /// The plain mean.
+    pub fn centroid(&self) -> Vec<f64> {
+        self.weighted_mean(std::iter::repeat(1.0 / self.len() as f64))
+    }
+
+    /// The mean under weights that sum to one. Summing offsets from the first point keeps it
+    /// accurate far from the origin, and exact in a constant column.
+    pub(crate) fn weighted_mean(&self, weights: impl Iterator<Item = f64>) -> Vec<f64> {
+        let first = self.row(0);
+        let mut offset = vec![0.0; self.dim];
+        for (row, weight) in self.rows().zip(weights) {
+            for ((sum, value), first) in offset.iter_mut().zip(row).zip(first) {
+                *sum += weight * (value - first);
+            }
+        }
+        crate::numeric::zip_with(first, &offset, |first, offset| first + offset)
+    }
+
+    /// The distance from `centre` to the farthest point.
+    pub(crate) fn radius(&self, centre: &[f64]) -> f64 {
+        let squared = self.rows().map(|row| crate::numeric::squared_distance(row, centre));
+        squared.fold(0.0, f64::max).sqrt()
+    }
+}

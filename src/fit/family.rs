@@ -1,0 +1,232 @@
+//! Fitting one of the Hermite classes: at a given degree, or at the lowest that will do.
+
+use super::gauss_newton::minimise;
+use super::objective::Objective;
+use super::quadratic::in_ball;
+use super::report::Clipping;
+use super::start::warm_start;
+use super::{Candidate, FitOptions, Progress};
+use crate::hermite::basis_size;
+use crate::numeric::{brief, dot, max, min};
+use crate::operator::{Image, Marginal, Operator};
+use crate::potential::{
+    Class, HermiteClass, HermiteLimits, LinearClass, LogHermiteClass, SinkhornPotential,
+};
+use crate::{Bridge, Error, Result};
+
+/// Minimising the risk seldom improves a warm start's marginal error by more than this factor.
+const REACH: f64 = 2.0;
+/// `auto` does not try a linear sum on a g whose log has a wider range than this.
+const LINEAR_RANGE: f64 = 25.0;
+/// Below this many coefficients a degree is cheaper to try than to predict.
+const CHEAP_SIZE: usize = 100;
+/// Gauss–Newton steps in one minimisation.
+const MAX_STEPS: usize = 200;
+
+/// `hermite` or `log-hermite`, at every degree, on one problem.
+pub(super) struct Family<'a> {
+    pub class: Class,
+    pub operator: &'a Operator<'a>,
+    pub fixed_point: &'a Image,
+    pub options: &'a FitOptions,
+    pub progress: &'a dyn Fn(Progress),
+}
+
+/// Why no degree served.
+type Shortfall = String;
+
+/// One degree's class, and the member of it that is nearest to the fixed point.
+struct Start {
+    degree: usize,
+    class: Box<dyn LinearClass>,
+    log_unit: f64,
+    coefficients: Vec<f64>,
+    marginal: Marginal,
+}
+
+impl Family<'_> {
+    /// The risk's minimiser at `degree`.
+    pub fn fit(&self, degree: usize) -> Result<Candidate> {
+        let no_member = || {
+            Error::setting(
+                "potential",
+                format!(
+                    "no {} potential of degree {degree} can be normalised on these points; use sinkhorn",
+                    self.class
+                ),
+            )
+        };
+        self.finish(self.start(degree).ok_or_else(no_member)?)
+    }
+
+    /// The risk's minimiser at the lowest degree that meets the tolerance. Degrees whose warm start
+    /// is out of reach of the tolerance are not minimised.
+    pub fn search(&self) -> std::result::Result<Candidate, Shortfall> {
+        let limit = self.options.search_limit(self.operator.problem());
+        let mut start = self.lowest_promising(limit)?;
+        let mut shortfall = Shortfall::new();
+        for stride in [1, 1, 2, 3, 5, 8, 13, 21] {
+            let degree = start.degree;
+            match self.finish(start) {
+                Ok(fit) if fit.marginal.meets(self.tolerance()) => return Ok(fit),
+                Ok(fit) => shortfall = describe(degree, fit.marginal),
+                Err(error) => shortfall = error.to_string(),
+            }
+            let next = (degree < limit).then(|| self.start(limit.min(degree + stride))).flatten();
+            let Some(next) = next else { break };
+            start = next;
+        }
+        Err(shortfall)
+    }
+
+    /// Climbs, doubling the coefficients, to a promising degree, and then bisects.
+    fn lowest_promising(&self, limit: usize) -> std::result::Result<Start, Shortfall> {
+        let is_auto = self.options.potential == Class::Auto;
+        let range = max(&self.fixed_point.log_g) - min(&self.fixed_point.log_g);
+        if is_auto && self.class == Class::Hermite && range > LINEAR_RANGE {
+            return Err(format!(
+                "g spans {:.0} decades, too many for a linear sum",
+                range / std::f64::consts::LN_10
+            ));
+        }
+        let size = |degree| basis_size(self.operator.problem().dim(), degree);
+        let (mut lowest, mut degree) = (0, limit.min(2));
+        let mut previous: Option<(usize, Marginal)> = None;
+        let mut found = loop {
+            let mut hopeless = degree == limit;
+            if let Some(start) = self.start(degree) {
+                if self.is_promising(&start) {
+                    break start;
+                }
+                if let Some((low, before)) =
+                    previous.filter(|_| is_auto && size(degree) >= CHEAP_SIZE)
+                {
+                    // Even falling twice as fast as it has, the error would not get there.
+                    let gain = (start.marginal.error / before.error).min(1.0);
+                    let periods = 2.0 * (limit - degree) as f64 / (degree - low) as f64;
+                    hopeless |=
+                        start.marginal.error * gain.powf(periods) > REACH * self.tolerance();
+                }
+                previous = Some((degree, start.marginal));
+            }
+            if hopeless {
+                return Err(previous
+                    .map_or("no member can be normalised".into(), |(n, marginal)| {
+                        describe(n, marginal)
+                    }));
+            }
+            lowest = degree + 1;
+            degree = (degree..limit).find(|&next| size(next) >= 2 * size(degree)).unwrap_or(limit);
+        };
+        while lowest < found.degree {
+            let middle = lowest.midpoint(found.degree);
+            match self.start(middle).filter(|start| self.is_promising(start)) {
+                Some(start) => found = start,
+                None => lowest = middle + 1,
+            }
+        }
+        Ok(found)
+    }
+
+    fn tolerance(&self) -> f64 {
+        self.options.goal().tolerance
+    }
+
+    fn is_promising(&self, start: &Start) -> bool {
+        start.marginal.error <= REACH * self.tolerance()
+            && start.marginal.worst_ratio <= REACH * Marginal::MAX_RATIO
+    }
+
+    fn weights(&self) -> &[f64] {
+        self.operator.problem().target().weights()
+    }
+
+    fn start(&self, degree: usize) -> Option<Start> {
+        let (problem, Image { log_g, log_d, .. }) = (self.operator.problem(), self.fixed_point);
+        let (class, log_unit, coefficients): (Box<dyn LinearClass>, _, _) =
+            if self.class == Class::Hermite {
+                let mut limits = HermiteLimits::around(problem, log_d);
+                let log_unit = limits.log_unit;
+                if let Some(bound) = self.options.coefficient_bound {
+                    limits.bound = (bound.ln() - 2.0 * log_unit).clamp(-600.0, 600.0).exp();
+                }
+                let mut class = HermiteClass::new(problem, degree, limits);
+                let (_, mixture) = SinkhornPotential::new(problem, log_d).mixture(problem);
+                let projection = HermiteClass::basis(problem, degree).project_mixture(&mixture);
+                let coefficients = warm_start(&class, &projection, log_g, self.weights())?;
+                if self.options.coefficient_bound.is_none() {
+                    // At too low a degree the default ball can hold no normalised member.
+                    class.widen_ball(dot(&coefficients, &coefficients));
+                }
+                (Box::new(class), log_unit, coefficients)
+            } else {
+                let class = LogHermiteClass::new(problem, degree);
+                let coefficients =
+                    warm_start(&class, &vec![0.0; class.design().ncols()], log_g, self.weights())?;
+                (Box::new(class), 0.0, coefficients)
+            };
+        let marginal =
+            Marginal::of(&self.operator.apply(class.values(&coefficients).log_g), self.weights());
+        self.report(degree, 0, marginal);
+        Some(Start { degree, class, log_unit, coefficients, marginal })
+    }
+
+    fn report(&self, degree: usize, iteration: usize, marginal: Marginal) {
+        let (class, marginal_error) = (Some(self.class), marginal.error);
+        (self.progress)(Progress { class, degree: Some(degree), iteration, marginal_error });
+    }
+
+    fn finish(&self, start: Start) -> Result<Candidate> {
+        let Start { degree, class, log_unit, coefficients, .. } = start;
+        let (goal, class) = (self.options.goal(), class.as_ref());
+        let objective = Objective { class, operator: self.operator, loss: self.options.loss };
+        let minimum = minimise(
+            objective,
+            coefficients,
+            goal.accuracy() / 10.0,
+            goal.budget.min(MAX_STEPS),
+            &|step, member| {
+                self.report(degree, step, Marginal::of(&member.image, self.weights()));
+            },
+        );
+        let member = minimum.member;
+        let norm = dot(&member.coefficients, &member.coefficients);
+        if !in_ball(class, &member.coefficients) {
+            let least = brief((norm.ln() + 2.0 * log_unit).exp());
+            let reason =
+                format!("the smallest normalised potential found at degree {degree} needs {least}");
+            return Err(Error::setting("coefficient-bound", reason));
+        }
+        let clipping = Clipping {
+            g_points: member.values.clipped.iter().filter(|&&clipped| clipped).count(),
+            d_points: member.image.clipped().count(),
+            log_bound: class.bound().ln() + 2.0 * log_unit,
+            ball_share: norm / class.bound(),
+        };
+        // Paths follow the true D, so that is what the marginal is judged with.
+        let image = if clipping.d_points > 0 {
+            self.operator.apply(member.image.log_g)
+        } else {
+            member.image
+        };
+        Ok(Candidate {
+            class: self.class,
+            degree: Some(degree),
+            coefficients: Some(member.coefficients.len()),
+            risk: member.risk,
+            marginal: Marginal::of(&image, self.weights()),
+            clipping: (self.class == Class::Hermite).then_some(clipping),
+            iterations: minimum.iterations,
+            bridge: Bridge::new(
+                self.operator.problem().clone(),
+                class.potential(member.coefficients),
+                image.log_g,
+            ),
+        })
+    }
+}
+
+/// What one degree reached.
+pub(super) fn describe(degree: usize, marginal: Marginal) -> String {
+    format!("{marginal} at degree {degree}")
+}

@@ -1,0 +1,167 @@
+//! Empirical risk minimisation (2.7) by damped Gauss–Newton steps.
+
+use argmin::core::{
+    Error, Executor, IterState, KV, Problem, Solver, State, TerminationReason, TerminationStatus,
+};
+use faer::Mat;
+
+use super::objective::{Member, Objective};
+use super::quadratic::{Model, Whitening, gram, in_ball};
+use crate::numeric::{dot, zip_with};
+
+/// The search ends when a step promises less than this share of the risk.
+const RELATIVE_GAIN: f64 = 1e-4;
+/// Relative to the Hessian's mean eigenvalue.
+const FIRST_DAMPING: f64 = 1e-4;
+const LAST_DAMPING: f64 = 1e6;
+
+/// The result of [`minimise`].
+#[derive(Clone, Debug)]
+pub struct Minimum {
+    /// The minimiser. It is normalised, and lies in the ball unless the search found no such member.
+    pub member: Member,
+    /// The steps tried.
+    pub iterations: usize,
+}
+
+/// Minimises the risk over the normalised members of the class, from the normalised `start`.
+///
+/// It takes at most `budget` steps, and stops early once the residual is down to `resolution`.
+/// `progress` hears of each step.
+pub fn minimise(
+    objective: Objective,
+    start: Vec<f64>,
+    resolution: f64,
+    budget: usize,
+    progress: &dyn Fn(usize, &Member),
+) -> Minimum {
+    let solver = GaussNewton {
+        current: objective.member(start),
+        curvature: None,
+        gradient: None,
+        damping: FIRST_DAMPING,
+        resolution,
+        progress,
+    };
+    let result = Executor::new(objective, solver)
+        .configure(|state: Iterate| state.max_iters(budget as u64))
+        .run()
+        .expect("no step of this solver returns an error");
+    Minimum { iterations: result.state.get_iter() as usize, member: result.solver.current }
+}
+
+type Iterate = IterState<Vec<f64>, (), (), (), (), f64>;
+
+/// Levenberg–Marquardt, damped in the metric of the change in log g, with the normalisation and the
+/// ball as constraints. Gradients are exact. The Hessian costs as much as many of them, so it is
+/// kept for as long as it predicts well.
+struct GaussNewton<'a> {
+    current: Member,
+    curvature: Option<Curvature>,
+    gradient: Option<Vec<f64>>,
+    damping: f64,
+    resolution: f64,
+    progress: &'a dyn Fn(usize, &Member),
+}
+
+struct Curvature {
+    whitening: Whitening,
+    hessian: Mat<f64>,
+    /// Whether it was taken at the current member.
+    fresh: bool,
+}
+
+impl Curvature {
+    fn at(objective: &Objective, member: &Member) -> Self {
+        let whitening = Whitening::new(objective.class, &member.values.slopes, objective.weights());
+        let directions = whitening.directions(objective.class.design(), &member.slopes());
+        let jacobian = objective.loss.jacobian(objective.operator, &member.image, &directions);
+        Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true }
+    }
+}
+
+impl GaussNewton<'_> {
+    /// Tries one step, and says whether the search is over.
+    fn step(&mut self, objective: &Objective) -> bool {
+        let (class, current) = (objective.class, &self.current);
+        let curvature = self.curvature.get_or_insert_with(|| Curvature::at(objective, current));
+        let gradient = self.gradient.get_or_insert_with(|| objective.risk_gradient(current));
+        let masses =
+            zip_with(objective.weights(), &current.values.log_g, |b, log_g| (b.ln() - log_g).exp());
+        let model = Model {
+            class,
+            coefficients: &current.coefficients,
+            whitening: &curvature.whitening,
+            hessian: &curvature.hessian,
+            gradient: curvature.whitening.pull_back(gradient),
+            normal: curvature.whitening.pull_back(&objective.chain(current, &masses)),
+            offset: 0.0,
+        };
+        // From outside the ball, the first task is to get in, as fast as the damping allows.
+        let (inside, norm) = (
+            in_ball(class, &current.coefficients),
+            dot(&current.coefficients, &current.coefficients),
+        );
+        let bound = class.bound().max(norm * (1.0 - 0.5 / (1.0 + self.damping)));
+        let scale =
+            (model.hessian.diagonal().column_vector().sum() / gradient.len() as f64).max(1e-12);
+
+        if let Some(proposal) = model.propose(self.damping * scale, bound) {
+            let allowed = in_ball(class, &proposal.coefficients)
+                || (!inside
+                    && dot(&proposal.coefficients, &proposal.coefficients) < norm * (1.0 - 1e-4));
+            let negligible = inside && proposal.gain <= RELATIVE_GAIN * current.risk;
+            if allowed && negligible {
+                return true;
+            }
+            if let Some(next) = allowed.then(|| objective.member(proposal.coefficients))
+                && (!inside || next.risk < current.risk)
+            {
+                let agreement = (current.risk - next.risk) / proposal.gain;
+                self.damping *= if inside && agreement < 0.25 { 2.0 } else { 0.2 };
+                curvature.fresh = false;
+                if !inside || (agreement - 1.0).abs() > 0.3 {
+                    self.curvature = None;
+                }
+                (self.current, self.gradient) = (next, None);
+                return false;
+            }
+        }
+        if curvature.fresh {
+            self.damping *= 10.0;
+        } else {
+            self.curvature = None;
+        }
+        self.damping > LAST_DAMPING
+    }
+}
+
+impl<'a> Solver<Objective<'a>, Iterate> for GaussNewton<'_> {
+    fn name(&self) -> &str {
+        "damped Gauss-Newton"
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<Objective<'a>>,
+        state: Iterate,
+    ) -> Result<(Iterate, Option<KV>), Error> {
+        let finished = problem.problem("step_count", |objective| Ok(self.step(objective)))?;
+        (self.progress)(state.get_iter() as usize + 1, &self.current);
+        let state = state.param(self.current.coefficients.clone()).cost(self.current.risk);
+        Ok((
+            if finished { state.terminate_with(TerminationReason::SolverConverged) } else { state },
+            None,
+        ))
+    }
+
+    fn terminate(&mut self, state: &Iterate) -> TerminationStatus {
+        let image = &self.current.image;
+        let resolved =
+            image.log_g.iter().zip(&image.log_c).all(|(g, c)| (g - c).abs() <= self.resolution);
+        if resolved && state.get_iter() > 0 {
+            return TerminationStatus::Terminated(TerminationReason::TargetCostReached);
+        }
+        TerminationStatus::NotTerminated
+    }
+}

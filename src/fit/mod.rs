@@ -1,0 +1,174 @@
+//! Fitting: the solvers, the choice of class and degree, and the report.
+//!
+//! Every fit begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
+//! gives the other classes their clipping limits and their start.
+
+mod family;
+mod gauss_newton;
+mod objective;
+mod options;
+mod quadratic;
+mod report;
+mod start;
+
+use std::time::Instant;
+
+pub use gauss_newton::{Minimum, minimise};
+pub use objective::{Member, Objective};
+pub use options::{FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
+pub use report::{Clipping, Report};
+pub use start::{cold_start, warm_start};
+
+use crate::numeric::max;
+use crate::operator::{Image, Loss, Marginal, Operator};
+use crate::potential::Class;
+use crate::{Bridge, Error, Problem, Result};
+use family::Family;
+
+/// Where a fit stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// The class being tried, or `None` during the fixed point.
+    pub class: Option<Class>,
+    /// The degree being tried.
+    pub degree: Option<usize>,
+    /// The iteration within this stage.
+    pub iteration: usize,
+    /// The marginal error there.
+    pub marginal_error: f64,
+}
+
+/// The fit in one class.
+struct Candidate {
+    bridge: Bridge,
+    class: Class,
+    degree: Option<usize>,
+    coefficients: Option<usize>,
+    risk: f64,
+    marginal: Marginal,
+    clipping: Option<Clipping>,
+    iterations: usize,
+}
+
+impl Problem {
+    /// Learns the bridge.
+    ///
+    /// # Errors
+    /// [`Error::NotConverged`] if the tolerance is out of reach, and [`Error::Setting`] for bad options.
+    pub fn fit(&self, options: &FitOptions) -> Result<(Bridge, Report)> {
+        self.fit_with_progress(options, &|_| {})
+    }
+
+    /// Like [`Problem::fit`], calling `progress` after each iteration.
+    pub fn fit_with_progress(
+        &self,
+        options: &FitOptions,
+        progress: &dyn Fn(Progress),
+    ) -> Result<(Bridge, Report)> {
+        let clock = Instant::now();
+        options.check(self)?;
+        let goal = options.goal();
+        let operator = Operator::new(self, goal.accuracy());
+        let solved = operator.fixed_point(goal, &|iteration, marginal_error| {
+            progress(Progress { class: None, degree: None, iteration, marginal_error });
+        })?;
+        let mut passed_over = Vec::new();
+        let fit = choose(&operator, &solved.image, options, progress, &mut passed_over)?;
+        if !fit.risk.is_finite() {
+            return Err(squared_loss_overflows());
+        }
+        let report = Report {
+            potential: fit.class,
+            degree: fit.degree,
+            coefficients: fit.coefficients,
+            passed_over,
+            source_points: self.source().points().len(),
+            target_points: self.target().points().len(),
+            dimension: self.dim(),
+            epsilon: self.epsilon(),
+            horizon: self.diffusion().horizon(),
+            loss: options.loss,
+            risk: fit.risk,
+            marginal_error: fit.marginal.error,
+            worst_ratio: fit.marginal.worst_ratio,
+            tolerance: goal.tolerance,
+            clipping: fit.clipping,
+            iterations: solved.iterations + fit.iterations,
+            optimiser_iterations: fit.iterations,
+            device: "cpu".into(),
+            seconds: Some(clock.elapsed().as_secs_f64()),
+        };
+        Ok((fit.bridge, report))
+    }
+}
+
+fn squared_loss_overflows() -> Error {
+    Error::setting("loss", "g spans too many decades here to be squared; use the log loss")
+}
+
+/// The fit in the class that the options name, or in the first that serves.
+fn choose(
+    operator: &Operator,
+    fixed_point: &Image,
+    options: &FitOptions,
+    progress: &dyn Fn(Progress),
+    passed_over: &mut Vec<String>,
+) -> Result<Candidate> {
+    if options.loss == Loss::Squared && max(&fixed_point.log_g) > 150.0 {
+        return Err(squared_loss_overflows());
+    }
+    let (problem, tolerance) = (operator.problem(), options.goal().tolerance);
+    let family = |class| Family { class, operator, fixed_point, options, progress };
+    match (options.potential, options.degree) {
+        (Class::Sinkhorn, _) => Ok(sinkhorn(operator, fixed_point, options.loss)),
+        (Class::Auto, None) => {
+            for class in [Class::Hermite, Class::LogHermite] {
+                if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
+                    passed_over.push(format!("{class}: too many coefficients for these points, even at degree 2"));
+                    continue;
+                }
+                match family(class).search() {
+                    Ok(fit) => return Ok(fit),
+                    Err(shortfall) => passed_over.push(format!("{class}: {shortfall}")),
+                }
+            }
+            Ok(sinkhorn(operator, fixed_point, options.loss))
+        }
+        (Class::Auto, Some(degree)) => {
+            let hermite = match family(Class::Hermite).fit(degree) {
+                Ok(fit) if fit.marginal.meets(tolerance) => return Ok(fit),
+                other => other,
+            };
+            let log_hermite = family(Class::LogHermite).fit(degree)?;
+            match hermite {
+                Ok(fit) if fit.marginal.error < log_hermite.marginal.error && !log_hermite.marginal.meets(tolerance) => return Ok(fit),
+                Ok(fit) => passed_over.push(format!("hermite: {}", family::describe(degree, fit.marginal))),
+                Err(error) => passed_over.push(format!("hermite: {error}")),
+            }
+            Ok(log_hermite)
+        }
+        (class, Some(degree)) => family(class).fit(degree),
+        (class, None) => family(class).search().map_err(|shortfall| {
+            Error::NotConverged(format!(
+                "no {class} potential reached the tolerance {tolerance}: {shortfall}. Try the sinkhorn potential, a larger epsilon or a larger tolerance"
+            ))
+        }),
+    }
+}
+
+/// One more step from the fixed point gives a g that is defined everywhere, and no worse.
+fn sinkhorn(operator: &Operator, fixed_point: &Image, loss: Loss) -> Candidate {
+    let problem = operator.problem();
+    let bridge = Bridge::of_image(problem.clone(), &fixed_point.log_d, &fixed_point.log_c);
+    let image = operator.apply(bridge.target_log_potential().to_vec());
+    Candidate {
+        bridge,
+        class: Class::Sinkhorn,
+        degree: None,
+        coefficients: None,
+        risk: loss.risk(operator, &image),
+        marginal: Marginal::of(&image, problem.target().weights()),
+        clipping: None,
+        iterations: 0,
+    }
+}

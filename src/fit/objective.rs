@@ -1,0 +1,80 @@
+//! The empirical risk as a function of the coefficients.
+
+use argmin::core::{CostFunction, Error, Gradient};
+
+use super::quadratic::transposed_product;
+use crate::numeric::zip_with;
+use crate::operator::{Image, Loss, Operator};
+use crate::potential::{LinearClass, Values};
+
+/// The risk (2.6) over one class, as a problem for argmin.
+#[derive(Clone, Copy)]
+pub struct Objective<'a> {
+    /// The class.
+    pub class: &'a dyn LinearClass,
+    /// The operator on the samples.
+    pub operator: &'a Operator<'a>,
+    /// The loss.
+    pub loss: Loss,
+}
+
+/// A member of the class, with all that the risk and its derivatives need of it.
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// Its coefficients.
+    pub coefficients: Vec<f64>,
+    /// Its values on the target.
+    pub values: Values,
+    /// Its image, with D clipped as the class asks.
+    pub image: Image,
+    /// Its empirical risk.
+    pub risk: f64,
+}
+
+impl Member {
+    /// ∂ log g(Yⱼ)/∂(Φc)ⱼ.
+    pub(super) fn slopes(&self) -> Vec<f64> {
+        let slopes = self.values.slopes.iter().zip(&self.values.clipped);
+        slopes.map(|(&slope, &clipped)| if clipped { 0.0 } else { slope }).collect()
+    }
+}
+
+impl Objective<'_> {
+    /// The member with these coefficients.
+    pub fn member(&self, coefficients: Vec<f64>) -> Member {
+        let values = self.class.values(&coefficients);
+        let image = self.operator.apply_clipped(values.log_g.clone(), self.class.d_interval());
+        Member { risk: self.loss.risk(self.operator, &image), coefficients, values, image }
+    }
+
+    pub(super) fn weights(&self) -> &[f64] {
+        self.operator.problem().target().weights()
+    }
+
+    /// A gradient in log g(Yⱼ), as a gradient in the coefficients.
+    pub(super) fn chain(&self, member: &Member, gradient: &[f64]) -> Vec<f64> {
+        transposed_product(self.class.design(), &zip_with(gradient, &member.slopes(), |g, s| g * s))
+    }
+
+    pub(super) fn risk_gradient(&self, member: &Member) -> Vec<f64> {
+        self.chain(member, &self.loss.gradient(self.operator, &member.image))
+    }
+}
+
+impl CostFunction for Objective<'_> {
+    type Param = Vec<f64>;
+    type Output = f64;
+
+    fn cost(&self, coefficients: &Vec<f64>) -> Result<f64, Error> {
+        Ok(self.member(coefficients.clone()).risk)
+    }
+}
+
+impl Gradient for Objective<'_> {
+    type Param = Vec<f64>;
+    type Gradient = Vec<f64>;
+
+    fn gradient(&self, coefficients: &Vec<f64>) -> Result<Vec<f64>, Error> {
+        Ok(self.risk_gradient(&self.member(coefficients.clone())))
+    }
+}

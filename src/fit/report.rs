@@ -1,0 +1,118 @@
+//! What a fit found, for programs and for people.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::brief;
+use crate::operator::{Loss, Marginal};
+use crate::potential::Class;
+
+/// The outcome of a fit. It prints as a table, and serialises as the JSON of `hbridge fit --json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The class that was fitted: never `auto`.
+    pub potential: Class,
+    /// The degree of a Hermite class.
+    pub degree: Option<usize>,
+    /// The number of fitted coefficients, in a class that has them.
+    pub coefficients: Option<usize>,
+    /// Why `auto` passed over each earlier class.
+    pub passed_over: Vec<String>,
+    /// The source points of positive weight.
+    pub source_points: usize,
+    /// The target points of positive weight.
+    pub target_points: usize,
+    /// The coordinates of each.
+    pub dimension: usize,
+    /// ε = σ²T.
+    pub epsilon: f64,
+    /// T.
+    pub horizon: f64,
+    /// The loss that `risk` is the mean of.
+    pub loss: Loss,
+    /// The empirical risk (2.6).
+    pub risk: f64,
+    /// The L1 distance between the fitted and the given target weights.
+    pub marginal_error: f64,
+    /// The largest factor between a target point's fitted and given weight.
+    pub worst_ratio: f64,
+    /// The marginal error that was asked for.
+    pub tolerance: f64,
+    /// How the limits of Gₙ(B) bore on a `hermite` fit.
+    pub clipping: Option<Clipping>,
+    /// The iterations of the fixed point, plus `optimiser_iterations`.
+    pub iterations: usize,
+    /// The steps that minimised the risk in the chosen class.
+    pub optimiser_iterations: usize,
+    /// Where the sums ran.
+    pub device: String,
+    /// The time taken. A model file leaves it out, so that equal fits give equal files.
+    pub seconds: Option<f64>,
+}
+
+/// How the limits of Gₙ(B) bore on a fit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clipping {
+    /// The target points at which g was clipped.
+    pub g_points: usize,
+    /// The source points at which D was clipped.
+    pub d_points: usize,
+    /// log B.
+    pub log_bound: f64,
+    /// Σc²/B.
+    pub ball_share: f64,
+}
+
+impl Report {
+    /// Whether the marginal error is within the tolerance, and each weight within a factor of two.
+    pub fn meets_tolerance(&self) -> bool {
+        Marginal { error: self.marginal_error, worst_ratio: self.worst_ratio }.meets(self.tolerance)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut line = |label: &str, text: String| writeln!(formatter, "{label:<16}{text}");
+        let Self { source_points, target_points, dimension, .. } = self;
+        line("points", format!("{source_points} to {target_points}, of dimension {dimension}"))?;
+        let sigma = brief((self.epsilon / self.horizon).sqrt());
+        line(
+            "epsilon",
+            format!("{} (sigma {sigma}, horizon {})", brief(self.epsilon), self.horizon),
+        )?;
+        let degree = self.degree.map_or(String::new(), |degree| format!(", degree {degree}"));
+        let size =
+            self.coefficients.map_or(String::new(), |size| format!(" ({size} coefficients)"));
+        line("potential", format!("{}{degree}{size}", self.potential))?;
+        for reason in &self.passed_over {
+            line("passed over", reason.clone())?;
+        }
+        line(
+            "marginal error",
+            format!("{} (tolerance {})", brief(self.marginal_error), brief(self.tolerance)),
+        )?;
+        line(
+            "worst ratio",
+            format!("{} (limit {})", brief(self.worst_ratio), Marginal::MAX_RATIO),
+        )?;
+        let loss = if self.loss == Loss::Log { "centred log" } else { "squared" };
+        line("risk", format!("{} ({loss} loss)", brief(self.risk)))?;
+        if let Some(Clipping { g_points, d_points, log_bound, ball_share }) = self.clipping {
+            line("clipped", format!("g at {g_points} points, D at {d_points}"))?;
+            let bound = if log_bound.abs() < 700.0 {
+                brief(log_bound.exp())
+            } else {
+                format!("exp({log_bound:.0})")
+            };
+            line("ball", format!("{:.0}% of B = {bound}", 100.0 * ball_share))?;
+        }
+        let (steps, total) = (self.optimiser_iterations, self.iterations);
+        let split =
+            format!(" ({} for the fixed point, {steps} for the risk)", total.saturating_sub(steps));
+        line("iterations", format!("{total}{}", if steps > 0 { &split } else { "" }))?;
+        line("device", self.device.clone())?;
+        self.seconds.map_or(Ok(()), |seconds| line("seconds", format!("{seconds:.3}")))
+    }
+}

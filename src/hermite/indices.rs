@@ -1,0 +1,64 @@
+//! Multi-indices of bounded total degree.
+
+/// p = C(n + d, d), the number of multi-indices of degree at most n. It saturates at `usize::MAX`.
+pub fn basis_size(dim: usize, degree: usize) -> usize {
+    let (few, many) = (dim.min(degree), dim.max(degree));
+    let grow = |size: usize, k: usize| Some(size.checked_mul(many.checked_add(k)?)? / k);
+    (1..=few).try_fold(1, grow).unwrap_or(usize::MAX)
+}
+
+/// Every α ∈ ℕ₀ᵈ with |α| ≤ n: by total degree, and within one degree in falling lexicographic order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MultiIndices {
+    dim: usize,
+    degree: usize,
+    indices: Vec<Vec<usize>>,
+}
+
+impl MultiIndices {
+    /// The indices in `dim` dimensions up to `degree`.
+    pub fn new(dim: usize, degree: usize) -> Self {
+        let mut indices = vec![vec![0; dim]];
+        let mut previous_degree = 0..1;
+        for _ in 0..degree {
+            for parent in previous_degree.clone() {
+                // Raising only the last nonzero axis, or a later one, reaches each index once.
+                let last = indices[parent].iter().rposition(|&order| order > 0).unwrap_or(0);
+                for axis in last..dim {
+                    let mut child = indices[parent].clone();
+                    child[axis] += 1;
+                    indices.push(child);
+                }
+            }
+            previous_degree = previous_degree.end..indices.len();
+        }
+        Self { dim, degree, indices }
+    }
+
+    /// n.
+    pub fn degree(&self) -> usize {
+        self.degree
+    }
+
+    /// The indices, in order.
+    pub fn as_slice(&self) -> &[Vec<usize>] {
+        &self.indices
+    }
+
+    /// Fills `row` with Πₖ tableₖ\[αₖ\] for each α. `fill_axis` writes one axis's table and returns
+    /// the log of its scale; the result is the sum of those logs.
+    pub(super) fn fill_products(
+        &self,
+        row: &mut [f64],
+        fill_axis: impl Fn(usize, &mut [f64]) -> f64,
+    ) -> f64 {
+        let stride = self.degree + 1;
+        let mut tables = vec![0.0; self.dim * stride];
+        let log_scale = tables.chunks_mut(stride).enumerate().map(|(k, t)| fill_axis(k, t)).sum();
+        for (entry, index) in row.iter_mut().zip(&self.indices) {
+            *entry =
+                index.iter().enumerate().map(|(k, order)| tables[k * stride + order]).product();
+        }
+        log_scale
+    }
+}

@@ -1,0 +1,53 @@
+//! Learn a Schrödinger bridge between two point clouds, and sample from it.
+//!
+//! The bridge is the random process closest to Brownian motion that starts in one cloud and ends in
+//! the other. It is set by one positive function, the potential g, which this crate fits by
+//! minimising an empirical residual. Equation numbers refer to Belomestny, Naumov, Puchkin and
+//! Suchkov, *Schrödinger bridge problem via empirical risk minimization*.
+//!
+//! Build a [`Problem`], [fit](Problem::fit) it to get a [`Bridge`] and a [`Report`], and
+//! [sample](Bridge::sample):
+//!
+//! ```
+//! use hermite_bridge::{Class, FitOptions, Problem, Sampling, synthetic};
+//!
+//! let source = synthetic::swiss_roll(1000, 1)?;
+//! let target = synthetic::s_curve(1000, 2)?;
+//! let (bridge, report) = Problem::with_epsilon(source, target, 0.25)?.fit(&FitOptions::default())?;
+//! assert_eq!(report.potential, Class::Hermite);
+//! assert!(report.marginal_error <= 0.01);
+//!
+//! let paths = bridge.sample(&Sampling::at(&[0.5, 1.0]))?;
+//! let halfway = &paths.positions[0];
+//! assert_eq!((halfway.len(), halfway.dim()), (1000, 2));
+//! # Ok::<(), hermite_bridge::Error>(())
+//! ```
+//!
+//! The items at the root are all that most programs need. The modules open up the mathematics, each
+//! built on those before it: [`hermite`], [`kernel`], [`synthetic`], [`operator`], [`potential`],
+//! [`fit`] and [`io`]. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
+//! number of threads never changes a result.
+
+#![warn(missing_docs)]
+
+mod bridge;
+mod cloud;
+mod diffusion;
+mod error;
+pub mod fit;
+pub mod hermite;
+pub mod kernel;
+mod numeric;
+pub mod operator;
+pub mod potential;
+mod problem;
+pub mod synthetic;
+
+pub use bridge::{Bridge, Method, Paths, ReferenceFit, Sampler, Sampling};
+pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
+pub use diffusion::{Diffusion, Schedule};
+pub use error::{Error, Result};
+pub use fit::{FitOptions, Progress, Report};
+pub use operator::Loss;
+pub use potential::Class;
+pub use problem::Problem;

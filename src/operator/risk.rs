@@ -1,0 +1,88 @@
+//! The empirical risks and their derivatives.
+
+use super::{Image, Operator};
+use crate::Points;
+use crate::numeric::{add_scaled, dot, zip_with};
+
+/// The loss between g and C\[g\] on the target.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// The variance of log g − log C(g), as in Algorithm 1
+    #[default]
+    Log,
+    /// The mean of (g − C(g))²/2, as in the theorems (2.6)
+    Squared,
+}
+
+/// A risk as ½ Σⱼ bⱼ rⱼ², where rⱼ = f(log gⱼ) − f(log Cⱼ), centred under the log loss.
+impl Loss {
+    /// f and f′.
+    fn link(self, log: f64) -> (f64, f64) {
+        match self {
+            Self::Log => (std::f64::consts::SQRT_2 * log, std::f64::consts::SQRT_2),
+            Self::Squared => (log.exp(), log.exp()),
+        }
+    }
+
+    fn residuals(self, image: &Image, weights: &[f64]) -> Vec<f64> {
+        let mut residuals =
+            zip_with(&image.log_g, &image.log_c, |g, c| self.link(g).0 - self.link(c).0);
+        if self == Self::Log {
+            let mean = dot(weights, &residuals);
+            residuals.iter_mut().for_each(|residual| *residual -= mean);
+        }
+        residuals
+    }
+
+    /// The empirical risk.
+    pub fn risk(self, operator: &Operator, image: &Image) -> f64 {
+        let weights = operator.problem().target().weights();
+        self.residuals(image, weights).iter().zip(weights).map(|(r, b)| b * r * r / 2.0).sum()
+    }
+
+    /// The risk's gradient in log g(Yⱼ), through C\[g\] as well.
+    pub fn gradient(self, operator: &Operator, image: &Image) -> Vec<f64> {
+        let weights = operator.problem().target().weights();
+        let residuals = self.residuals(image, weights);
+        let rates = |logs: &[f64]| zip_with(&residuals, logs, |r, log| r * self.link(log).1);
+        let mut gradient = zip_with(weights, &rates(&image.log_g), |b, rate| b * rate);
+        add_scaled(&mut gradient, -1.0, &operator.adjoint(image, rates(&image.log_c)));
+        gradient
+    }
+
+    /// The change in each residual rⱼ for each column of `directions`, a change in log g.
+    pub(crate) fn jacobian(
+        self,
+        operator: &Operator,
+        image: &Image,
+        directions: &Points,
+    ) -> Points {
+        let (columns, weights) = (directions.dim(), operator.problem().target().weights());
+        let mut jacobian = operator.derivative(image, directions);
+        for (j, row) in jacobian.values_mut().chunks_exact_mut(columns).enumerate() {
+            let (along_g, along_c) = (self.link(image.log_g[j]).1, self.link(image.log_c[j]).1);
+            for (entry, direction) in row.iter_mut().zip(directions.row(j)) {
+                *entry = along_g * direction - along_c * *entry;
+            }
+        }
+        if self == Self::Log {
+            let mean = jacobian.weighted_mean(weights.iter().copied());
+            jacobian
+                .values_mut()
+                .chunks_exact_mut(columns)
+                .for_each(|row| add_scaled(row, -1.0, &mean));
+        }
+        jacobian
+    }
+}

@@ -1,0 +1,49 @@
+//! The classes of potential.
+
+mod hermite;
+mod linear;
+mod log_hermite;
+mod sinkhorn;
+
+pub use hermite::{Envelope, HermiteClass, HermiteLimits, HermitePotential};
+pub use linear::{LinearClass, Values};
+pub use log_hermite::{LogHermiteClass, LogHermitePotential};
+pub use sinkhorn::SinkhornPotential;
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+/// A class of potential.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// The first of hermite, log-hermite and sinkhorn that meets the tolerance
+    #[default]
+    Auto,
+    /// The paper's Gₙ(B): a clipped sum of Hermite functions. Low dimension, moderate ε
+    Hermite,
+    /// log g is a polynomial. Smaller ε, up to about six dimensions
+    LogHermite,
+    /// The exact fixed point on the samples. Any dimension
+    Sinkhorn,
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// A fitted potential g.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Potential {
+    /// A member of Gₙ(B).
+    Hermite(HermitePotential),
+    /// The exponential of a polynomial.
+    LogHermite(LogHermitePotential),
+    /// A mixture of kernels on the source.
+    Sinkhorn(SinkhornPotential),
+}
