@@ -36,6 +36,7 @@ mod diffusion;
 mod error;
 pub mod fit;
 pub mod hermite;
+pub mod io;
 pub mod kernel;
 mod numeric;
 pub mod operator;

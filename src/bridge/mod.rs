@@ -12,7 +12,7 @@ pub use sampler::{Method, Paths, Sampler, Sampling};
 use crate::error::check_range;
 use crate::kernel::Kernel;
 use crate::numeric::zip_with;
-use crate::operator::{divided, log_normaliser};
+use crate::operator::{Operator, divided, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Error, Points, Problem, Result, Schedule};
 
@@ -31,6 +31,21 @@ impl Bridge {
     /// `log_g` holds the potential's values on the target.
     pub(crate) fn new(problem: Problem, potential: Potential, log_g: Vec<f64>) -> Self {
         Self { problem, potential, log_g }
+    }
+
+    /// The bridge of any potential, given by log g at each target point and extended by C\[g\].
+    ///
+    /// # Errors
+    /// Unless there is one finite value for each target point.
+    pub fn from_log_potential(problem: Problem, log_g: Vec<f64>) -> Result<Self> {
+        if log_g.len() != problem.target().points().len()
+            || !log_g.iter().all(|log| log.is_finite())
+        {
+            return Err(Error::Input("log g needs one finite value for each target point".into()));
+        }
+        let image = Operator::new(&problem, 0.0).apply(log_g);
+        let potential = Potential::Sinkhorn(SinkhornPotential::new(&problem, &image.log_d));
+        Ok(Self::new(problem, potential, image.log_g))
     }
 
     /// The bridge whose potential is C\[g\], for the g with the given logs of D and of C\[g\].
@@ -88,7 +103,8 @@ impl Bridge {
     pub fn destination(&self, points: &Points, time: f64, schedule: Schedule) -> Result<Points> {
         self.check_dimension(points)?;
         let remaining = schedule.remaining(self.fraction(time)?);
-        Ok(if remaining > 0.0 { self.mean_ends(points, remaining, 0.0) } else { points.clone() })
+        let ends = self.problem.target().points();
+        Ok(if remaining > 0.0 { self.means(points, remaining, 0.0, ends) } else { points.clone() })
     }
 
     /// The drift σₜ² ∇ log h(x, t) of Algorithm 2, which is σₜ²(destination − x)/νₜ.
@@ -100,12 +116,15 @@ impl Bridge {
                 format!("the drift exists only before the end, at {horizon}"),
             ));
         }
-        let pull = schedule.rate(fraction) / (horizon * schedule.remaining(fraction));
-        let ends = self.destination(points, time, schedule)?;
-        Ok(Points::computed(
-            points.dim(),
-            zip_with(ends.values(), points.values(), |y, x| pull * (y - x)),
-        ))
+        self.check_dimension(points)?;
+        let (remaining, target) = (schedule.remaining(fraction), self.problem.target());
+        let pull = schedule.rate(fraction) / (horizon * remaining);
+        // Far from the origin, the destination itself would be rounded too coarsely to subtract.
+        let centre = target.mean();
+        let ends = self.means(points, remaining, 0.0, &target.points().relative_to(&centre));
+        let drift =
+            zip_with(ends.values(), points.relative_to(&centre).values(), |y, x| pull * (y - x));
+        Ok(Points::computed(points.dim(), drift))
     }
 
     /// The same coupling, as a bridge from the target to the source. Its potential is D.
@@ -136,9 +155,10 @@ impl Bridge {
         Kernel::anchored(points, &anchor, target.points(), accuracy)
     }
 
-    fn mean_ends(&self, points: &Points, remaining: f64, accuracy: f64) -> Points {
-        let (variance, ends) = (remaining * self.problem.epsilon(), self.problem.target().points());
-        self.kernel(points, remaining, accuracy).means(&self.end_weights(), variance, ends).1
+    /// The mean of `values`, a row for each target point, over where paths from `points` will end.
+    fn means(&self, points: &Points, remaining: f64, accuracy: f64, values: &Points) -> Points {
+        let variance = remaining * self.problem.epsilon();
+        self.kernel(points, remaining, accuracy).means(&self.end_weights(), variance, values).1
     }
 
     /// t/T.

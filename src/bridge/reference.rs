@@ -29,6 +29,7 @@ impl Bridge {
         )?;
         let goal = FixedPointGoal::default();
         let operator = Operator::new(&problem, goal.accuracy());
+        operator.check_resolution(goal.tolerance)?;
         let marginal_error =
             Marginal::of(&operator.apply(log_g.clone()), problem.target().weights()).error;
         if marginal_error <= ReferenceFit::LIMIT {

@@ -39,7 +39,7 @@ pub struct Sampling {
     /// The times at which to record each path, in any order. None means the far end.
     pub times: Vec<f64>,
     /// Starting points, in place of the fitted cloud.
-    pub starts: Option<Points>,
+    pub starts: Option<Cloud>,
     /// The number of paths, spread over the starting points by systematic resampling.
     /// By default it is the number of starting points.
     pub count: Option<usize>,
@@ -102,7 +102,7 @@ impl Bridge {
         let times = if sampling.times.is_empty() { vec![far_end] } else { sampling.times.clone() };
         let stops = self.stops(&times, sampling)?;
         let starts = match &sampling.starts {
-            Some(points) => self.check_dimension(points).map(|()| Cloud::from(points.clone()))?,
+            Some(cloud) => self.check_dimension(cloud.points()).map(|()| cloud.clone())?,
             None if sampling.reverse => self.problem.target().clone(),
             None => self.problem.source().clone(),
         };

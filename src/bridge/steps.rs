@@ -41,7 +41,12 @@ impl Walkers<'_> {
     /// draws the endpoint, where the paper's would leave its noise on top of it.
     pub fn euler_step(&mut self, next: f64) {
         let ends = if next > 0.0 {
-            self.bridge.mean_ends(&self.positions, self.remaining, ACCURACY)
+            self.bridge.means(
+                &self.positions,
+                self.remaining,
+                ACCURACY,
+                self.bridge.problem().target().points(),
+            )
         } else {
             self.draw_ends()
         };

@@ -57,6 +57,11 @@ impl Cloud {
         Ok(Self { points: points.select(&input_rows), weights, input_rows })
     }
 
+    /// A cloud as its accessors gave it.
+    pub(crate) fn from_parts(points: Points, weights: Vec<f64>, input_rows: Vec<usize>) -> Self {
+        Self { points, weights, input_rows }
+    }
+
     /// The points of positive weight.
     pub fn points(&self) -> &Points {
         &self.points

@@ -86,6 +86,11 @@ impl Points {
         &self.values
     }
 
+    /// The coordinates, row after row, without a copy.
+    pub fn into_values(self) -> Vec<f64> {
+        self.values
+    }
+
     pub(crate) fn matrix(&self) -> faer::MatRef<'_, f64> {
         faer::MatRef::from_row_major_slice(&self.values, self.len(), self.dim)
     }
@@ -100,6 +105,16 @@ impl Points {
     /// If an index is out of range.
     pub fn select(&self, indices: &[usize]) -> Self {
         Self::computed(self.dim, indices.iter().flat_map(|&i| self.row(i)).copied().collect())
+    }
+
+    /// The points, less `origin`.
+    pub(crate) fn relative_to(&self, origin: &[f64]) -> Self {
+        let mut offsets = self.clone();
+        offsets
+            .values
+            .chunks_exact_mut(self.dim)
+            .for_each(|row| crate::numeric::add_scaled(row, -1.0, origin));
+        offsets
     }
 
     /// The lowest and the highest value of each coordinate.

@@ -82,7 +82,7 @@ impl Kernel {
         let displacement = zip_with(anchor, &centre, |x, y| x - y);
         let half_square = |x: &[f64]| crate::numeric::squared_distance(x, &centre) / 2.0;
         let query_offsets = queries.rows().map(half_square).collect();
-        let (queries, mut sources) = (centred(queries, anchor), centred(sources, &centre));
+        let (queries, mut sources) = (queries.relative_to(anchor), sources.relative_to(&centre));
         let source_offsets =
             sources.rows().map(|y| dot(&displacement, y) - dot(y, y) / 2.0).collect();
         let radius = sources.rows().map(|y| dot(y, y)).fold(f64::MIN_POSITIVE, f64::max).sqrt();
@@ -160,9 +160,4 @@ impl Kernel {
         }
         (log_sums, extras)
     }
-}
-
-fn centred(points: &Points, centre: &[f64]) -> Points {
-    let offsets = points.rows().flat_map(|row| row.iter().zip(centre).map(|(x, c)| x - c));
-    Points::computed(points.dim(), offsets.collect())
 }

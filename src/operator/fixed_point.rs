@@ -54,16 +54,8 @@ pub struct FixedPoint {
 }
 
 impl Operator<'_> {
-    /// Solves g = C\[g\]. `progress` hears the count and the marginal error after each iteration.
-    ///
-    /// # Errors
-    /// [`Error::NotConverged`] if the budget runs out, or an `f64` cannot resolve the tolerance.
-    pub fn fixed_point(
-        &self,
-        goal: FixedPointGoal,
-        progress: &dyn Fn(usize, f64),
-    ) -> Result<FixedPoint> {
-        let FixedPointGoal { tolerance, aim, budget } = goal;
+    /// Refuses a problem whose exponents are too large for an `f64` to resolve `tolerance`.
+    pub(crate) fn check_resolution(&self, tolerance: f64) -> Result<()> {
         let (source, target) = (self.problem.source(), self.problem.target());
         let diameter =
             source.points().radius(&target.mean()) + target.points().radius(&target.mean());
@@ -76,6 +68,20 @@ impl Operator<'_> {
                 brief(finest)
             )));
         }
+        Ok(())
+    }
+
+    /// Solves g = C\[g\]. `progress` hears the count and the marginal error after each iteration.
+    ///
+    /// # Errors
+    /// [`Error::NotConverged`] if the budget runs out, or an `f64` cannot resolve the tolerance.
+    pub fn fixed_point(
+        &self,
+        goal: FixedPointGoal,
+        progress: &dyn Fn(usize, f64),
+    ) -> Result<FixedPoint> {
+        let FixedPointGoal { tolerance, aim, budget } = goal;
+        self.check_resolution(tolerance)?;
         // The margin keeps the result within its aim when it is checked with other rounding.
         let solved = anneal(self, 0.97 * aim, budget.max(1), progress);
         if solved.marginal.meets(tolerance) {

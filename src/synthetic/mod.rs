@@ -1,7 +1,9 @@
 //! Toy clouds, and problems whose answer is known.
 
+mod exact;
 mod gaussian;
 mod toys;
 
+pub use exact::ExactBridge;
 pub use gaussian::{Gaussian, GaussianBridge};
 pub use toys::{gaussian_grid, normal, s_curve, swiss_roll};

@@ -1,0 +1,43 @@
+//! Talking to the user. Nothing here panics on a closed stream, as `println!` would.
+
+use std::io::{self, Write};
+
+use hermite_bridge::{Error, Progress, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Writes to standard output.
+pub fn print(text: &str) -> Result<()> {
+    let written = io::stdout().write_all(text.as_bytes());
+    written.map_err(|cause| Error::Write { path: "standard output".into(), cause })
+}
+
+/// Writes a line to standard error.
+pub fn tell(kind: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "{kind}: {message}");
+}
+
+/// Shown only on a terminal, and cleared when dropped.
+fn bar(length: usize, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are constants");
+    ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+pub fn counting_bar(length: usize, unit: &'static str) -> ProgressBar {
+    bar(length, "{bar:30} {human_pos}/{human_len} {msg}, {eta} to go").with_message(unit)
+}
+
+/// A bar that fills as the marginal error falls, by decades, to `tolerance`.
+pub fn fitting_bar(tolerance: f64) -> impl Fn(Progress) {
+    const LENGTH: usize = 100;
+    let bar = bar(LENGTH, "{bar:30} {elapsed} {wide_msg}");
+    move |Progress { class, degree, iteration, marginal_error }| {
+        let stage = class.map_or("fixed point".into(), |class| class.to_string());
+        let degree = degree.map_or(String::new(), |degree| format!(" of degree {degree}"));
+        bar.set_message(format!(
+            "{stage}{degree}, iteration {iteration}, marginal error {marginal_error:.1e}"
+        ));
+        bar.set_position(
+            (LENGTH as f64 * (marginal_error / 2.0).log(tolerance / 2.0).min(1.0)) as u64,
+        );
+    }
+}

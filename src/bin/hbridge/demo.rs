@@ -1,0 +1,74 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use hermite_bridge::io::TableWriter;
+use hermite_bridge::{Class, Error, FitOptions, Problem, Result, Sampling, synthetic};
+
+use crate::options::Hardware;
+use crate::{console, fit, info, sample};
+
+const POINTS: usize = 2000;
+const EPSILON: f64 = 0.25;
+const TIMES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
+
+/// Bridge a Swiss roll to an S-curve with the paper's Hermite class
+#[derive(Args)]
+pub struct Demo {
+    /// The directory to write to
+    #[arg(short, long, value_name = "DIR", default_value = "hbridge-demo")]
+    output: PathBuf,
+    /// The seed of the random draws
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    hardware: Hardware,
+}
+
+impl Demo {
+    pub fn run(&self) -> Result<()> {
+        self.hardware.start()?;
+        std::fs::create_dir_all(&self.output).map_err(|cause| {
+            Error::Input(format!(
+                "{}: it cannot be made a directory: {cause}",
+                self.output.display()
+            ))
+        })?;
+        let source = synthetic::swiss_roll(POINTS, self.seed)?;
+        let target = synthetic::s_curve(POINTS, self.seed.wrapping_add(1))?;
+        let problem = Problem::with_epsilon(source.clone(), target.clone(), EPSILON)?;
+        let model = fit::fit(&problem, &FitOptions::with(Class::Hermite))?;
+
+        // The names are the demo's own, so that `-o .` replaces nobody's data.
+        let names =
+            ["demo-source.csv", "demo-target.csv", "demo-samples.csv", "demo-bridge.safetensors"];
+        let [source_file, target_file, samples_file, model_file] =
+            names.map(|name| self.output.join(name));
+        let columns = model.column_names();
+        TableWriter::create(Some(&source_file), &[])?.finish_with(
+            &columns,
+            source.values(),
+            None,
+        )?;
+        TableWriter::create(Some(&target_file), &[])?.finish_with(
+            &columns,
+            target.values(),
+            None,
+        )?;
+        let sampler =
+            model.bridge.sampler(&Sampling { seed: self.seed, ..Sampling::at(&TIMES) })?;
+        sample::write_paths(
+            TableWriter::create(Some(&samples_file), &[])?,
+            &sampler,
+            &columns,
+            None,
+        )?;
+        model.save(&model_file)?;
+
+        info::print_report(&model, &[("demo", "Swiss roll to S-curve".into())], self.json)?;
+        console::tell("wrote", &format!("{} in {}", names.join(", "), self.output.display()));
+        Ok(())
+    }
+}

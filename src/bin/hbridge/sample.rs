@@ -1,0 +1,128 @@
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use hermite_bridge::io::{Dataset, Model, TableWriter};
+use hermite_bridge::{Method, ReferenceFit, Result, Sampler, Sampling, Schedule};
+
+use crate::console;
+use crate::options::{Hardware, Reader, setting};
+
+/// Draw paths from a bridge
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Sample {
+    /// A model from `hbridge fit`
+    model: PathBuf,
+    /// The .csv, .tsv or .npy file to write [default: CSV on standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// The times at which to record each path [default: the far end]
+    #[arg(long, value_name = "T1,T2,…", value_delimiter = ',', allow_hyphen_values = true)]
+    time: Vec<f64>,
+    /// Starting points, one path per row [default: the fitted source]
+    #[arg(long, value_name = "POINTS")]
+    from: Option<PathBuf>,
+    /// The number of paths [default: one per starting point]
+    #[arg(short = 'n', long)]
+    count: Option<usize>,
+    /// Start from the target, at the last time; times keep their forward meaning
+    #[arg(long)]
+    reverse: bool,
+    /// Fresh points to end on, weighted by the learned potential
+    #[arg(long, value_name = "POINTS")]
+    reference: Option<PathBuf>,
+    /// The sampler; either way a path ends on a point of the target, or of the reference
+    #[arg(long, value_enum, default_value_t = Kind::Exact)]
+    method: Kind,
+    /// Euler steps over the whole horizon [default: 100]
+    #[arg(long, value_name = "K")]
+    steps: Option<usize>,
+    /// How the noise is spread over time
+    #[arg(long, value_enum, default_value_t)]
+    schedule: Schedule,
+    /// The seed of the random draws
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    reader: Reader,
+    #[command(flatten)]
+    hardware: Hardware,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    /// Draw the endpoint, then a Brownian bridge: no time step and no bias
+    Exact,
+    /// Euler–Maruyama along the drift: the paper's Algorithm 2
+    Euler,
+}
+
+impl Sample {
+    pub fn run(&self) -> Result<()> {
+        self.hardware.start()?;
+        let method = match (self.method, self.steps) {
+            (Kind::Euler, steps) => Method::Euler { steps: steps.unwrap_or(100) },
+            (Kind::Exact, None) => Method::Exact,
+            (Kind::Exact, Some(_)) => {
+                return Err(setting(
+                    "steps",
+                    "needs --method euler; the exact sampler takes no steps",
+                ));
+            }
+        };
+        let files = [self.from.as_deref(), self.reference.as_deref()];
+        let inputs: Vec<&Path> =
+            files.into_iter().flatten().chain([self.model.as_path()]).collect();
+        let writer = TableWriter::create(self.output.as_deref(), &inputs)?;
+        let model = Model::load(&self.model)?;
+        let [from, reference] = self.reader.for_model(files, &model)?;
+        let sampler = model.bridge.sampler(&Sampling {
+            times: self.time.clone(),
+            starts: from.as_ref().map(Dataset::cloud).transpose()?,
+            count: self.count,
+            reverse: self.reverse,
+            reference: reference.as_ref().map(Dataset::cloud).transpose()?,
+            method,
+            schedule: self.schedule,
+            seed: self.seed,
+        })?;
+        if let Some(ReferenceFit { marginal_error, refitted_error: Some(refitted) }) =
+            sampler.reference_fit()
+        {
+            let message = format!(
+                "the learned potential has a marginal error of {marginal_error:.2} on the reference points, \
+                 above {}; the fixed point was solved on them, to {refitted:.4}",
+                ReferenceFit::LIMIT
+            );
+            console::tell("note", &message);
+        }
+        let annotations = from
+            .as_ref()
+            .map_or(&model.annotations[usize::from(self.reverse)], |from| &from.annotations);
+        write_paths(writer, &sampler, &model.column_names(), annotations.ids.as_deref())
+    }
+}
+
+/// Writes the columns `path`, `time`, the start's `id` if there is one, and the coordinates.
+pub fn write_paths(
+    mut writer: TableWriter,
+    sampler: &Sampler,
+    columns: &[String],
+    ids: Option<&[String]>,
+) -> Result<()> {
+    let labels = &["path", "time", "id"][..2 + usize::from(ids.is_some())];
+    let times: Vec<String> = sampler.times().iter().map(f64::to_string).collect();
+    writer.begin(labels, columns, times.len(), sampler.count())?;
+    let (bar, mut first) = (console::counting_bar(sampler.count(), "paths"), 0);
+    for paths in sampler.batches() {
+        bar.suspend(|| {
+            writer.write(&paths.positions, |path, time| {
+                let id = ids.map(|ids| ids[paths.starts[path - first]].clone());
+                [path.to_string(), times[time].clone()].into_iter().chain(id).collect()
+            })
+        })?;
+        first += paths.starts.len();
+        bar.set_position(first as u64);
+    }
+    writer.commit()
+}

@@ -1,0 +1,84 @@
+//! Each class of potential as tensors.
+
+use super::container::Tensors;
+use crate::fit::{MAX_COEFFICIENTS, MAX_DEGREE};
+use crate::hermite::{FunctionBasis, PolynomialBasis, basis_size};
+use crate::io::table::Reading;
+use crate::potential::{
+    Envelope, HermitePotential, LogHermitePotential, Potential, SinkhornPotential,
+};
+use crate::{Class, Problem, Report};
+
+pub(super) fn store(tensors: &mut Tensors, prefix: &str, potential: &Potential) {
+    let name = |part: &str| format!("{prefix}.{part}");
+    match potential {
+        Potential::Hermite(HermitePotential { basis, coefficients, log_unit, envelope }) => {
+            tensors.put_vector(name("coefficients"), coefficients);
+            tensors.put_vector(name("centre"), &basis.centre);
+            tensors.put_vector(name("scales"), &[basis.width, *log_unit]);
+            tensors.put_vector(name("envelope_centre"), &envelope.centre);
+            tensors.put_vector(
+                name("envelope"),
+                &[envelope.log_floor, envelope.decay, envelope.log_ceiling],
+            );
+        }
+        Potential::LogHermite(LogHermitePotential { basis, coefficients }) => {
+            tensors.put_vector(name("coefficients"), coefficients);
+            tensors.put_vector(name("centre"), &basis.centre);
+            tensors.put(
+                name("whitening"),
+                &[basis.whitening.len(), basis.centre.len()],
+                &basis.whitening.concat(),
+            );
+        }
+        Potential::Sinkhorn(potential) => {
+            tensors.put_vector(name("log_weights"), &potential.log_weights)
+        }
+    }
+}
+
+pub(super) fn load(
+    tensors: &Tensors,
+    prefix: &str,
+    problem: &Problem,
+    report: &Report,
+) -> Reading<Potential> {
+    let vector = |part: &str, length: usize| tensors.vector(&format!("{prefix}.{part}"), length);
+    let (dim, degree) = (problem.dim(), report.degree.unwrap_or(0));
+    let coefficients = |axes: usize| match basis_size(axes, degree) {
+        size if degree <= MAX_DEGREE && size <= MAX_COEFFICIENTS => vector("coefficients", size),
+        _ => Err(format!("its degree {degree} is past the limits").into()),
+    };
+    Ok(match report.potential {
+        Class::Hermite => {
+            let (scales, envelope) = (vector("scales", 2)?, vector("envelope", 3)?);
+            Potential::Hermite(HermitePotential {
+                coefficients: coefficients(dim)?,
+                basis: FunctionBasis::new(vector("centre", dim)?, scales[0], degree),
+                log_unit: scales[1],
+                envelope: Envelope {
+                    centre: vector("envelope_centre", dim)?,
+                    log_floor: envelope[0],
+                    decay: envelope[1],
+                    log_ceiling: envelope[2],
+                },
+            })
+        }
+        Class::LogHermite => {
+            let whitening: Vec<Vec<f64>> = match tensors.array(&format!("{prefix}.whitening"))? {
+                (values, &[_, columns]) if columns == dim => {
+                    values.chunks(dim).map(<[f64]>::to_vec).collect()
+                }
+                _ => return Err("its whitening does not suit its points".into()),
+            };
+            Potential::LogHermite(LogHermitePotential {
+                coefficients: coefficients(whitening.len())?,
+                basis: PolynomialBasis::new(vector("centre", dim)?, whitening, degree),
+            })
+        }
+        Class::Sinkhorn => Potential::Sinkhorn(SinkhornPotential {
+            log_weights: vector("log_weights", problem.source().points().len())?,
+        }),
+        Class::Auto => return Err("it names no class of potential".into()),
+    })
+}

@@ -1,0 +1,217 @@
+//! Which columns of a table are what.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::list;
+use super::table::{Cells, Column, Reading, Role, Table};
+use super::text::cells::{is_missing, number};
+use crate::MAX_COORDINATE;
+
+/// How to read a file of points. The default finds the coordinates by itself.
+///
+/// A column goes by its name or, in a file without names, by its position from 1.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The coordinates. By default, all columns of numbers but an index, `path`, `time` and `id`.
+    pub columns: Option<Vec<String>>,
+    /// The coordinates to take if the file has them all and `columns` is not given: a model's.
+    pub expected: Option<Vec<String>>,
+    /// The IDs. By default `id`, or else the first column of text whose cells all differ.
+    pub id_column: Option<String>,
+    /// Labels, such as cell types.
+    pub label_column: Option<String>,
+    /// Where the weights are.
+    pub weights: Option<Weights>,
+    /// The times. By default `time`, if there is such a column.
+    pub time_column: Option<String>,
+    /// Whether a text table has a header. By default that is worked out.
+    pub header: Option<bool>,
+}
+
+/// Where the weights of a file's points are.
+#[derive(Clone, Debug)]
+pub enum Weights {
+    /// In a column of the same file.
+    Column(String),
+    /// In the column of this name, or else in the file of this name, one number per point.
+    ColumnOrFile(PathBuf),
+}
+
+impl Selection {
+    /// Whether a column must keep its spelling, as the ID `007` must.
+    pub(super) fn is_text_column(&self, name: &str) -> bool {
+        let is_coordinate = self.columns.iter().flatten().any(|column| column == name);
+        let is_named = [&self.id_column, &self.label_column]
+            .iter()
+            .any(|column| column.as_deref() == Some(name));
+        !is_coordinate && (is_named || name.eq_ignore_ascii_case("id"))
+    }
+}
+
+impl Table {
+    pub(super) fn find(&self, name: &str) -> Reading<&Column> {
+        match self.columns.iter().filter(|column| column.name == name).collect::<Vec<_>>()[..] {
+            [column] => Ok(column),
+            [] => Err(format!(
+                "it has no column {name}; its columns are {}",
+                names(&self.columns.iter().collect::<Vec<_>>())
+            )
+            .into()),
+            _ => Err(format!("it has several columns named {name}").into()),
+        }
+    }
+
+    /// The column of the given name, or else the one called `usual`, in any case, if there is one.
+    fn named_or_usual(
+        &self,
+        name: Option<&str>,
+        usual: &str,
+        selection: &Selection,
+    ) -> Reading<Option<&Column>> {
+        let is_free =
+            |column: &&Column| !selection.columns.iter().flatten().any(|name| *name == column.name);
+        let is_usual = |column: &&Column| {
+            column.role != Role::Coordinate && column.name.eq_ignore_ascii_case(usual)
+        };
+        Ok(match name {
+            Some(name) => Some(self.find(name)?),
+            None => self.columns.iter().filter(is_free).find(is_usual),
+        })
+    }
+
+    pub(super) fn time_column(&self, selection: &Selection) -> Reading<Option<&Column>> {
+        self.named_or_usual(selection.time_column.as_deref(), "time", selection)
+    }
+
+    pub(super) fn id_column(&self, selection: &Selection) -> Reading<Option<&Column>> {
+        let is_unique_text = |column: &&Column| match &column.cells {
+            Cells::Text(cells) => cells.iter().collect::<HashSet<_>>().len() == cells.len(),
+            Cells::Numbers { .. } => false,
+        };
+        let named = self.named_or_usual(selection.id_column.as_deref(), "id", selection)?;
+        Ok(named.or_else(|| self.columns.iter().find(is_unique_text)))
+    }
+
+    /// The coordinate columns, none of which is among `taken`.
+    pub(super) fn coordinates(
+        &self,
+        selection: &Selection,
+        taken: &[&Column],
+    ) -> Reading<Vec<&Column>> {
+        let find_all = |names: &[String]| {
+            names.iter().map(|name| self.find(name)).collect::<Reading<Vec<_>>>()
+        };
+        if let Some(names) = &selection.columns {
+            if names.iter().collect::<HashSet<_>>().len() < names.len() {
+                return Err(format!("the columns {} name one column twice", list(names)).into());
+            }
+            return find_all(names);
+        }
+        if let Some(Ok(columns)) =
+            selection.expected.as_deref().filter(|_| self.named).map(find_all)
+        {
+            return Ok(columns);
+        }
+        let is_reserved =
+            |name: &str| ["path", "time", "id"].iter().any(|word| name.eq_ignore_ascii_case(word));
+        let is_candidate = |column: &&Column| match (column.role, &column.cells) {
+            _ if taken.iter().any(|other| std::ptr::eq(*other, *column)) => false,
+            (Role::Coordinate, _) => true,
+            (Role::Unknown, Cells::Numbers { .. }) => !is_reserved(&column.name),
+            _ => false,
+        };
+        let columns: Vec<&Column> = self.columns.iter().filter(is_candidate).collect();
+        if columns.is_empty() {
+            return Err("it has no columns of numbers to take as coordinates".into());
+        }
+        self.refuse_doubtful(&columns)?;
+        Ok(columns)
+    }
+
+    /// Refuses to guess about columns that may or may not be coordinates.
+    fn refuse_doubtful(&self, columns: &[&Column]) -> Reading<()> {
+        let has_fractions =
+            |column: &Column| column.values().iter().any(|value| value.fract().abs() > 0.0);
+        let advice = "list the coordinates with --columns";
+        if self.columns.iter().any(|column| column.role == Role::Index && has_fractions(column)) {
+            return Err(
+                format!("a column of fractions has no name; give it one, or {advice}").into()
+            );
+        }
+        let (any_fractions, mut seen) =
+            (columns.iter().any(|column| has_fractions(column)), HashSet::new());
+        for column in columns.iter().filter(|column| column.role == Role::Unknown) {
+            let (name, values) = (&column.name, column.values());
+            let is_whole = values.iter().all(|value| value.fract() == 0.0);
+            if any_fractions && is_whole && values.iter().any(|value| *value != values[0]) {
+                let doubt = "holds whole numbers beside columns of fractions, so it may be a batch or a cluster";
+                return Err(format!("column {name} {doubt}; {advice}").into());
+            }
+            if ["weight", "weights"].contains(&name.to_lowercase().as_str()) {
+                return Err(format!(
+                    "column {name} may hold weights; name it with --weight-column, or {advice}"
+                )
+                .into());
+            }
+            if !seen.insert(name) {
+                return Err(format!("it has several columns named {name}").into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A column's cells as finite numbers.
+    pub(super) fn numbers(&self, column: &Column) -> Reading<Vec<f64>> {
+        let values = match &column.cells {
+            Cells::Numbers { values, .. } => values.clone(),
+            Cells::Text(cells) => {
+                cells.iter().map(|cell| number(cell.trim()).unwrap_or(f64::NAN)).collect()
+            }
+        };
+        let Some(row) =
+            values.iter().position(|value| value.is_nan() || value.abs() > MAX_COORDINATE)
+        else {
+            return Ok(values);
+        };
+        let spelling = match &column.cells {
+            Cells::Numbers { flaw, .. } => {
+                flaw.as_ref().filter(|flaw| flaw.0 == row).map(|flaw| &flaw.1)
+            }
+            Cells::Text(cells) => Some(&cells[row]),
+        };
+        let fault = match spelling {
+            Some(cell) if is_missing(cell) => "the value is missing".to_owned(),
+            Some(cell) => {
+                format!("{:?} is not a number", cell.chars().take(40).collect::<String>())
+            }
+            None => format!("{:?} is not a finite number within ±{MAX_COORDINATE:e}", values[row]),
+        };
+        Err(format!("{}: {fault}", self.locate(row, column)).into())
+    }
+}
+
+impl Column {
+    fn values(&self) -> &[f64] {
+        match &self.cells {
+            Cells::Numbers { values, .. } => values,
+            Cells::Text(_) => &[],
+        }
+    }
+
+    pub(super) fn text(&self) -> Vec<String> {
+        match &self.cells {
+            Cells::Numbers { values, .. } => values.iter().map(f64::to_string).collect(),
+            Cells::Text(cells) => cells.clone(),
+        }
+    }
+}
+
+pub(super) fn names(columns: &[&Column]) -> String {
+    list(
+        &columns
+            .iter()
+            .map(|column| if column.name.is_empty() { "(unnamed)" } else { &column.name })
+            .collect::<Vec<_>>(),
+    )
+}

@@ -1,0 +1,49 @@
+//! What the text of one cell means.
+
+use std::borrow::Cow;
+
+/// A number, with a decimal point or a decimal comma. NaN and infinity count as numbers here.
+pub(in crate::io) fn number(cell: &str) -> Option<f64> {
+    // Word processors turn the hyphen into a true minus sign.
+    cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).replace('−', "-").parse().ok())
+}
+
+/// Whether this is how Excel, R, pandas or a person leaves a value out.
+pub(in crate::io) fn is_missing(cell: &str) -> bool {
+    const SPELLINGS: [&str; 12] =
+        ["", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "?", "#div/0!", "#value!", "#num!"];
+    SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
+}
+
+/// Whether the cell is a number, or was surely meant as one, like `1,234.5`, `12%` or `3 mm`.
+pub(in crate::io) fn is_meant_as_number(cell: &str) -> bool {
+    let before_unit =
+        cell.split_once(' ').filter(|(_, unit)| unit.len() <= 3).map_or(cell, |parts| parts.0);
+    let is_date_or_time = cell.matches(['-', '/']).count() > 1 || cell.contains(':');
+    let has_only_digits = before_unit.contains(|c: char| c.is_ascii_digit())
+        && !before_unit.contains(|c: char| c.is_alphabetic() || c == '_' || c == '#');
+    let is_code = cell.trim_start_matches('-').contains('-');
+    number(cell).is_some() || (has_only_digits && !is_date_or_time && !is_code)
+}
+
+/// Whether the comma in a number could as well separate thousands, as in `1,234`.
+pub(super) fn could_be_thousands(cell: &str) -> bool {
+    cell.trim_start_matches(['-', '+']).split_once(',').is_some_and(|(whole, rest)| {
+        (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3
+    })
+}
+
+fn is_formula(text: &str) -> bool {
+    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && text.parse::<f64>().is_err()
+}
+
+/// Marks text that a spreadsheet would run as a formula with a leading apostrophe.
+pub(in crate::io) fn escape_formula(text: &str) -> Cow<'_, str> {
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes [`escape_formula`].
+pub(super) fn unescape_formula(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(cell)
+}

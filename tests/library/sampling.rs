@@ -1,0 +1,144 @@
+//! The samplers, apart from the solver.
+
+use hermite_bridge::{
+    Class, Cloud, FitOptions, Method, Points, Problem, Sampling, Schedule, synthetic,
+};
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use crate::support::*;
+
+#[test]
+fn pair_frequencies_pass_a_chi_squared_test_in_both_directions() {
+    let (from, to) = ([0.0, 1.0, 2.0], [-0.5, 0.5, 1.5, 2.5]);
+    let problem = Problem::with_epsilon(
+        weighted(&from, &[2.0, 3.0, 5.0]),
+        weighted(&to, &[4.0, 1.0, 2.0, 3.0]),
+        1.0,
+    )
+    .unwrap();
+    let bridge = fit_to(&problem, Class::Sinkhorn, 1e-9);
+    for (method, reverse) in
+        [(Method::Exact, false), (Method::Exact, true), (Method::Euler { steps: 400 }, false)]
+    {
+        let sampling =
+            Sampling { count: Some(100_000), method, reverse, ..Sampling::at(&[0.0, 1.0]) };
+        let positions = bridge.sample(&sampling).unwrap().positions;
+        let mut counts = [0.0; 12];
+        for (x, y) in positions[0].values().iter().zip(positions[1].values()) {
+            counts[4 * from.iter().position(|p| p == x).unwrap()
+                + to.iter().position(|p| p == y).unwrap()] += 1.0;
+        }
+        let statistic: f64 = counts
+            .iter()
+            .zip(coupling(&bridge))
+            .map(|(n, p)| (n - 1e5 * p).powi(2) / (1e5 * p))
+            .sum();
+        // Resampling fixes the totals of the starting side.
+        let freedom = if reverse { 8.0 } else { 9.0 };
+        assert!(ChiSquared::new(freedom).unwrap().sf(statistic) > 1e-3, "{method:?}: {statistic}");
+    }
+}
+
+#[test]
+fn several_times_lie_on_one_brownian_bridge() {
+    let bridge = fit(&Problem::with_epsilon(line(&[1.0]), line(&[3.0]), 0.5).unwrap(), Class::Auto);
+    for method in [Method::Exact, Method::Euler { steps: 500 }] {
+        let sampling = Sampling { count: Some(50_000), method, ..Sampling::at(&[0.7, 0.2013]) };
+        let positions = bridge.sample(&sampling).unwrap().positions;
+        let pairs =
+            positions[0].values().iter().zip(positions[1].values()).flat_map(|(a, b)| [*a, *b]);
+        let cloud = Cloud::from(Points::new(2, pairs.collect()).unwrap());
+        assert_close(&cloud.mean(), &[2.4, 1.4026], 0.006);
+        // Cov(X_s, X_t) = ε s (1 − t) for s ≤ t.
+        let expected = [0.7 * 0.3, 0.2013 * 0.3, 0.2013 * 0.3, 0.2013 * 0.7987].map(|c| 0.5 * c);
+        assert_close(cloud.covariance().as_slice(), &expected, 0.003);
+    }
+}
+
+#[test]
+fn starts_are_spread_by_systematic_resampling() {
+    let bridge = fit(&swiss_roll_problem(777, 0.25), Class::Sinkhorn);
+    for seed in 0..20 {
+        let paths = bridge.sample(&Sampling { seed, ..Sampling::at(&[0.0]) }).unwrap();
+        assert_eq!(paths.starts, (0..777).collect::<Vec<_>>());
+        assert_eq!(&paths.positions[0], bridge.problem().source().points());
+    }
+    let problem =
+        Problem::with_epsilon(weighted(&[0.0, 1.0, 2.0], &[1.0, 0.0, 3.0]), line(&[0.0]), 1.0)
+            .unwrap();
+    let paths = fit(&problem, Class::Auto)
+        .sample(&Sampling { count: Some(8), ..Sampling::default() })
+        .unwrap();
+    assert_eq!(paths.starts, [0, 0, 2, 2, 2, 2, 2, 2]);
+}
+
+#[test]
+fn new_starts_end_around_their_destination() {
+    let bridge = fit(&swiss_roll_problem(500, 0.25), Class::Hermite);
+    let start = Points::from_rows(&[[0.4, -0.7]]).unwrap();
+    let sampling =
+        Sampling { starts: Some(start.clone().into()), count: Some(40_000), ..Sampling::default() };
+    let mean_end = bridge.sample(&sampling).unwrap().positions[0].centroid();
+    assert_close(
+        &mean_end,
+        bridge.destination(&start, 0.0, Schedule::Constant).unwrap().values(),
+        0.012,
+    );
+}
+
+#[test]
+fn batches_are_the_same_paths_as_one_draw() {
+    let bridge = fit(&swiss_roll_problem(50, 0.25), Class::Sinkhorn);
+    for method in [Method::Exact, Method::Euler { steps: 5 }] {
+        let sampling = Sampling { count: Some(40_000), method, seed: 3, ..Sampling::at(&[0.5]) };
+        let batches: Vec<_> = bridge.sampler(&sampling).unwrap().batches().collect();
+        let values: Vec<f64> =
+            batches.iter().flat_map(|paths| paths.positions[0].values().to_vec()).collect();
+        assert!(
+            batches.len() > 1 && values == bridge.sample(&sampling).unwrap().positions[0].values()
+        );
+        assert!(
+            values
+                != bridge.sample(&Sampling { seed: 4, ..sampling }).unwrap().positions[0].values()
+        );
+    }
+}
+
+#[test]
+fn paths_end_on_fresh_reference_points_and_a_stray_one_does_not_draw_the_mass() {
+    let problem = swiss_roll_problem(1000, 0.25);
+    for stray in [[30.0, -40.0], [-40.0, 30.0], [0.0, 5.0], [1e5, 0.0]] {
+        let reference =
+            joined(&synthetic::s_curve(999, 9).unwrap(), &Points::from_rows(&[stray]).unwrap());
+        for class in CLASSES {
+            let bridge = fit(&problem, class);
+            let sampling = Sampling {
+                reference: Some(reference.clone().into()),
+                count: Some(10_000),
+                ..Sampling::default()
+            };
+            assert_eq!(
+                bridge.sampler(&sampling).unwrap().reference_fit().unwrap().refitted_error,
+                None
+            );
+            let ends = &bridge.sample(&sampling).unwrap().positions[0];
+            assert!(ends.rows().take(200).all(|end| reference.rows().any(|point| point == end)));
+            assert!(ends.rows().filter(|end| *end == stray).count() < 40);
+        }
+    }
+}
+
+#[test]
+fn in_high_dimension_the_reference_is_solved_for() {
+    let cloud = |seed| synthetic::normal(300, 40, seed).unwrap();
+    let (bridge, _) =
+        Problem::new(cloud(1), cloud(2)).unwrap().fit(&FitOptions::default()).unwrap();
+    let sampling =
+        Sampling { reference: Some(cloud(3).into()), count: Some(30_000), ..Sampling::default() };
+    let fit = bridge.sampler(&sampling).unwrap().reference_fit().unwrap();
+    assert!(fit.marginal_error > 0.2 && fit.refitted_error.unwrap() <= 0.001);
+    let ends = &bridge.sample(&sampling).unwrap().positions[0];
+    for point in cloud(3).rows() {
+        assert!((55..150).contains(&ends.rows().filter(|end| *end == point).count()));
+    }
+}
