@@ -1,9 +1,11 @@
 //! Files: tables of points in, tables of results out, and models both ways.
 
+mod anndata;
 mod atomic;
 mod dataset;
 mod model;
 mod npy;
+mod parquet;
 mod select;
 mod table;
 mod text;

@@ -1,12 +1,13 @@
 //! NumPy arrays.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
 
-use super::table::{Reading, Table, check_shape};
+use super::list;
+use super::table::{Reading, Table, check_shape, unpacked_limit};
 
 pub(super) fn read(path: &Path) -> Reading<Table> {
     let file = File::open(path)?;
@@ -14,8 +15,46 @@ pub(super) fn read(path: &Path) -> Reading<Table> {
     read_array(BufReader::with_capacity(1 << 16, file), size)
 }
 
+/// Reads the array `key` of an .npz archive, or its only one.
+pub(super) fn read_archive(path: &Path, key: Option<&str>) -> Reading<Table> {
+    let mut archive = zip::ZipArchive::new(File::open(path)?)
+        .map_err(|cause| format!("it is cut off or not an .npz archive: {cause}"))?;
+    let mut keys = Vec::new();
+    for name in archive.file_names() {
+        keys.extend(name?.strip_suffix(".npy").map(str::to_owned));
+    }
+    let key = match (key, &keys[..]) {
+        (Some(key), _) if keys.iter().any(|name| name == key) => key,
+        (None, [only]) => only,
+        _ => {
+            return Err(
+                format!("it holds the arrays {}; pick one with --embedding", list(&keys)).into()
+            );
+        }
+    };
+    let entry = archive.by_name(&format!("{key}.npy"))?;
+    let (size, limit) =
+        (entry.size(), unpacked_limit(entry.compressed_size().min(path.metadata()?.len())));
+    if size > limit {
+        return Err(
+            format!("it unpacks to more than the limit of {limit} bytes; save it as .npy").into()
+        );
+    }
+    let mut stream = BufReader::with_capacity(1 << 16, entry.take(size + 1));
+    let table = read_array(&mut stream, size)?;
+    // The archive checks its checksum on reaching the entry's end.
+    io::copy(&mut stream, &mut io::sink()).map_err(|cause| format!("it is damaged: {cause}"))?;
+    Ok(table)
+}
+
 /// Reads an array from a stream of `size` bytes.
-fn read_array(stream: impl Read, size: u64) -> Reading<Table> {
+fn read_array(mut stream: impl BufRead, size: u64) -> Reading<Table> {
+    // From version 2 on, a header may declare a length of gigabytes, which npyz would set aside.
+    if let [0x93, _, _, _, _, _, 2..=255, _, a, b, c, d, ..] = *stream.fill_buf()?
+        && u32::from_le_bytes([a, b, c, d]) > u16::MAX.into()
+    {
+        return Err("its header is too long for an array of numbers".into());
+    }
     let array =
         NpyFile::new(stream).map_err(|cause| format!("it is not a whole NumPy array: {cause}"))?;
     let (rows, columns) = match *array.shape() {

@@ -23,8 +23,11 @@ pub struct Selection {
     pub label_column: Option<String>,
     /// Where the weights are.
     pub weights: Option<Weights>,
-    /// The times. By default `time`, if there is such a column.
+    /// The times. By default `time`, if there is such a column; `none` pools all rows.
     pub time_column: Option<String>,
+    /// In an .h5ad file, an `obsm` entry or `X`: by default `X_pca`, or `X` if there is no `obsm`.
+    /// In an .npz archive, the array.
+    pub embedding: Option<String>,
     /// Whether a text table has a header. By default that is worked out.
     pub header: Option<bool>,
 }
@@ -39,6 +42,20 @@ pub enum Weights {
 }
 
 impl Selection {
+    /// Whether a column could play any part.
+    pub(super) fn mentions(&self, name: &str) -> bool {
+        let weights = match &self.weights {
+            Some(Weights::Column(column)) => Some(column.as_str()),
+            Some(Weights::ColumnOrFile(column)) => column.to_str(),
+            None => None,
+        };
+        let is_coordinate = self.columns.iter().flatten().any(|column| column == name);
+        is_coordinate
+            || self.is_text_column(name)
+            || is_time_like(name)
+            || [weights, self.time_column.as_deref()].contains(&Some(name))
+    }
+
     /// Whether a column must keep its spelling, as the ID `007` must.
     pub(super) fn is_text_column(&self, name: &str) -> bool {
         let is_coordinate = self.columns.iter().flatten().any(|column| column == name);
@@ -49,15 +66,37 @@ impl Selection {
     }
 }
 
+/// Whether a column's name suggests that it holds times.
+fn is_time_like(name: &str) -> bool {
+    const NAMES: [&str; 10] = [
+        "time",
+        "times",
+        "day",
+        "days",
+        "timepoint",
+        "timepoints",
+        "hour",
+        "hours",
+        "week",
+        "weeks",
+    ];
+    NAMES.contains(&name.to_lowercase().replace(['_', '.', ' '], "").as_str())
+}
+
 impl Table {
     pub(super) fn find(&self, name: &str) -> Reading<&Column> {
         match self.columns.iter().filter(|column| column.name == name).collect::<Vec<_>>()[..] {
             [column] => Ok(column),
-            [] => Err(format!(
-                "it has no column {name}; its columns are {}",
-                names(&self.columns.iter().collect::<Vec<_>>())
-            )
-            .into()),
+            [] => {
+                let is_listed =
+                    |column: &&Column| self.unread.is_empty() || column.role != Role::Coordinate;
+                let read = self.columns.iter().filter(is_listed).map(|column| &column.name);
+                Err(format!(
+                    "it has no column {name}; it has {}",
+                    list(&read.chain(&self.unread).collect::<Vec<_>>())
+                )
+                .into())
+            }
             _ => Err(format!("it has several columns named {name}").into()),
         }
     }
@@ -81,7 +120,29 @@ impl Table {
     }
 
     pub(super) fn time_column(&self, selection: &Selection) -> Reading<Option<&Column>> {
-        self.named_or_usual(selection.time_column.as_deref(), "time", selection)
+        if selection.time_column.as_deref() == Some("none") {
+            return Ok(None);
+        }
+        let times = self.named_or_usual(selection.time_column.as_deref(), "time", selection)?;
+        let is_coordinate = |column: &Column| {
+            column.role == Role::Coordinate
+                || [&selection.columns, &selection.expected]
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .any(|name| *name == column.name)
+        };
+        let is_suspect = |column: &&Column| {
+            is_time_like(&column.name)
+                && !is_coordinate(column)
+                && column.text().windows(2).any(|pair| pair[0] != pair[1])
+        };
+        match self.columns.iter().find(is_suspect) {
+            Some(Column { name, .. }) if times.is_none() => Err(format!(
+                "column {name} seems to hold several times; pass --time-column {name}, or --time-column none to pool them"
+            ).into()),
+            _ => Ok(times),
+        }
     }
 
     pub(super) fn id_column(&self, selection: &Selection) -> Reading<Option<&Column>> {
@@ -114,11 +175,13 @@ impl Table {
             return Ok(columns);
         }
         let is_reserved =
-            |name: &str| ["path", "time", "id"].iter().any(|word| name.eq_ignore_ascii_case(word));
+            |name: &str| ["path", "id"].iter().any(|word| name.eq_ignore_ascii_case(word));
         let is_candidate = |column: &&Column| match (column.role, &column.cells) {
             _ if taken.iter().any(|other| std::ptr::eq(*other, *column)) => false,
             (Role::Coordinate, _) => true,
-            (Role::Unknown, Cells::Numbers { .. }) => !is_reserved(&column.name),
+            (Role::Unknown, Cells::Numbers { .. }) => {
+                !is_reserved(&column.name) && !is_time_like(&column.name)
+            }
             _ => false,
         };
         let columns: Vec<&Column> = self.columns.iter().filter(is_candidate).collect();

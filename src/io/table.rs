@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use super::{MAX_VALUES, Selection, bad_file, extension, npy, text};
+use super::{MAX_VALUES, Selection, anndata, bad_file, extension, npy, parquet, text};
 use crate::{MAX_DIMENSION, Result};
+
+/// The largest text file, and the most that any file may unpack to.
+pub(super) const MAX_BYTES: u64 = 4 << 30;
 
 /// A reader's complaint, to which the caller adds the file's name.
 pub(super) type Reading<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -15,7 +18,9 @@ pub(super) struct Table {
     pub named: bool,
     /// In a text file, the line of each row.
     pub lines: Vec<usize>,
-    /// What the reader passed over.
+    /// Columns that the file has too, and that nobody asked for.
+    pub unread: Vec<String>,
+    /// What the reader chose or passed over.
     pub notes: Vec<String>,
 }
 
@@ -31,6 +36,7 @@ pub(super) enum Role {
     Unknown,
     Coordinate,
     Index,
+    Annotation,
 }
 
 pub(super) enum Cells {
@@ -58,10 +64,16 @@ impl Cells {
 impl Table {
     /// Reads the format that the extension names. Any unknown extension means text.
     pub fn read(path: &Path, selection: &Selection) -> Result<Self> {
-        let table = match extension(path).as_str() {
+        let read = || match extension(path).as_str() {
             "npy" => npy::read(path),
+            "npz" => npy::read_archive(path, selection.embedding.as_deref()),
+            "parquet" | "pq" => parquet::read(path, selection),
+            "h5ad" => anndata::read(path, selection),
             _ => text::read(path, selection),
         };
+        // The decoders of the binary formats panic on some damaged files.
+        let table = std::panic::catch_unwind(read)
+            .unwrap_or_else(|_| Err("it is damaged, and cannot be decoded".into()));
         let table = table.map_err(|reason| bad_file(path, reason))?;
         if table.rows() == 0 {
             return Err(bad_file(path, "it holds no points"));
@@ -100,9 +112,9 @@ pub(super) fn check_shape(rows: u64, columns: u64) -> Reading<(usize, usize)> {
     Ok((rows as usize, columns as usize))
 }
 
-/// Refuses a size that no real data would unpack to.
+/// The most that `packed` bytes may unpack to. Real data stays far below it.
 pub(super) fn unpacked_limit(packed: u64) -> u64 {
-    packed.saturating_mul(300).clamp(64 << 20, 4 << 30)
+    packed.saturating_mul(300).clamp(64 << 20, MAX_BYTES)
 }
 
 impl Role {

@@ -12,9 +12,10 @@ mod sample;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::Parser;
-use hermite_bridge::{Error, io};
+use hermite_bridge::{Error, Result, io};
 
 /// Learn a Schrödinger bridge between point clouds, and sample from it
 #[derive(Parser)]
@@ -29,17 +30,35 @@ enum Command {
     Completions(completions::Completions),
 }
 
+impl Command {
+    fn run(self) -> Result<()> {
+        match self {
+            Self::Fit(command) => command.run(),
+            Self::Sample(command) => command.run(),
+            Self::Eval(command) => command.run(),
+            Self::Info(command) => command.run(),
+            Self::Generate(command) => command.run(),
+            Self::Demo(command) => command.run(),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}
+
 fn main() -> ExitCode {
     // Without the handler, Ctrl-C would only leave a hidden temporary file behind.
     let _ = ctrlc::set_handler(|| io::discard_unfinished_files(|| std::process::exit(130)));
-    let outcome = match Command::parse() {
-        Command::Fit(command) => command.run(),
-        Command::Sample(command) => command.run(),
-        Command::Eval(command) => command.run(),
-        Command::Info(command) => command.run(),
-        Command::Generate(command) => command.run(),
-        Command::Demo(command) => command.run(),
-        Command::Completions(command) => command.run(),
+    // The readers turn a decoder's panic into an error, which needs no second message.
+    static PANIC: OnceLock<String> = OnceLock::new();
+    std::panic::set_hook(Box::new(|panic| drop(PANIC.set(panic.to_string()))));
+    let Ok(outcome) = std::panic::catch_unwind(|| Command::parse().run()) else {
+        console::tell(
+            "error",
+            &format!(
+                "hbridge has a fault; please report it: {}",
+                PANIC.get().map_or("", String::as_str)
+            ),
+        );
+        return ExitCode::FAILURE;
     };
     let (code, message) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,

@@ -38,12 +38,15 @@ pub struct Reader {
     /// The column of weights
     #[arg(long, value_name = "NAME")]
     weight_column: Option<String>,
-    /// The column of times [default: `time`, if there is one]
+    /// The column of times, or `none` to pool them [default: `time`, if there is one]
     #[arg(long, value_name = "NAME")]
     time_column: Option<String>,
     /// The time to pick from a file that holds several; for two files, one time or two
     #[arg(long, value_name = "T", value_delimiter = ',', allow_hyphen_values = true)]
     at_time: Vec<f64>,
+    /// In an .h5ad file, an obsm entry or X [default: X_pca]; in an .npz archive, the array
+    #[arg(long, value_name = "KEY")]
+    embedding: Option<String>,
     /// Whether a text table has a header, where that is in doubt
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     header: Option<bool>,
@@ -58,6 +61,7 @@ impl Reader {
             label_column: self.label_column.clone(),
             weights: self.weight_column.clone().map(Weights::Column),
             time_column: self.time_column.clone(),
+            embedding: self.embedding.clone(),
             header: self.header,
         }
     }

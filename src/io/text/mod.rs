@@ -10,13 +10,10 @@ use std::path::Path;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use flate2::read::MultiGzDecoder;
 
-use super::table::{Cells, Column, Reading, Role, Table, check_shape, unpacked_limit};
+use super::table::{Cells, Column, MAX_BYTES, Reading, Role, Table, check_shape, unpacked_limit};
 use super::{Selection, extension};
 use cells::{could_be_thousands, is_meant_as_number, is_missing, number, unescape_formula};
 use records::{Record, Records, find_separator};
-
-/// The largest text file, packed or not.
-const MAX_BYTES: u64 = 4 << 30;
 
 pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
     let file = std::fs::File::open(path)?;

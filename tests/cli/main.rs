@@ -1,0 +1,9 @@
+//! `hbridge`, run as a user runs it.
+
+mod commands;
+mod formats;
+mod refusals;
+#[cfg(target_os = "linux")]
+mod resources;
+mod support;
+mod tables;

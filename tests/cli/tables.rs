@@ -1,0 +1,151 @@
+//! Text tables as people save them.
+
+use std::io::Write;
+
+use crate::support::*;
+
+const POINTS: [[f64; 2]; 3] = [[0.5, -1.25], [2.0, 0.75], [-3.5, 1000.125]];
+
+#[test]
+fn every_way_of_saving_gives_the_same_points() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    let text = |text: &str| text.as_bytes().to_vec();
+    let files = [
+        ("clean", text("x,y\n0.5,-1.25\n2,0.75\n-3.5,1000.125\n")),
+        ("no header, no last line feed", text("0.5,-1.25\n2,0.75\n-3.5,1000.125")),
+        (
+            "European Excel",
+            text("\u{feff}sep=;\r\nx;y\r\n0,5;-1,25\r\n2;0,75\r\n-3,5;1000,125\r\n;\r\n"),
+        ),
+        (
+            "Excel's Unicode text",
+            utf16("\u{feff}x\ty\r\n0.5\t-1.25\r\n2\t0.75\r\n-3.5\t1000.125\r\n"),
+        ),
+        (
+            "Windows-1252",
+            b"name,l\xe4nge,h\xf6he\nM\xfcller,0.5,-1.25\nb,2,0.75\nc,-3.5,1000.125\n".to_vec(),
+        ),
+        ("old Mac", text("x,y\r0.5,-1.25\r2,0.75\r-3.5,1000.125\r")),
+        (
+            "titles and blank rows",
+            text("Experiment 12,\n\n# run twice\nx,y\n\n0.5,-1.25\n2,0.75\n,\n-3.5,1000.125\n\n"),
+        ),
+        (
+            "padded, with a last separator",
+            text("x, y,\n 0.5, -1.25,\n 2, 0.75,\n -3.5, 1000.125,\n"),
+        ),
+        (
+            "quoted decimal commas",
+            text("x,y\n\"0,5\",\"-1,25\"\n2,\"0,75\"\n\"-3,5\",\"1000,125\"\n"),
+        ),
+        (
+            "R's write.csv",
+            text("\"\",\"x\",\"y\"\n\"1\",0.5,-1.25\n\"2\",2,0.75\n\"3\",-3.5,1000.125\n"),
+        ),
+        (
+            "R's write.table",
+            text("\"x\" \"y\"\n\"1\" 0.5 -1.25\n\"2\" 2 0.75\n\"3\" -3.5 1000.125\n"),
+        ),
+        ("pandas", text(",0,1\n0,0.5,-1.25\n1,2.0,0.75\n2,-3.5,1000.125\n")),
+        (
+            "pandas, twice",
+            text(",Unnamed: 0,x,y\n0,0,0.5,-1.25\n1,1,2.0,0.75\n2,2,-3.5,1000.125\n"),
+        ),
+        ("NumPy", text("# x y\n5.0e-01 -1.25e+00\n2.0e+00 7.5e-01\n-3.5e+00 1.000125e+03\n")),
+        (
+            "aligned",
+            text("     x         y\n   0.5     -1.25\n     2      0.75\n  -3.5  1000.125\n"),
+        ),
+        (
+            "IDs and text",
+            text(
+                "ID,kind,x,y,time\n1,\"T, naive\",0.5,-1.25,4\n2,B,2,0.75,4\n3,B,-3.5,1000.125,4\n",
+            ),
+        ),
+    ];
+    let sandbox = Sandbox::new();
+    for (name, bytes) in &files {
+        sandbox.write("t.csv", bytes);
+        assert_eq!(sandbox.points_in("t.csv", ""), POINTS, "{name}");
+    }
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    packed.write_all(&files[4].1).unwrap();
+    let packed = packed.finish().unwrap();
+    sandbox.write("t.csv.gz", &packed);
+    assert_eq!(sandbox.points_in("t.csv.gz", ""), POINTS);
+    assert!(
+        sandbox.run("sample read --time 0").starts_with("path,time,id,länge,höhe\n0,0,Müller,")
+    );
+    sandbox.write("t.csv.gz", &packed[..packed.len() - 5]);
+    sandbox.fails("fit t.csv.gz t.csv -o m", 2, &["t.csv.gz", "cut off"]);
+}
+
+#[test]
+fn a_flaw_or_an_ambiguity_is_named_with_its_place() {
+    let cases: [(&str, &[&str]); 22] = [
+        ("x,y\n0.5,1.5\n\n2.5,\n", &["row 4, column y", "missing"]),
+        ("x,y\nNA,NA\n0.5,1.5\n", &["row 2, column x", "missing"]),
+        ("x,y\n0.5,1.5\n#N/A,2.5\n", &["row 3, column x", "missing"]),
+        ("x,y\n0.5,inf\n1.5,2.5\n", &["row 2, column y", "finite"]),
+        ("x,y\n0.5,1.5\nnan,2.5\n", &["row 3, column x", "NaN"]),
+        ("x,y\n0.5,oops\n1.5,2.5\n2.5,3.5\n", &["row 2, column y", "oops"]),
+        ("oops,0.5\n1.5,2.5\n2.5,3.5\n", &["row 1, column 1", "oops"]),
+        ("x,y\nfoo,bar\n1.5,2.5\n", &["rows 1 and 2"]),
+        ("x,y\n0.5,1.5\n1.5,2.5\n3.5", &["row 4, column y", "ends after 1 of 2"]),
+        ("x,y\n0.5,1.5\n1.5,2.5,3.5\n2.5,3.5\n", &["row 3", "3 cells"]),
+        ("x,y,name\n0.5,1.5,\"a\n1.5,2.5,b\n2.5,3.5,c\n", &["row 2", "quote"]),
+        ("x,y\n0.5,12%\n1.5,25%\n", &["row 2, column y", "12%"]),
+        ("x,y\n0.5,\"1,250\"\n1.5,2.5\n", &["row 2, column y", "thousands"]),
+        ("x\ty\n1,250\t3\n2,500\t4\n", &["row 2, column x", "thousands"]),
+        ("x,y,batch\n0.5,1.5,1\n1.5,2.5,2\n", &["column batch", "--columns"]),
+        ("x,y,weight\n0.5,1.5,0.1\n1.5,2.5,0.9\n", &["column weight", "--weight-column"]),
+        ("x,y,day\n0.5,1.5,2\n1.5,2.5,2.5\n", &["column day", "--time-column day"]),
+        ("x,x\n0.5,1.5\n", &["several columns named x"]),
+        ("0,1\n0.5,1.5\n", &["row 1", "--header"]),
+        ("x\n0,5\n1,25\n", &["decimal commas"]),
+        ("x,y\n", &["no numbers"]),
+        ("", &["no numbers"]),
+    ];
+    let sandbox = Sandbox::new();
+    for (table, words) in cases {
+        sandbox.write("t.csv", table);
+        sandbox.fails("fit t.csv t.csv -o m", 2, &[words, &["t.csv"]].concat());
+    }
+}
+
+#[test]
+fn options_settle_what_is_ambiguous() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "0,1\n0.5,1.5\n");
+    assert_eq!(sandbox.points_in("t.csv", "--header yes"), [[0.5, 1.5]]);
+    assert_eq!(sandbox.points_in("t.csv", "--header no --columns 2"), [[1.0], [1.5]]);
+    sandbox.write("t.csv", "x,batch,day\n0.5,1,10\n1.5,2,2\n2.5,2,2.5\n3.5,1,2\n");
+    assert_eq!(
+        sandbox.points_in("t.csv", "--columns batch,x --time-column day --at-time 2"),
+        [[2.0, 1.5], [1.0, 3.5]]
+    );
+    assert_eq!(sandbox.points_in("t.csv", "--columns x --time-column none").len(), 4);
+    sandbox.fails(
+        "fit t.csv t.csv --columns x --time-column day --at-time 3 -o m",
+        2,
+        &["2, 2.5, 10"],
+    );
+}
+
+#[test]
+fn columns_are_matched_by_name_and_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", ",x,y,kind\n0,0.5,1.5,u\n1,1.5,0.25,u\n");
+    sandbox.write("b.csv", "cell,y,x\nq,7.5,-2.5\n");
+    let report = sandbox.run("fit a.csv b.csv -o m");
+    assert!(
+        report.contains("x, y; not used: (unnamed), kind")
+            && report.contains("y, x; IDs from cell"),
+        "{report}"
+    );
+    assert_eq!(sandbox.run("sample m -n 1"), "path,time,x,y\n0,1,-2.5,7.5\n");
+    sandbox.write("b.csv", "x,z\n7.5,-2.5\n");
+    sandbox.fails("fit a.csv b.csv -o m", 2, &["b.csv", "x, z", "a.csv", "x, y"]);
+    sandbox.write("b.csv", "7.5,-2.5,0.5\n");
+    sandbox.fails("sample m --from b.csv", 2, &["3 unnamed", "x, y"]);
+}
