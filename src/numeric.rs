@@ -32,8 +32,8 @@ pub(crate) fn log_sum_exp(values: &[f64]) -> f64 {
     top + values.iter().map(|v| (v - top).exp()).sum::<f64>().ln()
 }
 
-/// Three or four significant digits.
-pub(crate) fn brief(value: f64) -> String {
+/// A number with three or four significant digits, for tables and messages.
+pub fn brief(value: f64) -> String {
     if value == 0.0 || (1e-3..1e4).contains(&value.abs()) {
         let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
         rounded.to_string()

@@ -82,7 +82,7 @@ fn every_way_of_saving_gives_the_same_points() {
 
 #[test]
 fn a_flaw_or_an_ambiguity_is_named_with_its_place() {
-    let cases: [(&str, &[&str]); 22] = [
+    let cases: [(&str, &[&str]); 24] = [
         ("x,y\n0.5,1.5\n\n2.5,\n", &["row 4, column y", "missing"]),
         ("x,y\nNA,NA\n0.5,1.5\n", &["row 2, column x", "missing"]),
         ("x,y\n0.5,1.5\n#N/A,2.5\n", &["row 3, column x", "missing"]),
@@ -100,6 +100,8 @@ fn a_flaw_or_an_ambiguity_is_named_with_its_place() {
         ("x,y,batch\n0.5,1.5,1\n1.5,2.5,2\n", &["column batch", "--columns"]),
         ("x,y,weight\n0.5,1.5,0.1\n1.5,2.5,0.9\n", &["column weight", "--weight-column"]),
         ("x,y,day\n0.5,1.5,2\n1.5,2.5,2.5\n", &["column day", "--time-column day"]),
+        ("x;y\n0,5;3.076,8\n1,5;2.000,5\n", &["row 2, column y", "3.076,8"]),
+        ("id,x\na,0.5\nb,1.5\nTotal,2\n", &["row 4", "summary"]),
         ("x,x\n0.5,1.5\n", &["several columns named x"]),
         ("0,1\n0.5,1.5\n", &["row 1", "--header"]),
         ("x\n0,5\n1,25\n", &["decimal commas"]),

@@ -86,10 +86,30 @@ pub(super) fn parse(text: &str, selection: &Selection) -> Reading<Table> {
             matches!(&column.cells, Cells::Text(cells) if cells.iter().all(String::is_empty));
         !(is_blank && (column.name.is_empty() || !named))
     });
+    refuse_totals(&table)?;
     if records.empty_rows > 0 {
         table.notes.push(format!("skipped {} rows of empty cells", records.empty_rows));
     }
     Ok(table)
+}
+
+/// A spreadsheet's closing row of totals would pass for a point.
+fn refuse_totals(table: &Table) -> Reading<()> {
+    for column in &table.columns {
+        if let Cells::Text(cells) = &column.cells
+            && let Some((last, rest)) = cells.split_last()
+            && ["total", "totals", "grand total", "sum", "mean", "average"]
+                .contains(&last.to_lowercase().as_str())
+            && !rest.contains(last)
+        {
+            return Err(format!(
+                "{}: {last:?} marks a summary, not a point; remove the row",
+                table.locate(rest.len(), column)
+            )
+            .into());
+        }
+    }
+    Ok(())
 }
 
 /// An empty column, of numbers if most of the sampled cells were meant as numbers.

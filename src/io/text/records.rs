@@ -2,7 +2,7 @@
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use super::cells::number;
+use super::cells::{is_meant_as_number, number};
 use crate::io::table::Reading;
 
 /// In order of preference.
@@ -88,7 +88,11 @@ pub(super) fn find_separator(text: &str) -> u8 {
         let (mut rows, mut split_rows, mut cells, mut numbers) = (0, 0, 0, 0);
         while records.advance(&mut record).unwrap_or(false) {
             let filled = || record.cells().filter(|cell| !cell.is_empty());
-            let count = filled().filter(|cell| number(cell).is_some()).count();
+            // Tabs and semicolons are no accident, even between numbers that are spelled wrongly.
+            let is_number = |cell: &&str| {
+                number(cell).is_some() || (b"\t;".contains(&separator) && is_meant_as_number(cell))
+            };
+            let count = filled().filter(is_number).count();
             if count > 0 {
                 (rows, split_rows) = (rows + 1, split_rows + usize::from(record.width() > 1));
                 (cells, numbers) = (cells + filled().count(), numbers + count);

@@ -1,0 +1,65 @@
+//! What the examples share: their options, and how they print and save their results.
+
+#![allow(dead_code, reason = "each example uses a part")]
+
+pub mod terminal;
+
+use std::error::Error;
+use std::path::PathBuf;
+
+use clap::Args;
+use hermite_bridge::plot::{Chart, charts};
+
+pub type Outcome = Result<(), Box<dyn Error>>;
+
+#[derive(Args)]
+pub struct Output {
+    /// The directory for the CSV and SVG files
+    #[arg(short, long, value_name = "DIR", default_value = "hbridge-results")]
+    output: PathBuf,
+}
+
+impl Output {
+    pub fn write(&self, name: &str, contents: &str) -> Outcome {
+        std::fs::create_dir_all(&self.output)?;
+        std::fs::write(self.output.join(name), contents)?;
+        eprintln!("wrote {}", self.output.join(name).display());
+        Ok(())
+    }
+
+    /// Writes the charts as `name`.svg, and their points as `name`.csv.
+    pub fn save_charts(&self, name: &str, panels: &[Chart], columns: usize) -> Outcome {
+        let mut table = csv::Writer::from_writer(Vec::new());
+        table.write_record(["panel", "series", "x_name", "x", "y_name", "y"])?;
+        for Chart { title, x, y, series } in panels {
+            for (series, point) in series
+                .iter()
+                .flat_map(|series| series.points.iter().map(move |point| (series, point)))
+            {
+                table.write_record([
+                    title,
+                    &series.label,
+                    &x.label,
+                    &point.0.to_string(),
+                    &y.label,
+                    &point.1.to_string(),
+                ])?;
+            }
+        }
+        self.write(&format!("{name}.csv"), &String::from_utf8(table.into_inner()?)?)?;
+        self.write(&format!("{name}.svg"), &charts(panels, columns))
+    }
+}
+
+/// The options of the examples that draw error curves.
+#[derive(Args)]
+pub struct Curves {
+    /// The dimension of the problem
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=3))]
+    pub dimension: u8,
+    /// Go further, which can take some minutes
+    #[arg(long)]
+    pub full: bool,
+    #[command(flatten)]
+    pub output: Output,
+}

@@ -1,0 +1,5 @@
+//! Rates of convergence.
+
+mod slope;
+
+pub use slope::Slope;
