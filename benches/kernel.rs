@@ -29,7 +29,7 @@ fn bare_loop<S: Simd, T: Real, const D: usize>(simd: S) {
                     *exponent = x.mul_add(*y, *exponent);
                 }
             }
-            for (sum, term) in sums.iter_mut().zip(exp2::<S, T, 4>(simd, exponents)) {
+            for (sum, term) in sums.iter_mut().zip(exp2(simd, exponents)) {
                 *sum += term;
             }
         }

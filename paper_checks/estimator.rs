@@ -218,6 +218,9 @@ fn eq_2_7_the_normalised_minimiser_is_consistent() {
             };
             let bridge =
                 study.sample(Sweep::Both, size, 1000 * seed() + draw).fit(&options).unwrap().0;
+            let mean_inverse =
+                exp(bridge.target_log_potential()).map(f64::recip).sum::<f64>() / size as f64;
+            assert!((mean_inverse - 1.0).abs() < 1e-12);
             let log_g = bridge.log_potential(study.setting.nodes()).unwrap();
             study.setting.distance(&log_g, study.setting.solution.target_log_potential())
         };

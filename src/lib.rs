@@ -51,6 +51,7 @@ pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
 pub use diffusion::{Diffusion, Schedule};
 pub use error::{Error, Result};
 pub use fit::{FitOptions, Progress, Report};
+pub use kernel::Device;
 pub use operator::Loss;
 pub use potential::Class;
-pub use problem::Problem;
+pub use problem::{Problem, Relaxation};

@@ -1,7 +1,20 @@
 //! Small operations on numbers and slices.
 
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    // Separate running sums fill the vector unit, where one would wait on each addition.
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
+    if a_blocks.is_empty() {
+        return rest;
+    }
+    let mut sums = [0.0; 8];
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        (0..8).for_each(|k| sums[k] += a[k] * b[k]);
+    }
+    sums.iter().sum::<f64>() + rest
 }
 
 pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
@@ -11,6 +24,15 @@ pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
 /// The elementwise combination of two slices.
 pub(crate) fn zip_with(a: &[f64], b: &[f64], combine: impl Fn(f64, f64) -> f64) -> Vec<f64> {
     a.iter().zip(b).map(|(&a, &b)| combine(a, b)).collect()
+}
+
+/// [`zip_with`] on all threads, for a `combine` that is dear.
+pub(crate) fn par_zip_with(
+    a: &[f64],
+    b: &[f64],
+    combine: impl Fn(f64, f64) -> f64 + Sync,
+) -> Vec<f64> {
+    a.par_iter().zip(b).with_min_len(8192).map(|(&a, &b)| combine(a, b)).collect()
 }
 
 /// y ← y + scale·x.
@@ -24,6 +46,16 @@ pub(crate) fn max(values: &[f64]) -> f64 {
 
 pub(crate) fn min(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::INFINITY, f64::min)
+}
+
+pub(crate) fn max_magnitude(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |top, value| top.max(value.abs()))
+}
+
+/// exp(vᵢ)/Σ exp(v).
+pub(crate) fn softmax(values: &[f64]) -> Vec<f64> {
+    let log_total = log_sum_exp(values);
+    values.iter().map(|value| (value - log_total).exp()).collect()
 }
 
 /// log Σ exp(vᵢ), without overflow.
@@ -40,4 +72,14 @@ pub fn brief(value: f64) -> String {
     } else {
         format!("{value:.2e}")
     }
+}
+
+/// A function of a symmetric matrix, through its eigenvalues.
+pub(crate) fn matrix_function(
+    matrix: &DMatrix<f64>,
+    function: impl Fn(f64) -> f64,
+) -> DMatrix<f64> {
+    let mut eigen = matrix.clone().symmetric_eigen();
+    eigen.eigenvalues.apply(|value| *value = function(*value));
+    eigen.recompose()
 }

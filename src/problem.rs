@@ -1,6 +1,7 @@
 //! Two clouds and the process between them.
 
 use crate::cloud::default_epsilon;
+use crate::error::check_range;
 use crate::{Cloud, Diffusion, Error, Result};
 
 /// A Schrödinger bridge problem: a source, a target and a reference process.
@@ -9,6 +10,29 @@ pub struct Problem {
     source: Cloud,
     target: Cloud,
     diffusion: Diffusion,
+    relaxation: Relaxation,
+}
+
+/// How firmly each marginal binds: the τ of OTT and moscot, in (0, 1], where 1 is exactly.
+///
+/// The plan is then ∝ aᵢbⱼ q(Xᵢ, Yⱼ)/(D(Xᵢ)^τₛ g(Yⱼ)) with g ∝ C^τₜ, normalised to a mass of one.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Relaxation {
+    /// τₛ.
+    pub source: f64,
+    /// τₜ.
+    pub target: f64,
+}
+
+impl Relaxation {
+    /// Both marginals hold exactly.
+    pub const BALANCED: Self = Self { source: 1.0, target: 1.0 };
+}
+
+impl Default for Relaxation {
+    fn default() -> Self {
+        Self::BALANCED
+    }
 }
 
 impl Problem {
@@ -36,7 +60,32 @@ impl Problem {
     ) -> Result<Self> {
         let (source, target) = (source.into(), target.into());
         check_dimensions(&source, &target)?;
-        Ok(Self { source, target, diffusion })
+        Ok(Self { source, target, diffusion, relaxation: Relaxation::BALANCED })
+    }
+
+    /// The same problem with relaxed marginals, for populations that grow, shrink or were sampled unevenly.
+    ///
+    /// # Errors
+    /// Unless each τ lies between 0.001 and 1.
+    pub fn unbalanced(self, relaxation: Relaxation) -> Result<Self> {
+        for tau in [relaxation.source, relaxation.target] {
+            check_range("unbalanced", tau, 1e-3..=1.0)?;
+        }
+        Ok(Self { relaxation, ..self })
+    }
+
+    /// How firmly the marginals bind.
+    pub fn relaxation(&self) -> Relaxation {
+        self.relaxation
+    }
+
+    pub(crate) fn is_balanced(&self) -> bool {
+        self.relaxation == Relaxation::BALANCED
+    }
+
+    /// The plan's source marginal, ∝ aᵢ D(Xᵢ)^(1 − τₛ).
+    pub(crate) fn fitted_source_weights(&self, log_d: &[f64]) -> Vec<f64> {
+        self.source.tilted_weights(log_d, 1.0 - self.relaxation.source)
     }
 
     /// 0.1 × the median nonzero squared distance within a cloud ÷ the number of varying columns.
@@ -80,7 +129,14 @@ impl Problem {
 
     /// The problem with source and target exchanged.
     pub fn swapped(&self) -> Self {
-        Self { source: self.target.clone(), target: self.source.clone(), diffusion: self.diffusion }
+        let relaxation =
+            Relaxation { source: self.relaxation.target, target: self.relaxation.source };
+        Self {
+            source: self.target.clone(),
+            target: self.source.clone(),
+            diffusion: self.diffusion,
+            relaxation,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The fitted bridge: its potential, its drift and its paths.
 
+mod ends;
 mod reference;
 mod sampler;
 mod steps;
@@ -10,11 +11,14 @@ pub use reference::ReferenceFit;
 pub use sampler::{Method, Paths, Sampler, Sampling};
 
 use crate::error::check_range;
-use crate::kernel::Kernel;
 use crate::numeric::zip_with;
-use crate::operator::{Operator, divided, log_normaliser};
+use crate::operator::{Image, Operator, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
-use crate::{Error, Points, Problem, Result, Schedule};
+use crate::{Device, Error, Points, Problem, Result, Schedule};
+use ends::Ends;
+
+/// The accuracy of a D that only weights draws, or stands in off the data.
+const GUARD_ACCURACY: f64 = 1e-5;
 
 /// A Schrödinger bridge between two clouds.
 ///
@@ -25,12 +29,18 @@ pub struct Bridge {
     problem: Problem,
     potential: Potential,
     log_g: Vec<f64>,
+    device: Device,
 }
 
 impl Bridge {
     /// `log_g` holds the potential's values on the target.
     pub(crate) fn new(problem: Problem, potential: Potential, log_g: Vec<f64>) -> Self {
-        Self { problem, potential, log_g }
+        Self { problem, potential, log_g, device: Device::Auto }
+    }
+
+    /// The same bridge, with its sums on `device`. A fit passes its own on; a model file does not.
+    pub fn on(self, device: Device) -> Self {
+        Self { device, ..self }
     }
 
     /// The bridge of any potential, given by log g at each target point and extended by C\[g\].
@@ -44,16 +54,25 @@ impl Bridge {
             return Err(Error::Input("log g needs one finite value for each target point".into()));
         }
         let image = Operator::new(&problem, 0.0).apply(log_g);
-        let potential = Potential::Sinkhorn(SinkhornPotential::new(&problem, &image.log_d));
+        let potential = Potential::Sinkhorn(SinkhornPotential::new(&problem, &image.log_d_clipped));
         Ok(Self::new(problem, potential, image.log_g))
     }
 
-    /// The bridge whose potential is C\[g\], for the g with the given logs of D and of C\[g\].
-    pub(crate) fn of_image(problem: Problem, log_d: &[f64], log_c: &[f64]) -> Self {
-        let shift = log_normaliser(problem.target(), log_c);
-        let log_d: Vec<f64> = log_d.iter().map(|log| log - shift).collect();
-        let potential = Potential::Sinkhorn(SinkhornPotential::new(&problem, &log_d));
-        Self::new(problem, potential, log_c.iter().map(|log| log + shift).collect())
+    /// One step of Sinkhorn's iteration from `image`: a g that is defined everywhere, and no worse.
+    pub(crate) fn after_step(operator: &Operator, image: &Image) -> Self {
+        let mut log_sums = image.log_c.clone();
+        operator.add_log_growth(&mut log_sums, 1.0, &image.log_g);
+        Self::of_sums(operator.problem().clone(), &image.log_d_clipped, &log_sums)
+    }
+
+    /// The bridge whose g is a multiple of (Σᵢ aᵢ q(Xᵢ, ·)/divisorᵢ)^τ, given that sum on the target.
+    fn of_sums(problem: Problem, log_divisors: &[f64], log_sums: &[f64]) -> Self {
+        let power = problem.relaxation().target;
+        let log_g: Vec<f64> = log_sums.iter().map(|log| power * log).collect();
+        let shift = log_normaliser(problem.target(), &log_g);
+        let log_divisors: Vec<f64> = log_divisors.iter().map(|log| log - shift / power).collect();
+        let potential = Potential::Sinkhorn(SinkhornPotential::new(&problem, &log_divisors));
+        Self::new(problem, potential, log_g.iter().map(|log| log + shift).collect())
     }
 
     /// The clouds and the process that were fitted.
@@ -77,15 +96,19 @@ impl Bridge {
     /// differ by more than 1, this gives log C\[g\].
     pub fn log_potential(&self, points: &Points) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
+        self.device.run(|| Ok(self.guarded_log_potential(points)))
+    }
+
+    fn guarded_log_potential(&self, points: &Points) -> Vec<f64> {
+        let mixture = |potential: &SinkhornPotential| {
+            potential.log_values_on(self.device, &self.problem, points)
+        };
         let mut log_g = match &self.potential {
-            Potential::Sinkhorn(potential) => {
-                return Ok(potential.log_values(&self.problem, points));
-            }
+            Potential::Sinkhorn(potential) => return mixture(potential),
             Potential::Hermite(potential) => potential.log_values(points),
             Potential::LogHermite(potential) => potential.log_values(points),
         };
-        let log_c =
-            SinkhornPotential::new(&self.problem, &self.log_d()).log_values(&self.problem, points);
+        let log_c = mixture(&SinkhornPotential::new(&self.problem, &self.log_d(GUARD_ACCURACY)));
         let bits = |point: &[f64]| point.iter().map(|x| x.to_bits()).collect::<Vec<u64>>();
         let fitted = std::cell::LazyCell::new(|| {
             self.problem.target().points().rows().map(bits).collect::<HashSet<_>>()
@@ -96,15 +119,17 @@ impl Bridge {
                 *log_g = log_c;
             }
         }
-        Ok(log_g)
+        log_g
     }
 
     /// The mean endpoint of a path that is at each of `points` at `time`.
     pub fn destination(&self, points: &Points, time: f64, schedule: Schedule) -> Result<Points> {
         self.check_dimension(points)?;
         let remaining = schedule.remaining(self.fraction(time)?);
-        let ends = self.problem.target().points();
-        Ok(if remaining > 0.0 { self.means(points, remaining, 0.0, ends) } else { points.clone() })
+        if remaining <= 0.0 {
+            return Ok(points.clone());
+        }
+        self.means(points, remaining, self.problem.target().points())
     }
 
     /// The drift σₜ² ∇ log h(x, t) of Algorithm 2, which is σₜ²(destination − x)/νₜ.
@@ -121,44 +146,74 @@ impl Bridge {
         let pull = schedule.rate(fraction) / (horizon * remaining);
         // Far from the origin, the destination itself would be rounded too coarsely to subtract.
         let centre = target.mean();
-        let ends = self.means(points, remaining, 0.0, &target.points().relative_to(&centre));
+        let ends = self.means(points, remaining, &target.points().relative_to(&centre))?;
         let drift =
             zip_with(ends.values(), points.relative_to(&centre).values(), |y, x| pull * (y - x));
         Ok(Points::computed(points.dim(), drift))
     }
 
     /// The same coupling, as a bridge from the target to the source. Its potential is D.
-    pub fn reversed(&self) -> Self {
-        Self::of_image(self.problem.swapped(), &self.log_g, &self.log_d())
+    pub fn reversed(&self) -> Result<Self> {
+        self.device.run(|| Ok(self.reversed_to(0.0)))
+    }
+
+    pub(crate) fn reversed_to(&self, accuracy: f64) -> Self {
+        Self::of_sums(self.problem.swapped(), &self.log_g, &self.log_d(accuracy)).on(self.device)
+    }
+
+    /// Each source point's implied growth: its fitted over its given weight. In a balanced fit it is 1.
+    pub fn growth(&self) -> Result<Vec<f64>> {
+        self.device.run(|| {
+            Ok(zip_with(
+                &self.start_weights(0.0),
+                self.problem.source().weights(),
+                |fitted, given| fitted / given,
+            ))
+        })
+    }
+
+    /// For each source point, the mean of `values`, which has a row for each target point, over
+    /// where its paths end. With indicator columns these are its fates.
+    pub fn pull(&self, values: &Points) -> Result<Points> {
+        match (values.len(), self.problem.target().points().len()) {
+            (given, needed) if given == needed => {
+                self.means(self.problem.source().points(), 1.0, values)
+            }
+            (given, needed) => {
+                Err(Error::Input(format!("there are {given} rows of values for {needed} points")))
+            }
+        }
+    }
+
+    /// For each target point, the mean of `values`, which has a row for each source point, over
+    /// where its paths began.
+    pub fn push(&self, values: &Points) -> Result<Points> {
+        self.reversed()?.pull(values)
+    }
+
+    /// The source marginal of the plan.
+    pub(crate) fn start_weights(&self, accuracy: f64) -> Vec<f64> {
+        match self.problem.relaxation().source {
+            1.0 => self.problem.source().weights().to_vec(),
+            _ => self.problem.fitted_source_weights(&self.log_d(accuracy)),
+        }
     }
 
     /// log D at each point of the fitted source.
-    fn log_d(&self) -> Vec<f64> {
-        let log_peak = self.problem.diffusion().log_peak(self.problem.dim());
-        let kernel = self.kernel(self.problem.source().points(), 1.0, 0.0);
-        kernel
-            .log_sums(&self.end_weights(), self.problem.epsilon())
+    fn log_d(&self, accuracy: f64) -> Vec<f64> {
+        let (source, log_peak) =
+            (self.problem.source().points(), self.problem.diffusion().log_peak(self.problem.dim()));
+        let ends = Ends::new(self, accuracy, source.len(), 3);
+        ends.kernel(source, 1.0)
+            .log_sums(&ends.log_weights, ends.epsilon)
             .iter()
             .map(|sum| sum + log_peak)
             .collect()
     }
 
-    /// log(bⱼ/g(Yⱼ)).
-    fn end_weights(&self) -> Vec<f64> {
-        divided(&self.problem.target().log_weights(), &self.log_g)
-    }
-
-    /// Sums over the target, at points that have the share `remaining` of the variance ahead.
-    fn kernel(&self, points: &Points, remaining: f64, accuracy: f64) -> Kernel {
-        let (source, target) = (self.problem.source(), self.problem.target());
-        let anchor = zip_with(&source.mean(), &target.mean(), |x, y| y + remaining * (x - y));
-        Kernel::anchored(points, &anchor, target.points(), accuracy)
-    }
-
-    /// The mean of `values`, a row for each target point, over where paths from `points` will end.
-    fn means(&self, points: &Points, remaining: f64, accuracy: f64, values: &Points) -> Points {
-        let variance = remaining * self.problem.epsilon();
-        self.kernel(points, remaining, accuracy).means(&self.end_weights(), variance, values).1
+    fn means(&self, points: &Points, remaining: f64, values: &Points) -> Result<Points> {
+        self.device
+            .run(|| Ok(Ends::new(self, 0.0, points.len(), 3).means(points, remaining, values)))
     }
 
     /// t/T.

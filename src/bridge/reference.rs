@@ -1,7 +1,7 @@
 //! Ending on fresh target points: the 𝒴_ref of Algorithm 2.
 
 use super::Bridge;
-use crate::operator::{FixedPointGoal, Marginal, Operator};
+use crate::operator::FixedPointGoal;
 use crate::{Cloud, Problem, Result};
 
 /// How well a potential carried over to fresh reference points.
@@ -26,18 +26,18 @@ impl Bridge {
             self.problem.source().clone(),
             reference,
             self.problem.diffusion(),
-        )?;
+        )?
+        .unbalanced(self.problem.relaxation())?;
         let goal = FixedPointGoal::default();
-        let operator = Operator::new(&problem, goal.accuracy());
+        let operator = goal.operator(&problem, self.device);
         operator.check_resolution(goal.tolerance)?;
-        let marginal_error =
-            Marginal::of(&operator.apply(log_g.clone()), problem.target().weights()).error;
+        let marginal_error = operator.marginal(&operator.apply(log_g.clone())).error;
         if marginal_error <= ReferenceFit::LIMIT {
             let fit = ReferenceFit { marginal_error, refitted_error: None };
-            return Ok((Self::new(problem, self.potential.clone(), log_g), fit));
+            return Ok((Self::new(problem, self.potential.clone(), log_g).on(self.device), fit));
         }
         let solved = operator.fixed_point(goal, &|_, _| {})?;
         let fit = ReferenceFit { marginal_error, refitted_error: Some(solved.marginal.error) };
-        Ok((Self::of_image(problem, &solved.image.log_d, &solved.image.log_c), fit))
+        Ok((Self::after_step(&operator, &solved.image).on(self.device), fit))
     }
 }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::steps::Walkers;
-use super::{Bridge, ReferenceFit};
+use super::ends::Ends;
+use super::steps::{ACCURACY, Stop, Streams};
+use super::{Bridge, GUARD_ACCURACY, ReferenceFit};
 use crate::cloud::Strata;
 use crate::error::check_count;
 use crate::{Cloud, Error, Points, Result, Schedule};
@@ -18,7 +19,7 @@ const MAX_PATHS: usize = 1_000_000_000;
 /// The most coordinates that [`Bridge::sample`] holds at once: 8 GB of them.
 const MAX_VALUES: usize = 1 << 30;
 /// The coordinates in one batch.
-const BATCH_VALUES: usize = 1 << 19;
+const BATCH_VALUES: usize = 1 << 21;
 
 /// How paths are drawn. Either way a path ends on a point of the target, or of the reference.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,16 +72,29 @@ pub struct Paths {
     pub positions: Vec<Points>,
 }
 
+impl Paths {
+    /// All the batches as one.
+    pub(crate) fn joined(mut batches: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+        let first = batches.next().expect("there is at least one path")?;
+        batches.try_fold(first, |mut all, batch| {
+            let batch = batch?;
+            all.starts.extend(batch.starts);
+            all.positions.iter_mut().zip(&batch.positions).for_each(|(all, more)| all.extend(more));
+            Ok(all)
+        })
+    }
+}
+
 /// A checked [`Sampling`], ready to draw its paths a batch at a time.
 pub struct Sampler<'a> {
     bridge: Cow<'a, Bridge>,
+    ends: Ends,
     reference_fit: Option<ReferenceFit>,
     starts: Cloud,
     strata: Strata,
     count: usize,
     times: Vec<f64>,
-    /// The remaining variance at each stop of a path, falling, with the time recorded there, if any.
-    stops: Vec<(f64, Option<usize>)>,
+    stops: Vec<Stop>,
     method: Method,
     offset: f32,
     first_stream: u64,
@@ -93,33 +107,45 @@ impl Bridge {
         if sampler.count.saturating_mul(sampler.values_per_path()) > MAX_VALUES {
             return Err(Error::setting("count", "so many paths must be drawn in batches"));
         }
-        Ok(sampler.paths(0..sampler.count))
+        Paths::joined(sampler.batches())
     }
 
     /// Checks `sampling` and prepares it.
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
+        self.device.run(|| self.prepare(sampling))
+    }
+
+    fn prepare(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
         let far_end = if sampling.reverse { 0.0 } else { self.problem.diffusion().horizon() };
         let times = if sampling.times.is_empty() { vec![far_end] } else { sampling.times.clone() };
         let stops = self.stops(&times, sampling)?;
-        let starts = match &sampling.starts {
-            Some(cloud) => self.check_dimension(cloud.points()).map(|()| cloud.clone())?,
-            None if sampling.reverse => self.problem.target().clone(),
-            None => self.problem.source().clone(),
+        sampling.starts.iter().try_for_each(|cloud| self.check_dimension(cloud.points()))?;
+        let mut bridge = if sampling.reverse {
+            Cow::Owned(self.reversed_to(GUARD_ACCURACY))
+        } else {
+            Cow::Borrowed(self)
         };
+        let fitted = || bridge.problem.source().reweighted(bridge.start_weights(GUARD_ACCURACY));
+        let starts = sampling.starts.clone().unwrap_or_else(fitted);
         let count =
             check_count("count", sampling.count.unwrap_or(starts.points().len()), MAX_PATHS)?;
-        let mut bridge =
-            if sampling.reverse { Cow::Owned(self.reversed()) } else { Cow::Borrowed(self) };
         let mut reference_fit = None;
         if let Some(reference) = &sampling.reference {
             let (ending_there, fit) = bridge.with_reference(reference.clone())?;
             (bridge, reference_fit) = (Cow::Owned(ending_there), Some(fit));
         }
+        let ends = Ends::new(
+            &bridge,
+            ACCURACY,
+            count,
+            if sampling.method == Method::Exact { 1 } else { stops.len() },
+        );
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(sampling.seed);
         let (strata, offset, first_stream) = (starts.strata(count), rng.random(), rng.random());
         let method = sampling.method;
         Ok(Sampler {
             bridge,
+            ends,
             reference_fit,
             starts,
             strata,
@@ -132,7 +158,7 @@ impl Bridge {
         })
     }
 
-    fn stops(&self, times: &[f64], sampling: &Sampling) -> Result<Vec<(f64, Option<usize>)>> {
+    fn stops(&self, times: &[f64], sampling: &Sampling) -> Result<Vec<Stop>> {
         let remaining = |fraction: f64| {
             let ahead = sampling.schedule.remaining(fraction);
             if sampling.reverse { 1.0 - ahead } else { ahead }
@@ -172,11 +198,14 @@ impl Sampler<'_> {
     }
 
     /// All the paths, in order, a few megabytes at a time.
-    pub fn batches(&self) -> impl Iterator<Item = Paths> {
-        let size = (BATCH_VALUES / self.values_per_path()).clamp(1, 16_384);
-        (0..self.count)
-            .step_by(size)
-            .map(move |first| self.paths(first..self.count.min(first + size)))
+    pub fn batches(&self) -> impl Iterator<Item = Result<Paths>> {
+        // Each batch goes over the whole target, so it should be no smaller.
+        let size = (BATCH_VALUES / self.values_per_path())
+            .clamp(1, self.ends.log_weights.len().max(16_384));
+        let batch = move |first: usize| {
+            self.bridge.device.run(|| Ok(self.paths(first..self.count.min(first + size))))
+        };
+        (0..self.count).step_by(size).map(batch)
     }
 
     fn values_per_path(&self) -> usize {
@@ -186,27 +215,16 @@ impl Sampler<'_> {
     fn paths(&self, numbers: Range<usize>) -> Paths {
         let starts: Vec<usize> =
             numbers.clone().map(|path| self.strata.point(path, self.offset)).collect();
-        let stream = |path: usize| {
-            Xoshiro256PlusPlus::seed_from_u64(self.first_stream.wrapping_add(path as u64))
-        };
-        let mut walkers = Walkers {
-            bridge: &self.bridge,
-            positions: self.starts.points().select(&starts),
-            streams: numbers.map(stream).collect(),
-            remaining: 1.0,
-        };
-        let ends = (self.method == Method::Exact).then(|| walkers.draw_ends());
+        let (mut streams, from) =
+            (Streams::new(self.first_stream, numbers), self.starts.points().select(&starts));
+        let (ends, targets) = (&self.ends, self.bridge.problem.target().points());
         let mut positions = vec![None; self.times.len()];
-        for &(next, time) in &self.stops {
-            if next < walkers.remaining {
-                match &ends {
-                    Some(ends) => walkers.bridge_step(ends, next),
-                    None => walkers.euler_step(next),
-                }
-            }
-            if let Some(time) = time {
-                positions[time] = Some(walkers.positions.clone());
-            }
+        let record = &mut |time: usize, points: Points| positions[time] = Some(points);
+        if self.method == Method::Exact {
+            let to = targets.select(&ends.draw(&from, 1.0, &mut streams));
+            streams.bridge(from, &to, ends.epsilon, &self.stops, record);
+        } else {
+            ends.euler(from, targets, &mut streams, &self.stops, record);
         }
         Paths {
             starts: starts.iter().map(|&start| self.starts.input_rows()[start]).collect(),

@@ -1,70 +1,115 @@
-//! Moving a batch of paths forward.
-//!
-//! Time is measured by `remaining`, the share of the variance ε that lies ahead: 1 at the start and
-//! 0 at the end. On that clock every schedule and both directions look alike.
+//! Moving a batch of paths through their stops.
 
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use super::Bridge;
+use super::ends::Ends;
 use crate::Points;
+use crate::kernel::Flow;
 
 /// The error allowed in the log-probability of an endpoint. No feasible number of paths could show it.
-const ACCURACY: f64 = 1e-3;
+pub(crate) const ACCURACY: f64 = 1e-3;
 
-/// Paths under way, each with its own random stream.
-pub(super) struct Walkers<'a> {
-    pub bridge: &'a Bridge,
-    pub positions: Points,
-    pub streams: Vec<Xoshiro256PlusPlus>,
-    pub remaining: f64,
+/// The remaining variance at a stop, and the index of the time that is recorded there, if any.
+pub(crate) type Stop = (f64, Option<usize>);
+
+/// A random stream for each path.
+pub(crate) struct Streams(Vec<Xoshiro256PlusPlus>);
+
+impl Streams {
+    /// Path k has the seed `first` + k.
+    pub fn new(first: u64, paths: std::ops::Range<usize>) -> Self {
+        Self(
+            paths
+                .map(|path| rand::SeedableRng::seed_from_u64(first.wrapping_add(path as u64)))
+                .collect(),
+        )
+    }
+
+    /// A uniform number for each path.
+    pub fn levels(&mut self) -> Vec<f64> {
+        self.0.iter_mut().map(|stream| stream.random()).collect()
+    }
+
+    /// Independent normal numbers, `dim` for each path.
+    pub fn noise(&mut self, dim: usize, variance: f64) -> Vec<f64> {
+        let (mut noise, deviation) = (vec![0.0; dim * self.0.len()], variance.sqrt());
+        noise.par_chunks_mut(dim).zip(&mut self.0).with_min_len(4096).for_each(
+            |(noise, stream)| {
+                noise.fill_with(|| deviation * stream.sample::<f64, _>(StandardNormal));
+            },
+        );
+        noise
+    }
+
+    /// The exact Brownian bridge of variance `epsilon` from `positions` to `ends`, seen at the stops.
+    pub fn bridge(
+        &mut self,
+        mut positions: Points,
+        ends: &Points,
+        epsilon: f64,
+        stops: &[Stop],
+        record: &mut dyn FnMut(usize, Points),
+    ) {
+        let mut remaining = 1.0;
+        for &(next, time) in stops {
+            if next < remaining {
+                let kept = next / remaining;
+                let noise = self.noise(ends.dim(), kept * (remaining - next) * epsilon);
+                for ((x, y), noise) in
+                    positions.values_mut().iter_mut().zip(ends.values()).zip(noise)
+                {
+                    *x = y + kept * (*x - y) + noise;
+                }
+                remaining = next;
+            }
+            time.into_iter().for_each(|time| record(time, positions.clone()));
+        }
+    }
 }
 
-impl Walkers<'_> {
-    /// Draws where each path will end, given where it is.
-    pub fn draw_ends(&mut self) -> Points {
-        let (bridge, problem) = (self.bridge, self.bridge.problem());
-        let levels: Vec<f64> = self.streams.iter_mut().map(|stream| stream.random()).collect();
-        let kernel = bridge.kernel(&self.positions, self.remaining, ACCURACY);
-        let ends = kernel.draws(&bridge.end_weights(), self.remaining * problem.epsilon(), &levels);
-        problem.target().points().select(&ends)
+impl Ends {
+    /// The target point at which each path will end, given where it is.
+    pub fn draw(&self, positions: &Points, remaining: f64, streams: &mut Streams) -> Vec<usize> {
+        self.kernel(positions, remaining).draws(
+            &self.log_weights,
+            remaining * self.epsilon,
+            &streams.levels(),
+        )
     }
 
-    /// The exact step of a Brownian bridge towards `ends`.
-    pub fn bridge_step(&mut self, ends: &Points, next: f64) {
-        self.advance(ends, next, next / self.remaining);
-    }
-
-    /// A step of Algorithm 2, with σₜ²Δt taken as the integral of σ² over the step. The last step
-    /// draws the endpoint, where the paper's would leave its noise on top of it.
-    pub fn euler_step(&mut self, next: f64) {
-        let ends = if next > 0.0 {
-            self.bridge.means(
-                &self.positions,
-                self.remaining,
-                ACCURACY,
-                self.bridge.problem().target().points(),
-            )
-        } else {
-            self.draw_ends()
-        };
-        self.advance(&ends, next, if next > 0.0 { 1.0 } else { 0.0 });
-    }
-
-    /// Covers the share of the way to `ends` that the step takes of the remaining variance, and adds
-    /// noise with `noise_share` of the step's variance.
-    fn advance(&mut self, ends: &Points, next: f64, noise_share: f64) {
-        let variance = (self.remaining - next) * self.bridge.problem().epsilon();
-        let (kept, deviation) = (next / self.remaining, (noise_share * variance).sqrt());
-        let positions = self.positions.values_mut().par_chunks_mut(ends.dim());
-        let paths = positions.zip(ends.values().par_chunks(ends.dim())).zip(&mut self.streams);
-        paths.with_min_len(1024).for_each(|((position, end), stream)| {
-            for (x, y) in position.iter_mut().zip(end) {
-                *x = y + kept * (*x - y) + deviation * stream.sample::<f64, _>(StandardNormal);
+    /// Algorithm 2, with σₜ²Δt taken as the integral of σ² over the step. The last step draws the
+    /// endpoint among `targets`, where the paper's would leave its noise on top of it.
+    pub fn euler(
+        &self,
+        starts: Points,
+        targets: &Points,
+        streams: &mut Streams,
+        stops: &[Stop],
+        record: &mut dyn FnMut(usize, Points),
+    ) {
+        let mut flow = Flow::new(starts, self.frame(1.0), self.epsilon, self.sources.clone());
+        let (mut remaining, mut ends) = (1.0, None);
+        for &(next, time) in stops {
+            if next <= 0.0 {
+                ends.get_or_insert_with(|| {
+                    targets.select(&self.draw(&flow.positions(), remaining, streams))
+                });
+            } else if next < remaining {
+                let noise = streams.noise(targets.dim(), (remaining - next) * self.epsilon);
+                flow.step(
+                    self.frame(remaining),
+                    &self.log_weights,
+                    remaining * self.epsilon,
+                    next / remaining,
+                    &noise,
+                );
+                remaining = next;
             }
-        });
-        self.remaining = next;
+            time.into_iter()
+                .for_each(|time| record(time, ends.clone().unwrap_or_else(|| flow.positions())));
+        }
     }
 }

@@ -3,11 +3,11 @@
 mod points;
 mod spread;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
 pub(crate) use spread::default_epsilon;
 
-use crate::numeric::{max, zip_with};
+use crate::numeric::{max, softmax, zip_with};
 use crate::{Error, Result};
 
 /// Points with positive weights that sum to one: an empirical measure.
@@ -84,18 +84,25 @@ impl Cloud {
 
     /// The weighted covariance.
     pub fn covariance(&self) -> DMatrix<f64> {
-        let (mean, dim) = (self.mean(), self.points.dim());
-        let mut covariance = DMatrix::zeros(dim, dim);
-        for (row, &weight) in self.points.rows().zip(&self.weights) {
-            let offset = DVector::from_vec(zip_with(row, &mean, |x, m| x - m));
-            covariance.ger(weight, &offset, &offset, 1.0);
+        let (mut offsets, dim) = (self.points.relative_to(&self.mean()), self.points.dim());
+        for (row, weight) in offsets.values_mut().chunks_exact_mut(dim).zip(&self.weights) {
+            row.iter_mut().for_each(|offset| *offset *= weight.sqrt());
         }
-        covariance
+        let covariance = offsets.matrix().transpose() * offsets.matrix();
+        DMatrix::from_fn(dim, dim, |row, column| covariance[(row.max(column), row.min(column))])
     }
 
     /// The same points under weights that are already normalised.
     pub(crate) fn reweighted(&self, weights: Vec<f64>) -> Self {
         Self { weights, ..self.clone() }
+    }
+
+    /// The weights times exp(`power`·`logs`), normalised.
+    pub(crate) fn tilted_weights(&self, logs: &[f64], power: f64) -> Vec<f64> {
+        if power == 0.0 {
+            return self.weights.clone();
+        }
+        softmax(&zip_with(&self.weights, logs, |weight, log| weight.ln() + power * log))
     }
 
     pub(crate) fn log_weights(&self) -> Vec<f64> {

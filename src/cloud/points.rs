@@ -107,6 +107,10 @@ impl Points {
         Self::computed(self.dim, indices.iter().flat_map(|&i| self.row(i)).copied().collect())
     }
 
+    pub(crate) fn extend(&mut self, more: &Self) {
+        self.values.extend_from_slice(&more.values);
+    }
+
     /// The points, less `origin`.
     pub(crate) fn relative_to(&self, origin: &[f64]) -> Self {
         let mut offsets = self.clone();

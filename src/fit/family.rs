@@ -15,7 +15,7 @@ use crate::potential::{
 use crate::{Bridge, Error, Result};
 
 /// Minimising the risk seldom improves a warm start's marginal error by more than this factor.
-const REACH: f64 = 2.0;
+const REACH: f64 = 1.3;
 /// `auto` does not try a linear sum on a g whose log has a wider range than this.
 const LINEAR_RANGE: f64 = 25.0;
 /// Below this many coefficients a degree is cheaper to try than to predict.
@@ -134,7 +134,7 @@ impl Family<'_> {
 
     fn is_promising(&self, start: &Start) -> bool {
         start.marginal.error <= REACH * self.tolerance()
-            && start.marginal.worst_ratio <= REACH * Marginal::MAX_RATIO
+            && start.marginal.worst_ratio <= 2.0 * Marginal::MAX_RATIO
     }
 
     fn weights(&self) -> &[f64] {

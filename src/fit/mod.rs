@@ -65,10 +65,18 @@ impl Problem {
         options: &FitOptions,
         progress: &dyn Fn(Progress),
     ) -> Result<(Bridge, Report)> {
-        let clock = Instant::now();
         options.check(self)?;
+        options.device.run(|| self.fit_checked(options, progress))
+    }
+
+    fn fit_checked(
+        &self,
+        options: &FitOptions,
+        progress: &dyn Fn(Progress),
+    ) -> Result<(Bridge, Report)> {
+        let clock = Instant::now();
         let goal = options.goal();
-        let operator = Operator::new(self, goal.accuracy());
+        let operator = goal.operator(self, options.device);
         let solved = operator.fixed_point(goal, &|iteration, marginal_error| {
             progress(Progress { class: None, degree: None, iteration, marginal_error });
         })?;
@@ -87,6 +95,7 @@ impl Problem {
             dimension: self.dim(),
             epsilon: self.epsilon(),
             horizon: self.diffusion().horizon(),
+            unbalanced: (!self.is_balanced()).then_some(self.relaxation()),
             loss: options.loss,
             risk: fit.risk,
             marginal_error: fit.marginal.error,
@@ -95,10 +104,10 @@ impl Problem {
             clipping: fit.clipping,
             iterations: solved.iterations + fit.iterations,
             optimiser_iterations: fit.iterations,
-            device: "cpu".into(),
+            device: operator.device_name(),
             seconds: Some(clock.elapsed().as_secs_f64()),
         };
-        Ok((fit.bridge, report))
+        Ok((fit.bridge.on(options.device), report))
     }
 }
 
@@ -120,7 +129,7 @@ fn choose(
     let (problem, tolerance) = (operator.problem(), options.goal().tolerance);
     let family = |class| Family { class, operator, fixed_point, options, progress };
     match (options.potential, options.degree) {
-        (Class::Sinkhorn, _) => Ok(sinkhorn(operator, fixed_point, options.loss)),
+        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => Ok(sinkhorn(operator, fixed_point, options.loss)),
         (Class::Auto, None) => {
             for class in [Class::Hermite, Class::LogHermite] {
                 if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
@@ -156,10 +165,8 @@ fn choose(
     }
 }
 
-/// One more step from the fixed point gives a g that is defined everywhere, and no worse.
 fn sinkhorn(operator: &Operator, fixed_point: &Image, loss: Loss) -> Candidate {
-    let problem = operator.problem();
-    let bridge = Bridge::of_image(problem.clone(), &fixed_point.log_d, &fixed_point.log_c);
+    let bridge = Bridge::after_step(operator, fixed_point);
     let image = operator.apply(bridge.target_log_potential().to_vec());
     Candidate {
         bridge,
@@ -167,7 +174,7 @@ fn sinkhorn(operator: &Operator, fixed_point: &Image, loss: Loss) -> Candidate {
         degree: None,
         coefficients: None,
         risk: loss.risk(operator, &image),
-        marginal: Marginal::of(&image, problem.target().weights()),
+        marginal: operator.marginal(&image),
         clipping: None,
         iterations: 0,
     }

@@ -4,7 +4,7 @@ use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
 use crate::operator::{FixedPointGoal, Loss};
 use crate::potential::Class;
-use crate::{Error, Problem, Result};
+use crate::{Device, Error, Problem, Result};
 
 /// The highest degree of a Hermite class.
 pub const MAX_DEGREE: usize = 1000;
@@ -31,6 +31,8 @@ pub struct FitOptions {
     pub loss: Loss,
     /// The B of Gₙ(B). By default, one that the fixed point is known to satisfy.
     pub coefficient_bound: Option<f64>,
+    /// Where the sums run.
+    pub device: Device,
 }
 
 impl FitOptions {
@@ -56,6 +58,15 @@ impl FitOptions {
         let goal = self.goal();
         check_range("tolerance", goal.tolerance, 1e-12..=1.0)?;
         check_count("max-iterations", goal.budget, 1_000_000_000)?;
+        let is_sinkhorn = matches!(self.potential, Class::Auto | Class::Sinkhorn)
+            && self.degree.is_none()
+            && self.coefficient_bound.is_none();
+        if !problem.is_balanced() && !is_sinkhorn {
+            return Err(Error::setting(
+                "unbalanced",
+                "needs the sinkhorn potential, which has no degree or bound",
+            ));
+        }
         if let Some(bound) = self.coefficient_bound {
             check_range("coefficient-bound", bound, 1e-300..=1e300)?;
             if !matches!(self.potential, Class::Auto | Class::Hermite) {

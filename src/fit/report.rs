@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::numeric::brief;
 use crate::operator::{Loss, Marginal};
-use crate::potential::Class;
+use crate::{Class, Relaxation};
 
 /// The outcome of a fit. It prints as a table, and serialises as the JSON of `hbridge fit --json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,11 +30,14 @@ pub struct Report {
     pub epsilon: f64,
     /// T.
     pub horizon: f64,
+    /// The τ of each marginal, if either is relaxed.
+    pub unbalanced: Option<Relaxation>,
     /// The loss that `risk` is the mean of.
     pub loss: Loss,
     /// The empirical risk (2.6).
     pub risk: f64,
-    /// The L1 distance between the fitted and the given target weights.
+    /// The L1 distance between the fitted and the given target weights; in an unbalanced fit,
+    /// the weights that the relaxed fixed point asks for.
     pub marginal_error: f64,
     /// The largest factor between a target point's fitted and given weight.
     pub worst_ratio: f64,
@@ -82,6 +85,9 @@ impl fmt::Display for Report {
             "epsilon",
             format!("{} (sigma {sigma}, horizon {})", brief(self.epsilon), self.horizon),
         )?;
+        if let Some(Relaxation { source, target }) = self.unbalanced {
+            line("unbalanced", format!("tau {source} on the source, {target} on the target"))?;
+        }
         let degree = self.degree.map_or(String::new(), |degree| format!(", degree {degree}"));
         let size =
             self.coefficients.map_or(String::new(), |size| format!(" ({size} coefficients)"));

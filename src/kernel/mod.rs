@@ -7,20 +7,33 @@
 //! ```
 //!
 //! optionally with the softmax-weighted mean of value columns, or with an index drawn from that
-//! softmax. It streams, so memory is linear in the number of points.
+//! softmax. Memory is linear in the number of points. There are three back ends, chosen by a rule on
+//! sizes and never by timing: direct sums on SIMD, a grid that takes linear time in up to three
+//! dimensions, and CUDA.
 
-mod panel;
+mod cuda;
+mod device;
+mod flow;
+mod grid;
 #[doc(hidden)]
 pub mod real;
 mod simd;
+mod sources;
+mod sparse;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::Level;
+use std::sync::Arc;
+
+pub use device::{Compute, Device};
+pub(crate) use flow::Flow;
+pub use sources::{Frame, Sources};
+pub(crate) use sparse::SparsePlan;
 
 use crate::Points;
-use crate::numeric::{dot, max, zip_with};
-use simd::{Pass, SimdSums};
+use crate::numeric::{dot, squared_distance};
+use cuda::Copies;
+use grid::Grid;
 
 /// A pair of clouds, prepared once to serve many sums.
 ///
@@ -32,27 +45,24 @@ use simd::{Pass, SimdSums};
 ///
 /// Only the middle term is computed per pair, and its size alone decides between `f32` and `f64`.
 /// The methods panic if a slice does not hold one entry per source (per query, for `levels`).
+/// On a GPU, call them within [`Device::run`].
 pub struct Kernel {
+    sources: Arc<Sources>,
+    frame: Frame,
     /// x′.
     queries: Points,
     query_norms: Vec<f64>,
     /// |x′ + δ|²/2.
     query_offsets: Vec<f64>,
-    /// y′/`radius`, so that no scale of the data overflows an `f32`.
-    sources: Points,
-    radius: f64,
-    /// (δ − y′/2)·y′.
     source_offsets: Vec<f64>,
-    accuracy: f64,
-    level: Level,
-    single: SimdSums<f32>,
-    double: SimdSums<f64>,
+    on_device: Copies,
 }
 
 /// What a pass returns for each query beside the log of its sum.
 #[derive(Clone, Copy)]
 enum Request<'a> {
     Sums,
+    /// Of values within [−1, 1].
     Means(&'a Points),
     Draws(&'a [f64]),
 }
@@ -68,96 +78,162 @@ impl Request<'_> {
     }
 }
 
+/// What a back end is given: Σⱼ exp(biasⱼ + scale·queryᵢ·sourceⱼ), with sources in the unit ball.
+struct Pass<'a> {
+    kernel: &'a Kernel,
+    variance: f64,
+    scale: f64,
+    /// At most zero.
+    biases: Vec<f64>,
+    top_bias: f64,
+    request: Request<'a>,
+}
+
+/// Both halves of a step of Sinkhorn's iteration, from one exponential per pair.
+pub(crate) struct Spread {
+    pub log_sums: Vec<f64>,
+    /// The mass that reaches each source, unless some is too small to be exact.
+    pub received: Option<Vec<f64>>,
+    /// The large entries of the plan, if they were asked for and hold most of its mass.
+    pub plan: Option<SparsePlan>,
+}
+
 impl Kernel {
-    /// Prepares sums whose logs may be off by about `accuracy`. Zero asks for `f64` throughout.
-    pub fn new(queries: &Points, sources: &Points, accuracy: f64) -> Self {
-        Self::anchored(queries, &queries.centroid(), sources, accuracy)
+    /// Prepares sums over `sources`, at `queries`.
+    pub fn new(queries: &Points, sources: &Points, compute: impl Into<Compute>) -> Self {
+        Self::within(queries, Frame::of(queries), Sources::new(sources, compute))
     }
 
-    /// Like [`Kernel::new`], with the queries centred on `anchor`. Then not a bit of one query's
-    /// result depends on the other queries.
-    pub fn anchored(queries: &Points, anchor: &[f64], sources: &Points, accuracy: f64) -> Self {
-        assert_eq!(queries.dim(), sources.dim(), "queries and sources differ in dimension");
-        let centre = sources.centroid();
-        let displacement = zip_with(anchor, &centre, |x, y| x - y);
-        let half_square = |x: &[f64]| crate::numeric::squared_distance(x, &centre) / 2.0;
-        let query_offsets = queries.rows().map(half_square).collect();
-        let (queries, mut sources) = (queries.relative_to(anchor), sources.relative_to(&centre));
-        let source_offsets =
-            sources.rows().map(|y| dot(&displacement, y) - dot(y, y) / 2.0).collect();
-        let radius = sources.rows().map(|y| dot(y, y)).fold(f64::MIN_POSITIVE, f64::max).sqrt();
-        sources.values_mut().iter_mut().for_each(|y| *y /= radius);
+    /// Like [`Kernel::new`], for queries that are expected within `frame`. On the CPU, a query's
+    /// result then does not depend on where the other queries are.
+    pub fn within(queries: &Points, frame: Frame, sources: Arc<Sources>) -> Self {
+        assert_eq!(queries.dim(), sources.unit.dim(), "queries and sources differ in dimension");
+        let centred = queries.relative_to(&frame.centre);
         Self {
-            query_norms: queries.rows().map(|x| dot(x, x).sqrt()).collect(),
-            queries,
-            query_offsets,
+            query_norms: centred.rows().map(|x| dot(x, x).sqrt()).collect(),
+            query_offsets: queries
+                .rows()
+                .map(|x| squared_distance(x, &sources.frame.centre) / 2.0)
+                .collect(),
+            source_offsets: sources.offsets(&frame.centre),
+            queries: centred,
+            frame,
             sources,
-            radius,
-            source_offsets,
-            accuracy,
-            level: Level::new(),
-            single: SimdSums::default(),
-            double: SimdSums::default(),
+            on_device: Copies::default(),
         }
     }
 
     /// log Σⱼ exp(bⱼ − |xᵢ − yⱼ|²/2v) for each query. Some, but not all, bⱼ may be −∞.
     pub fn log_sums(&self, log_weights: &[f64], variance: f64) -> Vec<f64> {
-        self.run(log_weights, variance, Request::Sums).0
+        self.pass(log_weights, variance, Request::Sums).run().0
     }
 
     /// The log-sums, and each query's softmax-weighted mean of `values`, which has a row per source.
     pub fn means(&self, log_weights: &[f64], variance: f64, values: &Points) -> (Vec<f64>, Points) {
-        assert_eq!(values.len(), self.sources.len(), "values need one row per source");
+        assert_eq!(values.len(), log_weights.len(), "values need one row per source");
         // Mapped onto [−1, 1], a column's error is relative to its range, wherever that lies.
         let range = |(low, high): (f64, f64)| {
             (low.midpoint(high), ((high - low) / 2.0).max(f64::MIN_POSITIVE))
         };
         let ranges: Vec<(f64, f64)> = values.extents().into_iter().map(range).collect();
         let mut scaled = values.clone();
-        for (value, (middle, reach)) in scaled.values_mut().iter_mut().zip(ranges.iter().cycle()) {
-            *value = (*value - middle) / reach;
+        for row in scaled.values_mut().chunks_exact_mut(ranges.len()) {
+            row.iter_mut()
+                .zip(&ranges)
+                .for_each(|(value, (middle, reach))| *value = (*value - middle) / reach);
         }
-        let (log_sums, mut means) = self.run(log_weights, variance, Request::Means(&scaled));
-        for (mean, (middle, reach)) in means.iter_mut().zip(ranges.iter().cycle()) {
-            *mean = middle + reach * *mean;
+        let (log_sums, mut means) = self.pass(log_weights, variance, Request::Means(&scaled)).run();
+        for row in means.chunks_exact_mut(ranges.len()) {
+            row.iter_mut()
+                .zip(&ranges)
+                .for_each(|(mean, (middle, reach))| *mean = middle + reach * *mean);
         }
         (log_sums, Points::computed(values.dim(), means))
     }
 
-    /// For each query, the source at which its cumulative softmax passes that query's level.
-    /// Levels that are uniform on [0, 1) give draws from the softmax.
+    /// For each query a source drawn from its softmax, given a level that is uniform on [0, 1).
     pub fn draws(&self, log_weights: &[f64], variance: f64, levels: &[f64]) -> Vec<usize> {
         assert_eq!(levels.len(), self.queries.len(), "draws need one level per query");
-        let (_, indices) = self.run(log_weights, variance, Request::Draws(levels));
+        let (_, indices) = self.pass(log_weights, variance, Request::Draws(levels)).run();
         indices.into_iter().map(|index| index as usize).collect()
     }
 
-    /// The log-sums, and the rest of each query's results, row after row.
-    fn run(&self, log_weights: &[f64], variance: f64, request: Request) -> (Vec<f64>, Vec<f64>) {
-        assert_eq!(log_weights.len(), self.sources.len(), "sums need one log-weight per source");
-        let mut biases =
-            zip_with(log_weights, &self.source_offsets, |b, offset| b + offset / variance);
-        let top = max(&biases);
-        biases.iter_mut().for_each(|bias| *bias -= top);
-        let (queries, sources, scale) = (&self.queries, &self.sources, self.radius / variance);
-        let pass = Pass { level: self.level, queries, sources, scale, biases: &biases, request };
+    /// The log-sums, and what the sources receive when each query spreads its mass by its softmax.
+    /// `None` where a second sum, the other way round, is the cheaper way to that.
+    pub(crate) fn spread(
+        &self,
+        log_weights: &[f64],
+        variance: f64,
+        masses: &[f64],
+        keep_plan: bool,
+    ) -> Option<Spread> {
+        let is_direct =
+            Grid::plan(self, variance, Request::Sums).is_none() && self.sources.device().is_none();
+        (is_direct && log_weights.len() <= simd::MAX_SPREAD_SOURCES).then(|| {
+            let pass = self.pass(log_weights, variance, Request::Sums);
+            let mut spread = simd::spread(&pass, masses, keep_plan);
+            pass.restore(&mut spread.log_sums);
+            spread
+        })
+    }
 
-        // A term that counts has a bias no larger than x′·y′/v, so that bounds the rounding.
-        let suits_single = |&i: &usize| {
-            (self.query_norms[i] * scale / 2.0 + 16.0) * f64::from(f32::EPSILON) <= self.accuracy
-        };
-        let (single, double): (Vec<usize>, Vec<usize>) = (0..queries.len()).partition(suits_single);
-        let outputs = [self.single.run(&pass, &single), self.double.run(&pass, &double)];
+    /// The name of the device that has done the sums so far.
+    pub fn device_name(&self) -> String {
+        self.sources
+            .on_device
+            .get()
+            .and_then(Option::as_ref)
+            .map_or("cpu".into(), |device| device.name())
+    }
 
-        let extra = request.width() - 1;
-        let (mut log_sums, mut extras) =
-            (vec![0.0; queries.len()], vec![0.0; queries.len() * extra]);
-        let outputs = outputs.iter().flat_map(|output| output.chunks_exact(request.width()));
-        for (&i, output) in single.iter().chain(&double).zip(outputs) {
-            log_sums[i] = output[0] + (top - self.query_offsets[i] / variance);
-            extras[i * extra..][..extra].copy_from_slice(&output[1..]);
+    fn pass<'a>(&'a self, log_weights: &[f64], variance: f64, request: Request<'a>) -> Pass<'a> {
+        let (biases, top_bias) = sources::biases(log_weights, &self.source_offsets, variance);
+        Pass {
+            kernel: self,
+            variance,
+            scale: self.sources.radius / variance,
+            biases,
+            top_bias,
+            request,
         }
+    }
+}
+
+impl Pass<'_> {
+    /// The log-sums, and the rest of each query's results, row after row.
+    fn run(&self) -> (Vec<f64>, Vec<f64>) {
+        let (sources, width) = (&self.kernel.sources, self.request.width());
+        let grid = Grid::plan(self.kernel, self.variance, self.request);
+        let output = match grid.is_none().then(|| sources.device()).flatten() {
+            Some(device) => device.run(self),
+            None => {
+                // NaN marks the queries that the grid cannot serve within its bound.
+                let mut output = grid.map_or_else(
+                    || vec![f64::NAN; self.kernel.queries.len() * width],
+                    |grid| grid.run(self),
+                );
+                simd::fill_gaps(self, &mut output);
+                output
+            }
+        };
+        let mut log_sums: Vec<f64> = output.iter().copied().step_by(width).collect();
+        self.restore(&mut log_sums);
+        let mut extras = Vec::with_capacity(output.len() - log_sums.len());
+        output.chunks_exact(width).for_each(|row| extras.extend_from_slice(&row[1..]));
         (log_sums, extras)
+    }
+
+    /// Adds what the back ends leave out of each log-sum.
+    fn restore(&self, log_sums: &mut [f64]) {
+        for (log_sum, offset) in log_sums.iter_mut().zip(&self.kernel.query_offsets) {
+            *log_sum += self.top_bias - offset / self.variance;
+        }
+    }
+
+    /// The given queries, as those that `f32` serves and the others.
+    fn by_precision(&self, rows: impl Iterator<Item = usize>) -> (Vec<usize>, Vec<usize>) {
+        rows.partition(|&i| {
+            self.kernel.sources.suits_single(self.kernel.query_norms[i], self.variance)
+        })
     }
 }

@@ -76,11 +76,14 @@ impl Real for f64 {
     }
 }
 
-/// 2ˣ for x ≤ 0, to a relative error of 3·10⁻⁷ in `f32` and 3·10⁻¹⁶ in `f64`. Exact at 0.
+/// 2ˣ, short of overflow, to a relative error of 3·10⁻⁷ in `f32` and 3·10⁻¹⁶ in `f64`. Exact at 0.
 ///
 /// It takes several vectors in step, because one alone would wait on its own multiply-adds.
 #[inline(always)]
-pub fn exp2<S: Simd, T: Real, const N: usize>(simd: S, x: [T::Vector<S>; N]) -> [T::Vector<S>; N] {
+pub fn exp2<S: Simd, T: Real, V: SimdFloat<S, Element = T>, const N: usize>(
+    simd: S,
+    x: [V; N],
+) -> [V; N] {
     // Adding 1.5·2^FRACTION_BITS rounds x to an integer, which lands in the lowest bits.
     let rounder = T::narrow(1.5 * (1u64 << T::FRACTION_BITS) as f64);
     let (mut rounded, mut fraction) = (x, x);
@@ -89,7 +92,7 @@ pub fn exp2<S: Simd, T: Real, const N: usize>(simd: S, x: [T::Vector<S>; N]) -> 
         rounded[v] = x + rounder;
         fraction[v] = x - (rounded[v] - rounder);
     }
-    let mut power = [T::Vector::<S>::splat(simd, T::narrow(T::EXP2_POLYNOMIAL[0])); N];
+    let mut power = [V::splat(simd, T::narrow(T::EXP2_POLYNOMIAL[0])); N];
     for &coefficient in &T::EXP2_POLYNOMIAL[1..] {
         for v in 0..N {
             power[v] = power[v].mul_add(fraction[v], T::narrow(coefficient));
@@ -97,7 +100,7 @@ pub fn exp2<S: Simd, T: Real, const N: usize>(simd: S, x: [T::Vector<S>; N]) -> 
     }
     for v in 0..N {
         let exponent = rounded[v].to_bits() << T::FRACTION_BITS;
-        power[v] = T::Vector::<S>::from_bits(power[v].to_bits() + exponent);
+        power[v] = V::from_bits(power[v].to_bits() + exponent);
     }
     power
 }

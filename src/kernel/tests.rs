@@ -6,10 +6,13 @@ use quickcheck::{Gen, QuickCheck};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::Kernel;
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use super::grid::Grid;
 use super::real::{Real, exp2};
+use super::{Frame, Kernel, Request, Sources};
 use crate::Points;
-use crate::numeric::{log_sum_exp, squared_distance};
+use crate::numeric::{log_sum_exp, softmax, squared_distance};
 
 /// Every SIMD level that this processor has.
 fn levels() -> Vec<Level> {
@@ -25,33 +28,38 @@ fn levels() -> Vec<Level> {
     lower.into_iter().flatten().chain([best]).collect()
 }
 
-struct Case {
-    queries: Points,
-    sources: Points,
-    log_weights: Vec<f64>,
-    variance: f64,
+pub(super) fn for_seeds(count: u64, property: fn(u64)) {
+    QuickCheck::new().rng(Gen::from_size_and_seed(100, 1)).tests(count).quickcheck(property);
+}
+
+pub(super) struct Case {
+    pub queries: Points,
+    pub sources: Points,
+    pub log_weights: Vec<f64>,
+    pub variance: f64,
     values: Points,
     levels: Vec<f64>,
 }
 
 impl Case {
-    /// Ragged sizes, displaced clouds, and weights over hundreds of decades, some of them zero.
-    fn random(seed: u64) -> Self {
+    /// Displaced clouds, with weights over hundreds of decades, some of them zero.
+    pub fn new(seed: u64, dim: usize, (n, m): (usize, usize)) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let dim = [1, 2, 3, 5, 17, 50][rng.random_range(0..6)];
-        let (n, m) = (rng.random_range(1..150), rng.random_range(1..400));
         let columns = rng.random_range(1..8);
         let decades = [1.0, 300.0][rng.random_range(0..2)];
+        let tilt = [0.0, 150.0][rng.random_range(0..2)];
         let zeros = [0, m / 2][rng.random_range(0..2)];
         let variance = 10f64.powf(rng.random_range(-1.5..1.0));
         let mut uniform = |count: usize, low: f64, high: f64| -> Vec<f64> {
             (0..count).map(|_| rng.random_range(low..high)).collect()
         };
+        let sources = Points::computed(dim, uniform(m * dim, 100.5, 102.5));
         let mut log_weights = uniform(m, -2.3 * decades, 0.0);
+        log_weights.iter_mut().zip(sources.rows()).for_each(|(b, y)| *b += tilt * (y[0] - 101.0));
         log_weights[..zeros].fill(f64::NEG_INFINITY);
         Self {
             queries: Points::computed(dim, uniform(n * dim, 100.0, 102.0)),
-            sources: Points::computed(dim, uniform(m * dim, 100.5, 102.5)),
+            sources,
             log_weights,
             variance,
             values: Points::computed(columns, uniform(m * columns, 6.0, 8.0)),
@@ -59,16 +67,31 @@ impl Case {
         }
     }
 
-    fn assert_matches_plain_loop(&self, kernel: &Kernel, tolerance: f64) {
+    /// A small case of ragged sizes, in one of `dims`.
+    pub fn ragged(seed: u64, dims: &[usize]) -> Self {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
+        Self::new(
+            seed,
+            dims[rng.random_range(0..dims.len())],
+            (rng.random_range(1..150), rng.random_range(1..400)),
+        )
+    }
+
+    fn exponents(&self, query: &[f64]) -> Vec<f64> {
+        let terms = self.sources.rows().zip(&self.log_weights);
+        terms.map(|(y, b)| b - squared_distance(query, y) / (2.0 * self.variance)).collect()
+    }
+
+    /// Checks up to 150 of the queries.
+    pub fn assert_matches_plain_loop(&self, kernel: &Kernel, tolerance: f64) {
         let log_sums = kernel.log_sums(&self.log_weights, self.variance);
         let (log_sums_again, means) = kernel.means(&self.log_weights, self.variance, &self.values);
         let draws = kernel.draws(&self.log_weights, self.variance, &self.levels);
-        for (i, x) in self.queries.rows().enumerate() {
-            let exponents: Vec<f64> = (self.sources.rows().zip(&self.log_weights))
-                .map(|(y, b)| b - squared_distance(x, y) / (2.0 * self.variance))
-                .collect();
-            let log_sum = log_sum_exp(&exponents);
-            let softmax: Vec<f64> = exponents.iter().map(|e| (e - log_sum).exp()).collect();
+        let draws_by_rejection =
+            Grid::plan(kernel, self.variance, Request::Draws(&self.levels)).is_some();
+        for (i, x) in self.queries.rows().enumerate().step_by(self.queries.len().div_ceil(150)) {
+            let exponents = self.exponents(x);
+            let (log_sum, softmax) = (log_sum_exp(&exponents), softmax(&exponents));
             approx::assert_abs_diff_eq!(log_sums[i], log_sum, epsilon = tolerance);
             approx::assert_abs_diff_eq!(log_sums_again[i], log_sum, epsilon = tolerance);
             for (column, &mean) in means.row(i).iter().enumerate() {
@@ -76,35 +99,161 @@ impl Case {
                 approx::assert_abs_diff_eq!(mean, plain, epsilon = tolerance);
             }
             let before: f64 = softmax[..draws[i]].iter().sum();
-            assert!(softmax[draws[i]] > 0.0, "drew a source of zero weight");
-            assert!(before - tolerance <= self.levels[i]);
-            assert!(self.levels[i] <= before + softmax[draws[i]] + tolerance);
+            assert!(softmax[draws[i]] > 1e-15, "drew a source that has no mass");
+            assert!(
+                draws_by_rejection
+                    || (before - tolerance..=before + softmax[draws[i]] + tolerance)
+                        .contains(&self.levels[i])
+            );
         }
+    }
+
+    fn kernel_at(&self, level: Level, accuracy: f64) -> Kernel {
+        let mut sources = Sources::new(&self.sources, accuracy);
+        std::sync::Arc::get_mut(&mut sources).unwrap().level = level;
+        Kernel::within(&self.queries, Frame::of(&self.queries), sources)
+    }
+}
+
+/// Each accuracy that is asked for, and the error that it then may have.
+pub(super) const ACCURACIES: [(f64, f64); 3] = [(0.0, 1e-11), (1e-5, 1e-5), (1e-3, 1e-3)];
+
+#[test]
+fn every_simd_level_matches_a_plain_loop_in_both_precisions() {
+    for_seeds(150, |seed| {
+        let case = Case::ragged(seed, &[1, 2, 3, 5, 17, 50]);
+        for level in levels() {
+            for (accuracy, tolerance) in ACCURACIES {
+                case.assert_matches_plain_loop(&case.kernel_at(level, accuracy), tolerance);
+            }
+        }
+    });
+}
+
+#[test]
+fn the_grid_keeps_its_relative_error_on_every_output() {
+    for (dim, size, seeds) in [(1, 1501, 24), (2, 3001, 24), (3, 40_001, 5)] {
+        let mut on_the_grid = 0;
+        for seed in 0..seeds {
+            let (case, levels) = (Case::new(seed, dim, (size, size + 500)), levels());
+            for (accuracy, tolerance) in ACCURACIES {
+                let kernel = case.kernel_at(levels[seed as usize % levels.len()], accuracy);
+                if Grid::plan(&kernel, case.variance, Request::Means(&case.values)).is_some() {
+                    case.assert_matches_plain_loop(&kernel, tolerance);
+                    on_the_grid += 1;
+                }
+            }
+        }
+        assert!(on_the_grid >= seeds, "only {on_the_grid} cases in dimension {dim}");
+    }
+}
+
+/// One source and one query at opposite corners: the pair for which the windows are tightest.
+#[test]
+fn the_grid_serves_a_lone_far_source_or_hands_it_on() {
+    for (variance, is_served) in [(0.05, true), (0.004, false)] {
+        let mut case = Case::new(1, 2, (6000, 6000));
+        case.sources.values_mut()[..2].fill(102.5);
+        case.queries.values_mut()[..2].fill(100.0);
+        case.log_weights =
+            (0..6000).map(|j| if j == 0 { 0.0 } else { f64::NEG_INFINITY }).collect();
+        case.variance = variance;
+        let kernel = Kernel::new(&case.queries, &case.sources, 1e-5);
+        let grid = Grid::plan(&kernel, variance, Request::Sums).unwrap();
+        assert_eq!(
+            grid.run(&kernel.pass(&case.log_weights, variance, Request::Sums))[0].is_finite(),
+            is_served
+        );
+        case.assert_matches_plain_loop(&kernel, 1e-5);
     }
 }
 
 #[test]
-fn every_simd_level_matches_a_plain_loop_in_both_precisions() {
-    fn property(seed: u64) {
-        let case = Case::random(seed);
-        for level in levels() {
-            for (accuracy, tolerance) in [(0.0, 1e-11), (1e-5, 1e-5), (1e-3, 1e-3)] {
-                let kernel =
-                    Kernel { level, ..Kernel::new(&case.queries, &case.sources, accuracy) };
-                case.assert_matches_plain_loop(&kernel, tolerance);
+fn draws_through_the_grid_pass_a_chi_squared_test() {
+    for dim in 1..=3 {
+        let mut case = Case::new(2, dim, (200_000, 3000));
+        case.log_weights =
+            case.sources.rows().map(|y| 2.0 * y[0] + (9.0 * y[dim - 1]).sin()).collect();
+        let (frame, query) = (Frame::of(&case.queries), case.queries.select(&[0]));
+        case.variance = 0.2;
+        let kernel = Kernel::within(
+            &query.select(&vec![0; 200_000]),
+            frame,
+            Sources::new(&case.sources, 1e-3),
+        );
+        assert!(Grid::plan(&kernel, case.variance, Request::Draws(&case.levels)).is_some());
+        let mut counts = vec![0.0; 3000];
+        kernel
+            .draws(&case.log_weights, case.variance, &case.levels)
+            .iter()
+            .for_each(|&j| counts[j] += 1.0);
+        let cells = counts
+            .iter()
+            .zip(softmax(&case.exponents(query.row(0))))
+            .map(|(count, p)| (count, 2e5 * p));
+        let terms: Vec<f64> = cells
+            .filter(|cell| cell.1 > 10.0)
+            .map(|(count, mean)| (count - mean).powi(2) / mean)
+            .collect();
+        assert!(
+            terms.len() > 300
+                && ChiSquared::new(terms.len() as f64).unwrap().sf(terms.iter().sum()) > 1e-3
+        );
+    }
+}
+
+#[test]
+fn the_fused_step_and_its_sparse_plan_match_a_plain_loop() {
+    let mut plans = 0;
+    for seed in 0..12 {
+        let mut case = Case::new(seed, [5, 17, 50][seed as usize % 3], (700, 1001));
+        // Weights near a fixed point, under which every source receives some mass.
+        case.log_weights = case
+            .sources
+            .rows()
+            .map(|y| y.iter().map(|y| 0.5 * (y - 101.5) / case.variance).sum())
+            .collect();
+        let masses = softmax(&case.levels);
+        let mut received = vec![0.0; 1001];
+        for (x, mass) in case.queries.rows().zip(&masses) {
+            crate::numeric::add_scaled(&mut received, *mass, &softmax(&case.exponents(x)));
+        }
+        for (level, (accuracy, tolerance)) in
+            levels().into_iter().zip(ACCURACIES.into_iter().cycle())
+        {
+            let kernel = case.kernel_at(level, accuracy);
+            let spread = kernel.spread(&case.log_weights, case.variance, &masses, true).unwrap();
+            assert_eq!(spread.log_sums, kernel.log_sums(&case.log_weights, case.variance));
+            let Some(fused) = spread.received else {
+                assert!(crate::numeric::min(&received) < 1e-11);
+                continue;
+            };
+            approx::assert_relative_eq!(
+                &fused[..],
+                &received[..],
+                epsilon = 0.0,
+                max_relative = tolerance
+            );
+            if let Some(plan) = spread.plan {
+                let (sums, sparse) = plan.spread(&[2.0; 1001]);
+                approx::assert_abs_diff_eq!(&sums[..], &[2.0; 700][..], epsilon = 1e-5);
+                approx::assert_relative_eq!(
+                    &sparse[..],
+                    &fused[..],
+                    epsilon = 0.0,
+                    max_relative = 1e-4
+                );
+                plans += 1;
             }
         }
     }
-    QuickCheck::new()
-        .rng(Gen::from_size_and_seed(100, 1))
-        .tests(150)
-        .quickcheck(property as fn(u64));
+    assert!(plans >= 4);
 }
 
 #[test]
 fn accuracy_decides_the_precision() {
-    let case = Case::random(3);
-    let sums = |accuracy| {
+    let case = Case::ragged(3, &[5]);
+    let sums = |accuracy: f64| {
         Kernel::new(&case.queries, &case.sources, accuracy)
             .log_sums(&case.log_weights, case.variance)
     };
@@ -113,15 +262,17 @@ fn accuracy_decides_the_precision() {
 }
 
 #[test]
-fn an_anchored_query_ignores_a_stray_neighbour() {
-    let case = Case::random(4);
-    let (dim, anchor) = (case.queries.dim(), case.queries.centroid());
-    let with_stray = Points::computed(dim, [&vec![1e9; dim], case.queries.values()].concat());
-    let sums = |queries| {
-        Kernel::anchored(queries, &anchor, &case.sources, 1e-3).log_sums(&case.log_weights, 1.0)
-    };
-    assert_eq!(sums(&with_stray)[1..], sums(&case.queries));
-    assert!(sums(&with_stray)[0].is_finite());
+fn within_a_frame_a_query_ignores_a_stray_neighbour() {
+    for size in [100, 5000] {
+        let case = Case::new(4, 2, (size, size));
+        let mut with_stray = case.queries.clone();
+        with_stray.values_mut()[0] = 1e9;
+        let [plain, with_stray] = [&case.queries, &with_stray].map(|queries| {
+            Kernel::within(queries, Frame::of(&case.queries), Sources::new(&case.sources, 1e-3))
+                .log_sums(&case.log_weights, 1.0)
+        });
+        assert!(with_stray[0].is_finite() && with_stray[1..] == plain[1..]);
+    }
 }
 
 #[test]
@@ -130,7 +281,7 @@ fn the_vector_exponential_keeps_its_stated_error() {
     fn worst_error<S: Simd, T: Real>(simd: S) -> f64 {
         let error = |step: i32| {
             let x = T::narrow(f64::from(-step) * 7.9e-4);
-            let power = exp2::<S, T, 1>(simd, [T::Vector::<S>::splat(simd, x)])[0][0];
+            let power = exp2(simd, [T::Vector::<S>::splat(simd, x)])[0][0];
             (power.widen() / x.widen().exp2() - 1.0).abs()
         };
         assert_eq!(error(0), 0.0);

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::Image;
-use crate::numeric::brief;
+use crate::numeric::{brief, max_magnitude, par_zip_with, zip_with};
 
 /// How far the fitted target weights, bⱼ·C\[g\](Yⱼ)/g(Yⱼ), lie from the given bⱼ.
 ///
@@ -20,13 +20,16 @@ impl Marginal {
 
     /// The marginal of an image whose D was not clipped.
     pub fn of(image: &Image, weights: &[f64]) -> Self {
-        let (mut error, mut worst_log) = (0.0, 0.0f64);
-        for ((log_c, log_g), weight) in image.log_c.iter().zip(&image.log_g).zip(weights) {
-            let log_ratio = log_c - log_g;
-            error += weight * log_ratio.min(700.0).exp_m1().abs();
-            worst_log = worst_log.max(log_ratio.abs());
-        }
-        Self { error, worst_ratio: worst_log.min(700.0).exp() }
+        Self::with_shortfalls(image, weights).0
+    }
+
+    /// Also each point's given minus its fitted weight.
+    pub(super) fn with_shortfalls(image: &Image, weights: &[f64]) -> (Self, Vec<f64>) {
+        let log_ratios = zip_with(&image.log_c, &image.log_g, |c, g| (c - g).min(700.0));
+        let shortfalls =
+            par_zip_with(&log_ratios, weights, |log_ratio, weight| -weight * log_ratio.exp_m1());
+        let error = shortfalls.iter().map(|shortfall| shortfall.abs()).sum();
+        (Self { error, worst_ratio: max_magnitude(&log_ratios).min(700.0).exp() }, shortfalls)
     }
 
     /// Whether the error is within `tolerance`, and every point's weight within a factor of two.

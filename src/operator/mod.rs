@@ -8,18 +8,24 @@
 //!
 //! Everything is held as a log, and g enters only through its values on the target.
 
+mod descent;
 mod fixed_point;
+mod guess;
 mod marginal;
 mod quasi_newton;
 mod risk;
 
 pub use fixed_point::{FixedPoint, FixedPointGoal};
+pub use guess::GaussianGuess;
 pub use marginal::Marginal;
 pub use risk::Loss;
 
-use crate::kernel::Kernel;
-use crate::numeric::{log_sum_exp, zip_with};
+use crate::kernel::{Compute, Kernel, SparsePlan};
+use crate::numeric::{log_sum_exp, par_zip_with, zip_with};
 use crate::{Cloud, Points, Problem};
+
+/// Below this many pairs, a sum is too quick for a sparse plan to be worth keeping.
+const SPARSE_FROM_PAIRS: usize = 1 << 20;
 
 /// The empirical operator of one problem.
 pub struct Operator<'a> {
@@ -28,6 +34,7 @@ pub struct Operator<'a> {
     forward: Kernel,
     /// Sums over the source, at the target.
     backward: Kernel,
+    compute: Compute,
     log_a: Vec<f64>,
     log_b: Vec<f64>,
 }
@@ -53,9 +60,10 @@ pub struct Image {
     pub log_g: Vec<f64>,
     /// log D(Xᵢ).
     pub log_d: Vec<f64>,
-    /// log clip(D(Xᵢ)).
+    /// The log of what C divides by: clip(D(Xᵢ)), or with a relaxed source, a multiple of D(Xᵢ)^τ.
     pub log_d_clipped: Vec<f64>,
-    /// log C\[g\](Yⱼ).
+    /// log C\[g\](Yⱼ). With a relaxed target it is scaled by given over wanted weight, so that
+    /// C/g is always the ratio of fitted to wanted weight.
     pub log_c: Vec<f64>,
 }
 
@@ -67,16 +75,26 @@ impl Image {
 }
 
 impl<'a> Operator<'a> {
-    /// Prepares the operator. The logs that it returns may be off by about `accuracy`.
-    pub fn new(problem: &'a Problem, accuracy: f64) -> Self {
+    /// Prepares the operator. The logs that it returns may be off by about the accuracy.
+    pub fn new(problem: &'a Problem, compute: impl Into<Compute>) -> Self {
+        let compute = compute.into();
         let (source, target) = (problem.source(), problem.target());
         Self {
             problem,
-            forward: Kernel::new(source.points(), target.points(), accuracy),
-            backward: Kernel::new(target.points(), source.points(), accuracy),
+            forward: Kernel::new(source.points(), target.points(), compute),
+            backward: Kernel::new(target.points(), source.points(), compute),
+            compute,
             log_a: source.log_weights(),
             log_b: target.log_weights(),
         }
+    }
+
+    /// The same operator, on the same device, with sums that are only good for a Hessian.
+    pub(crate) fn rough(&self) -> Self {
+        Self::new(
+            self.problem,
+            Compute { accuracy: (100.0 * self.compute.accuracy).min(0.02), ..self.compute },
+        )
     }
 
     /// The problem.
@@ -91,16 +109,84 @@ impl<'a> Operator<'a> {
 
     /// D and C\[g\], with D clipped to `interval` (2.5).
     pub fn apply_clipped(&self, log_g: Vec<f64>, interval: LogInterval) -> Image {
-        self.apply_at(log_g, interval, self.problem.epsilon())
+        self.apply_at(log_g, interval, self.problem.epsilon(), false).0
     }
 
     /// Annealing calls this with a wider kernel. Its constant stays, since it cancels in C.
-    fn apply_at(&self, log_g: Vec<f64>, interval: LogInterval, variance: f64) -> Image {
-        let log_d = self.with_peak(self.forward.log_sums(&divided(&self.log_b, &log_g), variance));
-        let log_d_clipped: Vec<f64> =
-            log_d.iter().map(|d| d.max(interval.low).min(interval.high)).collect();
-        let log_c = self.backward.log_sums(&divided(&self.log_a, &log_d_clipped), variance);
-        Image { log_g, log_d, log_d_clipped, log_c: self.with_peak(log_c) }
+    fn apply_at(
+        &self,
+        log_g: Vec<f64>,
+        interval: LogInterval,
+        variance: f64,
+        keep_plan: bool,
+    ) -> (Image, Option<SparsePlan>) {
+        let (log_weights, source) = (divided(&self.log_b, &log_g), self.problem.source());
+        let keep_plan = keep_plan && self.log_a.len() * self.log_b.len() >= SPARSE_FROM_PAIRS;
+        let is_plain = interval == LogInterval::ALL && self.problem.is_balanced();
+        let spread = is_plain
+            .then(|| self.forward.spread(&log_weights, variance, source.weights(), keep_plan))
+            .flatten();
+        let (log_sums, received, plan) = match spread {
+            Some(spread) => (spread.log_sums, spread.received, spread.plan),
+            None => (self.forward.log_sums(&log_weights, variance), None, None),
+        };
+        let log_d = self.with_peak(log_sums);
+        let log_d_clipped = self.divisor(&log_d, interval);
+        let mut log_c = match received {
+            Some(received) => {
+                par_zip_with(&received, &log_weights, |mass, log_weight| mass.ln() - log_weight)
+            }
+            None => self
+                .with_peak(self.backward.log_sums(&divided(&self.log_a, &log_d_clipped), variance)),
+        };
+        self.add_log_growth(&mut log_c, -1.0, &log_g);
+        (Image { log_g, log_d, log_d_clipped, log_c }, plan)
+    }
+
+    /// The operator as a stand-in for the plan at `base` has it.
+    fn apply_sparse(&self, plan: &SparsePlan, base: &Image, log_g: Vec<f64>) -> Image {
+        let changes = zip_with(&base.log_g, &log_g, |old, new| (old - new).clamp(-300.0, 300.0));
+        let (sums, received) =
+            plan.spread(&changes.iter().map(|change| change.exp()).collect::<Vec<f64>>());
+        let log_d = zip_with(&base.log_d, &sums, |log_d, sum| log_d + sum.ln());
+        let log_c = zip_with(&received, &divided(&self.log_b, &log_g), |mass, log_weight| {
+            mass.ln() - log_weight
+        });
+        Image { log_g, log_d_clipped: log_d.clone(), log_d, log_c }
+    }
+
+    /// D, clipped or raised to its power τ. The power's constant gives the plan a mass of one.
+    fn divisor(&self, log_d: &[f64], interval: LogInterval) -> Vec<f64> {
+        let power = self.problem.relaxation().source;
+        if power == 1.0 {
+            return log_d.iter().map(|d| d.max(interval.low).min(interval.high)).collect();
+        }
+        let log_mass = log_sum_exp(&zip_with(&self.log_a, log_d, |a, d| a + (1.0 - power) * d));
+        log_d.iter().map(|d| power * d + log_mass).collect()
+    }
+
+    /// The weights that a fixed point with this g would give the target: ∝ bⱼ g(Yⱼ)^(1/τ − 1).
+    pub fn wanted_weights(&self, log_g: &[f64]) -> Vec<f64> {
+        self.problem.target().tilted_weights(log_g, 1.0 / self.problem.relaxation().target - 1.0)
+    }
+
+    /// Adds `sign`·log(wanted/given weight), which is zero unless the target is relaxed.
+    pub(crate) fn add_log_growth(&self, logs: &mut [f64], sign: f64, log_g: &[f64]) {
+        let power = 1.0 / self.problem.relaxation().target - 1.0;
+        if power > 0.0 {
+            let log_total = log_sum_exp(&zip_with(&self.log_b, log_g, |b, g| b + power * g));
+            logs.iter_mut().zip(log_g).for_each(|(log, g)| *log += sign * (power * g - log_total));
+        }
+    }
+
+    /// How far the image of some g is from a fixed point.
+    pub fn marginal(&self, image: &Image) -> Marginal {
+        Marginal::of(image, &self.wanted_weights(&image.log_g))
+    }
+
+    /// Where the sums have run so far.
+    pub fn device_name(&self) -> String {
+        self.forward.device_name()
     }
 
     fn log_peak(&self) -> f64 {

@@ -1,11 +1,12 @@
 //! The potential that the operator itself produces.
 
-use crate::kernel::Kernel;
+use crate::kernel::{Compute, Device, Frame, Kernel, Sources};
 use crate::numeric::log_sum_exp;
 use crate::operator::divided;
 use crate::{Cloud, Points, Problem};
 
 /// g(y) = Σᵢ wᵢ q(Xᵢ, y), with wᵢ = aᵢ/D(Xᵢ): the form of every C\[g\], and so of the fixed point.
+/// With a relaxed target, g is that sum to the power τ.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SinkhornPotential {
     /// log wᵢ, for each source point.
@@ -20,13 +21,27 @@ impl SinkhornPotential {
 
     /// log g at each point, in double precision.
     pub fn log_values(&self, problem: &Problem, points: &Points) -> Vec<f64> {
+        self.log_values_on(Device::Cpu, problem, points)
+    }
+
+    pub(crate) fn log_values_on(
+        &self,
+        device: Device,
+        problem: &Problem,
+        points: &Points,
+    ) -> Vec<f64> {
+        let (source, epsilon, power) =
+            (problem.source().points(), problem.epsilon(), problem.relaxation().target);
+        let device = device.for_job(points.len().saturating_mul(source.len()), problem.dim(), 3);
+        let frame = Frame::of(problem.target().points());
+        let frame = frame.towards(&frame, 0.0, epsilon.sqrt());
         let kernel =
-            Kernel::anchored(points, &problem.target().mean(), problem.source().points(), 0.0);
+            Kernel::within(points, frame, Sources::new(source, Compute { accuracy: 0.0, device }));
         let log_peak = problem.diffusion().log_peak(problem.dim());
         kernel
-            .log_sums(&self.log_weights, problem.epsilon())
+            .log_sums(&self.log_weights, epsilon)
             .iter()
-            .map(|sum| sum + log_peak)
+            .map(|sum| power * (sum + log_peak))
             .collect()
     }
 

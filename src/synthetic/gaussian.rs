@@ -129,7 +129,5 @@ impl GaussianBridge {
 
 /// A real power of a symmetric positive definite matrix.
 fn power(matrix: &DMatrix<f64>, exponent: f64) -> DMatrix<f64> {
-    let mut eigen = matrix.clone().symmetric_eigen();
-    eigen.eigenvalues.apply(|value| *value = value.powf(exponent));
-    eigen.recompose()
+    crate::numeric::matrix_function(matrix, |value| value.powf(exponent))
 }

@@ -229,7 +229,7 @@ fn swapping_the_clouds_transposes_the_plan_and_reversing_agrees() {
         let plan = coupling(&forward);
         let transposed: Vec<f64> = (0..42).map(|k| plan[k % 6 * 7 + k / 6]).collect();
         assert_close(&coupling(&swapped), &transposed, 1e-6);
-        assert_close(&coupling(&forward.reversed()), &transposed, 1e-6);
+        assert_close(&coupling(&forward.reversed().unwrap()), &transposed, 1e-6);
         let reversed =
             forward.sample(&Sampling { reverse: true, ..Sampling::at(&[0.25]) }).unwrap();
         assert_eq!(reversed, swapped.sample(&Sampling::at(&[0.75])).unwrap());

@@ -91,7 +91,8 @@ fn batches_are_the_same_paths_as_one_draw() {
     let bridge = fit(&swiss_roll_problem(50, 0.25), Class::Sinkhorn);
     for method in [Method::Exact, Method::Euler { steps: 5 }] {
         let sampling = Sampling { count: Some(40_000), method, seed: 3, ..Sampling::at(&[0.5]) };
-        let batches: Vec<_> = bridge.sampler(&sampling).unwrap().batches().collect();
+        let batches: Vec<_> =
+            bridge.sampler(&sampling).unwrap().batches().map(Result::unwrap).collect();
         let values: Vec<f64> =
             batches.iter().flat_map(|paths| paths.positions[0].values().to_vec()).collect();
         assert!(

@@ -39,7 +39,10 @@ impl Demo {
         let source = synthetic::swiss_roll(POINTS, self.seed)?;
         let target = synthetic::s_curve(POINTS, self.seed.wrapping_add(1))?;
         let problem = Problem::with_epsilon(source.clone(), target.clone(), EPSILON)?;
-        let model = fit::fit(&problem, &FitOptions::with(Class::Hermite))?;
+        let model = fit::fit(
+            &problem,
+            &FitOptions { device: self.hardware.device, ..FitOptions::with(Class::Hermite) },
+        )?;
 
         // The names are the demo's own, so that `-o .` replaces nobody's data.
         let names =

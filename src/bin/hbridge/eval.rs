@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hermite_bridge::io::{Model, TableWriter};
+use hermite_bridge::io::TableWriter;
 use hermite_bridge::{Result, Schedule};
 
 use crate::options::{Hardware, Reader, setting};
@@ -46,7 +46,7 @@ impl Eval {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
         let writer = TableWriter::create(self.output.as_deref(), &[&self.model, &self.points])?;
-        let model = Model::load(&self.model)?;
+        let model = self.hardware.load(&self.model)?;
         let [Some(data)] = self.reader.for_model([Some(&self.points)], &model)? else {
             unreachable!("one path was given")
         };

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hermite_bridge::io::{Format, Model, OutputFile};
-use hermite_bridge::{Class, Cloud, Diffusion, FitOptions, Loss, Problem, Result};
+use hermite_bridge::{Class, Cloud, Device, Diffusion, FitOptions, Loss, Problem, Result};
 
 use crate::options::{Hardware, Reader, setting};
 use crate::{console, info};
@@ -75,9 +75,9 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn options(&self) -> FitOptions {
+    pub fn options(&self, device: Device) -> FitOptions {
         let Self { potential, tolerance, max_iterations, degree, loss, coefficient_bound } = *self;
-        FitOptions { potential, tolerance, max_iterations, degree, loss, coefficient_bound }
+        FitOptions { potential, tolerance, max_iterations, degree, loss, coefficient_bound, device }
     }
 }
 
@@ -110,8 +110,10 @@ impl Fit {
         let [source, target] = self.reader.pair(paths, weights)?;
         let (from, to) = (source.cloud()?, target.cloud()?);
         let diffusion = self.noise.diffusion(&from, &to)?;
-        let mut model =
-            fit(&Problem::with_diffusion(from, to, diffusion)?, &self.settings.options())?;
+        let mut model = fit(
+            &Problem::with_diffusion(from, to, diffusion)?,
+            &self.settings.options(self.hardware.device),
+        )?;
         model.columns = source.columns.or(target.columns);
         model.annotations = vec![source.annotations, target.annotations];
         model.save_to(output)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use hermite_bridge::io::{Dataset, Model, Selection, Weights};
-use hermite_bridge::{Error, Result};
+use hermite_bridge::{Device, Error, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]
@@ -13,10 +13,24 @@ pub struct Hardware {
     /// Worker threads; they never change a result [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Where the kernel sums run
+    #[arg(long, value_enum, default_value_t)]
+    pub device: Device,
 }
 
 impl Hardware {
+    /// A model whose sums run on the chosen device.
+    pub fn load(&self, path: &Path) -> Result<Model> {
+        Ok(Model::load(path)?.on(self.device))
+    }
+
+    /// Starts the threads, and refuses a device that is not there before any work is done.
     pub fn start(&self) -> Result<()> {
+        self.start_threads()?;
+        self.device.run(|| Ok(()))
+    }
+
+    fn start_threads(&self) -> Result<()> {
         let Some(threads) = self.threads else { return Ok(()) };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
         pool.map_err(|cause| setting("threads", cause))

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use hermite_bridge::io::{Dataset, Model, TableWriter};
+use hermite_bridge::io::{Dataset, TableWriter};
 use hermite_bridge::{Method, ReferenceFit, Result, Sampler, Sampling, Schedule};
 
 use crate::console;
@@ -74,7 +74,7 @@ impl Sample {
         let inputs: Vec<&Path> =
             files.into_iter().flatten().chain([self.model.as_path()]).collect();
         let writer = TableWriter::create(self.output.as_deref(), &inputs)?;
-        let model = Model::load(&self.model)?;
+        let model = self.hardware.load(&self.model)?;
         let [from, reference] = self.reader.for_model(files, &model)?;
         let sampler = model.bridge.sampler(&Sampling {
             times: self.time.clone(),
@@ -115,6 +115,7 @@ pub fn write_paths(
     writer.begin(labels, columns, times.len(), sampler.count())?;
     let (bar, mut first) = (console::counting_bar(sampler.count(), "paths"), 0);
     for paths in sampler.batches() {
+        let paths = paths?;
         bar.suspend(|| {
             writer.write(&paths.positions, |path, time| {
                 let id = ids.map(|ids| ids[paths.starts[path - first]].clone());

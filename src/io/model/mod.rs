@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::table::Reading;
 use super::{Annotations, OutputFile, bad_file};
-use crate::{Bridge, Cloud, Diffusion, Problem, Report, Result};
+use crate::{Bridge, Cloud, Device, Diffusion, Problem, Report, Result};
 use container::Tensors;
 
 /// The version of the model format that this release writes, and the latest that it reads.
@@ -40,6 +40,11 @@ impl Model {
     /// A model without names, IDs or labels.
     pub fn new(bridge: Bridge, report: Report) -> Self {
         Self { bridge, report, columns: None, annotations: vec![Annotations::default(); 2] }
+    }
+
+    /// The same model, with its sums on `device`.
+    pub fn on(self, device: Device) -> Self {
+        Self { bridge: self.bridge.on(device), ..self }
     }
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.
@@ -94,7 +99,8 @@ impl Model {
             source,
             target,
             Diffusion::new(report.epsilon, report.horizon)?,
-        )?;
+        )?
+        .unbalanced(report.unbalanced.unwrap_or_default())?;
         if columns.as_ref().is_some_and(|columns| columns.len() != problem.dim()) {
             return Err("its column names do not suit its points".into());
         }

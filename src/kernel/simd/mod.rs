@@ -1,44 +1,48 @@
 //! The SIMD back end: packs the sources, and spreads panels of queries over the threads.
 
+mod panel;
+mod spread;
+
 use std::f64::consts::{LN_2, LOG2_E};
 use std::sync::OnceLock;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
+pub(super) use spread::{MAX_SPREAD_SOURCES, spread};
 
-use super::Request;
-use super::panel::{GROUP, Panel, TILE, Terms};
 use super::real::Real;
+use super::{Pass, Request};
 use crate::Points;
 use crate::numeric::{dot, max};
+use panel::{GROUP, Keep, Panel, TILE, Terms};
 
 /// Queries in one task: whole panels at every SIMD level.
 const TASK: usize = 64;
 
-/// Σⱼ exp(biasⱼ + scale·queryᵢ·sourceⱼ) in the type `T`.
+/// Direct sums in the type `T`.
 #[derive(Default)]
 pub(super) struct SimdSums<T> {
     packed_sources: OnceLock<Vec<[T; GROUP]>>,
 }
 
-/// One pass over some of the queries.
-pub(super) struct Pass<'a> {
-    pub level: Level,
-    pub queries: &'a Points,
-    /// Within the unit ball, and the same in every pass.
-    pub sources: &'a Points,
-    pub scale: f64,
-    /// At most zero.
-    pub biases: &'a [f64],
-    pub request: Request<'a>,
+/// Computes each row of `output` that starts with NaN: the log of its sum, then what was asked for.
+pub(super) fn fill_gaps(pass: &Pass, output: &mut [f64]) {
+    let (sources, width) = (&pass.kernel.sources, pass.request.width());
+    let (single, double) =
+        pass.by_precision((0..output.len() / width).filter(|row| output[row * width].is_nan()));
+    let results = [sources.single.run(pass, &single), sources.double.run(pass, &double)];
+    for (row, result) in single
+        .iter()
+        .chain(&double)
+        .zip(results.iter().flat_map(|results| results.chunks_exact(width)))
+    {
+        output[row * width..][..width].copy_from_slice(result);
+    }
 }
 
 impl<T: Real> SimdSums<T> {
-    /// For each query in `rows`, the log of its sum and then what the request asks for.
-    pub fn run(&self, pass: &Pass, rows: &[usize]) -> Vec<f64> {
-        if rows.is_empty() {
-            return Vec::new();
-        }
+    fn terms(&self, pass: &Pass) -> Terms<'_, T> {
+        let sources = &pass.kernel.sources.unit;
         let bias = |j: usize| {
             pass.biases.get(j).map_or(T::NEGLIGIBLE, |b| (b * LOG2_E).max(T::NEGLIGIBLE))
         };
@@ -46,20 +50,24 @@ impl<T: Real> SimdSums<T> {
             Request::Means(values) => (pack_values(values), values.dim()),
             _ => (Vec::new(), 0),
         };
-        let terms = Terms {
-            dim: pass.sources.dim(),
-            sources: self.packed_sources.get_or_init(|| pack_sources(pass.sources)),
+        Terms {
+            dim: sources.dim(),
+            sources: self.packed_sources.get_or_init(|| pack_sources(sources)),
             biases: (0..pass.biases.len()).step_by(GROUP).map(|j| group(|g| bias(j + g))).collect(),
             values,
             columns,
-        };
-        let width = pass.request.width();
+        }
+    }
+
+    fn run(&self, pass: &Pass, rows: &[usize]) -> Vec<f64> {
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let (terms, width) = (self.terms(pass), pass.request.width());
         let mut output = vec![0.0; rows.len() * width];
-        output.par_chunks_mut(TASK * width).zip(rows.par_chunks(TASK)).for_each(
-            |(output, rows)| {
-                dispatch!(pass.level, simd => run_task(simd, pass, &terms, rows, output));
-            },
-        );
+        output.par_chunks_mut(TASK * width).zip(rows.par_chunks(TASK)).for_each(|(output, rows)| {
+            dispatch!(pass.kernel.sources.level, simd => run_task(simd, pass, &terms, rows, output));
+        });
         output
     }
 }
@@ -72,13 +80,12 @@ fn run_task<S: Simd, T: Real>(
     rows: &[usize],
     output: &mut [f64],
 ) {
-    let mut panel = Panel::<S, T>::new(simd, terms);
+    let keep = if matches!(pass.request, Request::Draws(_)) { Keep::Totals } else { Keep::Nothing };
+    let mut panel = Panel::<S, T>::new(simd, terms, keep);
     let mut outputs = output.chunks_exact_mut(pass.request.width());
     for rows in rows.chunks(Panel::<S, T>::WIDTH) {
-        for (query, &row) in rows.iter().enumerate() {
-            panel.set_query(query, pass.queries.row(row).iter().map(|x| x * pass.scale * LOG2_E));
-        }
-        panel.sweep(terms, matches!(pass.request, Request::Draws(_)));
+        panel.load(pass, rows);
+        panel.sweep(terms);
         for ((query, &row), output) in rows.iter().enumerate().zip(&mut outputs) {
             output[0] = panel.log2_sum(query) * LN_2;
             for column in 0..terms.columns {
@@ -94,11 +101,11 @@ fn run_task<S: Simd, T: Real>(
 
 /// The source of a tile at which the running sum passes the fraction `level` of the tile's sum.
 fn draw_in_tile(pass: &Pass, row: usize, tile: usize, level: f64) -> usize {
-    let (first, query) = (tile * TILE, pass.queries.row(row));
+    let (first, query) = (tile * TILE, pass.kernel.queries.row(row));
     let mut buffer = [0.0; TILE];
     let terms = &mut buffer[..TILE.min(pass.biases.len() - first)];
     for (j, term) in (first..).zip(terms.iter_mut()) {
-        *term = pass.biases[j] + pass.scale * dot(query, pass.sources.row(j));
+        *term = pass.biases[j] + pass.scale * dot(query, pass.kernel.sources.unit.row(j));
     }
     let (top, mut total) = (max(terms), 0.0);
     for term in terms.iter_mut() {

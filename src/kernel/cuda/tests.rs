@@ -1,0 +1,137 @@
+//! The CUDA back end, on the emulator or, with `HBRIDGE_TEST_GPU` set, on a real GPU.
+
+use std::io::Write;
+
+use rayon::prelude::*;
+
+use super::compile::{compile, is_nvrtc_present};
+use super::launch::{MAX_REGISTER_DIM, Variant};
+use super::{Gpu, emulator};
+use crate::kernel::tests::{ACCURACIES, Case, for_seeds};
+use crate::kernel::{Compute, Kernel};
+use crate::{Class, Device, Error, FitOptions, Method, Problem, Sampling, Schedule, synthetic};
+
+fn assert_conforms(case: &Case) {
+    for (accuracy, tolerance) in [ACCURACIES[0], ACCURACIES[2]] {
+        let kernel =
+            Kernel::new(&case.queries, &case.sources, Compute { accuracy, device: Device::Cuda });
+        case.assert_matches_plain_loop(&kernel, tolerance);
+        assert!(kernel.device_name().starts_with("cuda"));
+    }
+}
+
+#[test]
+fn the_kernels_match_a_plain_loop_on_ragged_sizes() {
+    for_seeds(30, |seed| assert_conforms(&Case::ragged(seed, &[1, 2, 5, 9, 50])));
+}
+
+#[test]
+fn the_kernels_match_a_plain_loop_over_many_blocks_tiles_and_splits() {
+    for (seed, (dim, sizes)) in
+        [(2, (1030, 2900)), (2, (1, 70_001)), (33, (260, 2900)), (33, (2, 9001))]
+            .into_iter()
+            .enumerate()
+    {
+        assert_conforms(&Case::new(seed as u64, dim, sizes));
+    }
+}
+
+#[test]
+fn fits_drift_and_both_samplers_agree_with_the_cpu() {
+    for (dim, potential) in [(2, Class::Hermite), (2, Class::LogHermite), (9, Class::Sinkhorn)] {
+        let cloud = |count, seed| synthetic::normal(count, dim, seed).unwrap();
+        let problem = Problem::with_epsilon(cloud(90, 1), cloud(140, 2), 1.5).unwrap();
+        let [(on_cpu, _), (on_gpu, report)] = [Device::Cpu, Device::Cuda].map(|device| {
+            problem
+                .fit(&FitOptions {
+                    device,
+                    degree: (dim == 2).then_some(3),
+                    ..FitOptions::with(potential)
+                })
+                .unwrap()
+        });
+        assert!(report.device.starts_with("cuda"));
+        approx::assert_abs_diff_eq!(
+            on_gpu.target_log_potential(),
+            on_cpu.target_log_potential(),
+            epsilon = 1e-3
+        );
+
+        let on_gpu = on_cpu.clone().on(Device::Cuda);
+        let [ours, theirs] = [&on_cpu, &on_gpu]
+            .map(|bridge| bridge.drift(&cloud(7, 3), 0.5, Schedule::Cosine).unwrap());
+        approx::assert_abs_diff_eq!(ours.values(), theirs.values(), epsilon = 1e-11);
+        for (method, times) in
+            [(Method::Exact, [0.5, 1.0]), (Method::Euler { steps: 12 }, [0.5, 0.9])]
+        {
+            let reads = emulator::READS.get();
+            let sampling = Sampling { method, ..Sampling::at(&times) };
+            let [ours, theirs] =
+                [&on_cpu, &on_gpu].map(|bridge| bridge.sample(&sampling).unwrap().positions);
+            approx::assert_abs_diff_eq!(ours[1].values(), theirs[1].values(), epsilon = 1e-4);
+            assert!(
+                emulator::READS.get() - reads <= times.len(),
+                "steps must not return to the host"
+            );
+        }
+    }
+}
+
+#[test]
+fn memory_that_runs_out_is_an_error_that_names_it() {
+    let outcome = Device::Cuda.run(|| Ok(Gpu::shared().unwrap().allocate(1 << 45).address()));
+    assert!(
+        matches!(&outcome, Err(Error::Setting { name: "device", reason }) if reason.contains("too little free memory"))
+    );
+}
+
+#[test]
+fn auto_leaves_small_jobs_and_those_in_linear_time_to_the_cpu() {
+    assert_eq!(Device::Auto.for_job(2000 * 2000, 2, 60), Device::Cpu);
+    assert_eq!(Device::Auto.for_job(20_000 * 20_000, 30, 60), Device::Auto);
+    let device = |dim, size| {
+        let case = Case::new(1, dim, (size, size));
+        let kernel = Kernel::new(
+            &case.queries,
+            &case.sources,
+            Compute { accuracy: 1e-3, device: Device::Auto },
+        );
+        kernel.log_sums(&case.log_weights, 1.0);
+        kernel.device_name()
+    };
+    assert!(device(2, 100_000) == "cpu" && device(5, 200).starts_with("cuda"));
+}
+
+#[test]
+fn every_kernel_compiles_to_machine_code_without_spills() {
+    if !is_nvrtc_present() {
+        assert!(
+            std::env::var_os("HBRIDGE_REQUIRE_NVRTC").is_none(),
+            "NVRTC is not on the library path"
+        );
+        // Written past the test harness, which hides what a passing test prints.
+        return writeln!(
+            std::io::stderr(),
+            "skipped: compiling the kernels to machine code needs NVRTC; see docs/cuda.md"
+        )
+        .unwrap();
+    }
+    let shapes = (1..=MAX_REGISTER_DIM + 1).flat_map(|dim| [0, 2, 4].map(|columns| (dim, columns)));
+    let variants: Vec<Variant> = shapes
+        .flat_map(|(dim, columns)| {
+            [true, false].map(|is_single| Variant::for_sums(is_single, dim, columns))
+        })
+        .collect();
+    variants.par_iter().for_each(|&variant| {
+        for architecture in [75, 90] {
+            let (code, log) = compile(variant, architecture).unwrap();
+            let clean = log
+                .matches(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
+                .count();
+            assert!(
+                code.starts_with(b"\x7fELF") && clean == 5 && !log.contains("warning"),
+                "{variant} for sm_{architecture}: {log}"
+            );
+        }
+    });
+}

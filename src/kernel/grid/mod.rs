@@ -1,0 +1,148 @@
+//! Sums in time linear in the points, in up to three dimensions.
+//!
+//! On each axis, both clouds are shifted and stretched, keeping x·y, until they fill the same
+//! interval and the kernel has unit variance. A lattice on that box then carries the sums, because
+//! the kernel acts on it one axis at a time. Every term on the way is positive, so the error of
+//! each output is relative, however many decades the weights span.
+
+mod draws;
+mod lattice;
+mod stencil;
+mod sums;
+
+use super::{Device, Kernel, Pass, Request};
+use lattice::Lattice;
+use sums::Window;
+
+const MAX_DIM: usize = 3;
+/// The most numbers on one lattice: 32 MB of them.
+const MAX_NODES: f64 = (1 << 22) as f64;
+/// Relative to the largest weight, a sum below this may owe too much to the exponential's floor.
+const SMALLEST_SUM: f64 = 1e-120;
+/// How many times faster than the CPU's direct sums a GPU is taken to be.
+const GPU_SPEEDUP: f64 = 100.0;
+
+/// One axis: ξ = (x′ − `query_middle`)·`query_stretch`, and η likewise, lie within ±`half`.
+#[derive(Clone, Copy)]
+struct Axis {
+    query_middle: f64,
+    query_stretch: f64,
+    source_middle: f64,
+    source_stretch: f64,
+    half: f64,
+}
+
+impl Axis {
+    fn place_query(&self, x: f64) -> f64 {
+        (x - self.query_middle) * self.query_stretch
+    }
+
+    fn place_source(&self, y: f64) -> f64 {
+        (y - self.source_middle) * self.source_stretch
+    }
+}
+
+/// The plan of one pass.
+pub(super) struct Grid {
+    axes: Vec<Axis>,
+    lattice: Lattice,
+    /// `None` for draws.
+    window: Option<Window>,
+}
+
+impl Grid {
+    /// The cheapest lattice that keeps the kernel's accuracy, if it beats the direct sums.
+    pub fn plan(kernel: &Kernel, variance: f64, request: Request) -> Option<Self> {
+        let (dim, device) = (kernel.queries.dim(), kernel.sources.compute.device);
+        if dim > MAX_DIM || device == Device::Cuda {
+            return None;
+        }
+        // Costs are nanoseconds on one AVX2 core. Only their ratios matter.
+        let pairs = kernel.queries.len() as f64 * kernel.sources.unit.len() as f64;
+        let is_single = kernel.sources.suits_single(kernel.frame.reach() / 2.0, variance);
+        let direct = pairs
+            * (0.27 + 0.025 * (dim + request.width()) as f64)
+            * if is_single { 1.0 } else { 3.2 };
+        let (cost, grid) = Self::cheapest(kernel, variance, request)?;
+        let gpu_wins = || cost * GPU_SPEEDUP > direct && kernel.sources.device().is_some();
+        (cost < direct && !gpu_wins()).then_some(grid)
+    }
+
+    /// The cheapest lattice that keeps the kernel's accuracy, and its cost.
+    pub(super) fn cheapest(
+        kernel: &Kernel,
+        variance: f64,
+        request: Request,
+    ) -> Option<(f64, Self)> {
+        let (sources, scale) = (&kernel.sources, kernel.sources.radius / variance);
+        let axis = |(queries, own): (&(f64, f64), &(f64, f64))| {
+            let own = (own.0 / sources.radius, own.1 / sources.radius);
+            // An axis on which a cloud has no extent still needs a finite stretch.
+            let query_half = ((queries.1 - queries.0) / 2.0).max(1e-9 / scale);
+            let source_half = ((own.1 - own.0) / 2.0).max(1e-9);
+            let half = (scale * query_half * source_half).sqrt();
+            Axis {
+                query_middle: queries.0.midpoint(queries.1),
+                query_stretch: half / query_half,
+                source_middle: own.0.midpoint(own.1),
+                source_stretch: half / source_half,
+                half: half * (1.0 + 1e-6),
+            }
+        };
+        let axes: Vec<Axis> =
+            kernel.frame.extents.iter().zip(&sources.frame.extents).map(axis).collect();
+        let (queries, points) =
+            (kernel.queries.len() as f64, (kernel.queries.len() + sources.unit.len()) as f64);
+        let options: Vec<(f64, Lattice, Option<Window>)> = match request {
+            Request::Draws(_) => draws::lattices(&axes)
+                .map(|(lattice, per_draw)| (20.0 * points + per_draw * queries, lattice, None))
+                .collect(),
+            _ => sums::lattices(&axes, sources.compute.accuracy)
+                .map(|(lattice, window)| {
+                    (points * window.cost(axes.len(), request.width()), lattice, Some(window))
+                })
+                .collect(),
+        };
+        let columns = if let Request::Means(_) = request { request.width() as f64 } else { 1.0 };
+        let fitting =
+            options.into_iter().filter(|(_, lattice, _)| lattice.nodes() * columns <= MAX_NODES);
+        let priced = fitting.map(|(cost, lattice, window)| {
+            (5e4 + cost + columns * lattice.cost(), lattice, window)
+        });
+        let (cost, lattice, window) = priced.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some((cost, Self { axes, lattice, window }))
+    }
+
+    /// Each query's results, with NaN for the queries that need a direct sum.
+    pub fn run(&self, pass: &Pass) -> Vec<f64> {
+        match (pass.request, self.window) {
+            (Request::Draws(levels), _) => self.draws(pass, levels),
+            (_, Some(window)) => self.sums(pass, window),
+            (_, None) => unreachable!("a plan for sums has a window"),
+        }
+    }
+
+    /// The exponent is (this for the source) − |ξ − η|²/2 + [`Grid::query_term`]. Returns the
+    /// sources' terms less the largest, and that largest.
+    fn source_terms(&self, pass: &Pass) -> (Vec<f64>, f64) {
+        let term = |(source, bias): (&[f64], &f64)| {
+            let on_axis = |(axis, &y): (&Axis, &f64)| {
+                pass.scale * axis.query_middle * (y - axis.source_middle)
+                    + axis.place_source(y).powi(2) / 2.0
+            };
+            bias + self.axes.iter().zip(source).map(on_axis).sum::<f64>()
+        };
+        let mut terms: Vec<f64> =
+            pass.kernel.sources.unit.rows().zip(&pass.biases).map(term).collect();
+        let top = crate::numeric::max(&terms);
+        terms.iter_mut().for_each(|term| *term -= top);
+        (terms, top)
+    }
+
+    fn query_term(&self, pass: &Pass, query: &[f64]) -> f64 {
+        let on_axis = |(axis, &x): (&Axis, &f64)| {
+            pass.scale * x * axis.source_middle + axis.place_query(x).powi(2) / 2.0
+        };
+        self.axes.iter().zip(query).map(on_axis).sum()
+    }
+}

@@ -1,0 +1,178 @@
+//! Sums through the lattice: spread, convolve, gather.
+//!
+//! With gₛ the normal density of variance s, g₁ = gₛ ∗ g₁₋₂ₛ ∗ gₛ, and the trapezoid rule of spacing h
+//! does both integrals. For a pair at any distance r ≤ L, on each side of each axis:
+//!
+//! - the rule's relative error is 2·exp(−2π²s(1 − s)/h²), whatever r is;
+//! - the integrand peaks within sL of the point, so a window that reaches z√s further than that
+//!   loses a share of about exp(−z²/2).
+//!
+//! [`lattices`] sets h and s so that these add up to less than the accuracy.
+
+use std::f64::consts::{PI, TAU};
+
+use fearless_simd::{Simd, dispatch};
+use rayon::prelude::*;
+
+use super::lattice::{Lattice, convolve_and_rotate};
+use super::stencil::{BATCH, Stencils, exponentiate};
+use super::{Axis, Grid, SMALLEST_SUM};
+use crate::kernel::{Pass, Request};
+use crate::numeric::add_scaled;
+
+/// The largest s.
+const WIDEST: f64 = 0.125;
+/// Points in one task, at the least.
+const TASK: usize = 512;
+/// Each task spreads onto a lattice of its own, so their number is fixed, whatever the threads.
+const MAX_TASKS: usize = 16;
+
+/// The nodes around a point that it spreads to, or gathers from.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    /// Along each axis.
+    nodes: usize,
+    /// √s/h.
+    pub deviation: f64,
+}
+
+impl Window {
+    /// Per point.
+    pub fn cost(self, dim: usize, columns: usize) -> f64 {
+        15.0 + 5.0 * dim as f64 + columns as f64 * (5.0 + 0.13 * self.nodes.pow(dim as u32) as f64)
+    }
+}
+
+/// For each size of window, the coarsest lattice that keeps `accuracy`.
+pub(super) fn lattices(axes: &[Axis], accuracy: f64) -> impl Iterator<Item = (Lattice, Window)> {
+    let log_budget = (10.0 * axes.len() as f64 / accuracy.clamp(1e-13, 0.02)).ln();
+    let deviation = (log_budget / (2.0 * PI * PI * (1.0 - WIDEST))).sqrt();
+    [8, 12, 16, 24, 32].into_iter().filter_map(move |nodes| {
+        let slack = nodes as f64 / 2.0 - deviation * (2.0 * log_budget).sqrt();
+        let spacing = |axis: &Axis| {
+            (slack / (deviation * deviation * 2.0 * axis.half)).min(WIDEST.sqrt() / deviation)
+        };
+        (slack > 0.0)
+            .then(|| (Lattice::covering(axes, spacing, nodes), Window { nodes, deviation }))
+    })
+}
+
+impl Grid {
+    pub(super) fn sums(&self, pass: &Pass, window: Window) -> Vec<f64> {
+        match window.nodes / 4 {
+            2 => self.sums_with::<2>(pass, window),
+            3 => self.sums_with::<3>(pass, window),
+            4 => self.sums_with::<4>(pass, window),
+            6 => self.sums_with::<6>(pass, window),
+            _ => self.sums_with::<8>(pass, window),
+        }
+    }
+
+    fn sums_with<const VECTORS: usize>(&self, pass: &Pass, window: Window) -> Vec<f64> {
+        let (level, width, nodes) =
+            (pass.kernel.sources.level, pass.request.width(), self.lattice.nodes() as usize);
+        let (terms, top) = self.source_terms(pass);
+        let tasks = (terms.len() * window.nodes.pow(self.axes.len() as u32) / (8 * nodes))
+            .clamp(2, MAX_TASKS);
+        let task = terms.len().div_ceil(tasks.min((1 << 24) / (nodes * width))).max(TASK);
+        let spread = |(k, terms): (usize, &[f64])| dispatch!(level, simd => self.spread::<_, VECTORS>(simd, pass, window, k * task, terms));
+        let mut parts: Vec<Vec<f64>> = terms.par_chunks(task).enumerate().map(spread).collect();
+        let mut spread = parts.swap_remove(0);
+        parts.into_iter().for_each(|part| add_scaled(&mut spread, 1.0, &part));
+
+        let matrices: Vec<_> =
+            (0..self.axes.len()).map(|axis| self.middle_kernel(axis, window)).collect();
+        let convolve = |column: &[f64]| {
+            matrices
+                .iter()
+                .fold(column.to_vec(), |values, matrix| convolve_and_rotate(&values, matrix))
+        };
+        let fields: Vec<Vec<f64>> = spread.par_chunks(nodes).map(convolve).collect();
+
+        let mut output = vec![f64::NAN; pass.kernel.queries.len() * width];
+        output.par_chunks_mut(TASK * width).enumerate().for_each(|(k, output)| {
+            dispatch!(level, simd => self.gather::<_, VECTORS>(simd, pass, window, k * TASK, &fields, output));
+            output.iter_mut().step_by(width).for_each(|log_sum| *log_sum += top);
+        });
+        output
+    }
+
+    /// g₁₋₂ₛ between the nodes, with the constants of both windows and of the kernel folded in.
+    fn middle_kernel(&self, axis: usize, window: Window) -> faer::Mat<f64> {
+        let spacing = self.lattice.spacings[axis];
+        let variance = 1.0 - 2.0 * (window.deviation * spacing).powi(2);
+        let constant = 1.0 / (TAU * window.deviation.powi(2) * variance.sqrt());
+        self.lattice
+            .toeplitz(axis, |gap| constant * (-(gap * spacing).powi(2) / (2.0 * variance)).exp())
+    }
+
+    /// The sources from `first` on, with their terms, on a lattice for each column.
+    #[inline(always)]
+    fn spread<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        pass: &Pass,
+        window: Window,
+        first: usize,
+        terms: &[f64],
+    ) -> Vec<f64> {
+        let nodes = self.lattice.nodes() as usize;
+        let mut columns = vec![0.0; nodes * pass.request.width()];
+        let (mut stencils, sources) =
+            (Stencils::<S, VECTORS>::new(simd, self, window), &pass.kernel.sources.unit);
+        for (first, terms) in (first..).step_by(BATCH).zip(terms.chunks(BATCH)) {
+            let mut weights = [0.0; BATCH];
+            weights[..terms.len()].copy_from_slice(terms);
+            stencils.place(
+                terms.len(),
+                |point, k| self.axes[k].place_source(sources.row(first + point)[k]),
+                &mut weights,
+            );
+            exponentiate(simd, &mut weights);
+            for (k, column) in columns.chunks_exact_mut(nodes).enumerate() {
+                for (point, weight) in weights[..terms.len()].iter().enumerate() {
+                    let value = match pass.request {
+                        Request::Means(values) if k > 0 => values.row(first + point)[k - 1],
+                        _ => 1.0,
+                    };
+                    stencils.scatter(point, column, weight * value);
+                }
+            }
+        }
+        columns
+    }
+
+    /// The results of the queries from `first` on.
+    #[inline(always)]
+    fn gather<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        pass: &Pass,
+        window: Window,
+        first: usize,
+        fields: &[Vec<f64>],
+        output: &mut [f64],
+    ) {
+        let (mut stencils, queries, width) =
+            (Stencils::<S, VECTORS>::new(simd, self, window), &pass.kernel.queries, fields.len());
+        for (first, output) in (first..).step_by(BATCH).zip(output.chunks_mut(BATCH * width)) {
+            let mut logs = [0.0; BATCH];
+            stencils.place(
+                output.len() / width,
+                |point, k| self.axes[k].place_query(queries.row(first + point)[k]),
+                &mut logs,
+            );
+            for (k, field) in fields.iter().enumerate() {
+                for (point, row) in output.chunks_exact_mut(width).enumerate() {
+                    row[k] = stencils.gather(point, field);
+                }
+            }
+            for (point, row) in output.chunks_exact_mut(width).enumerate() {
+                let sum = row[0];
+                row[1..].iter_mut().for_each(|moment| *moment /= sum);
+                let log_sum = if sum > SMALLEST_SUM { sum.ln() + logs[point] } else { f64::NAN };
+                row[0] = log_sum + self.query_term(pass, queries.row(first + point));
+            }
+        }
+    }
+}
