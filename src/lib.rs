@@ -24,14 +24,16 @@
 //! ```
 //!
 //! The items at the root are all that most programs need. The modules open up the mathematics, each
-//! built on those before it: [`hermite`], [`kernel`], [`synthetic`], [`operator`], [`potential`],
-//! [`fit`] and [`io`]. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
+//! built on those before it: [`hermite`], [`kernel`], [`metrics`], [`synthetic`],
+//! [`operator`], [`potential`],
+//! [`fit`], [`course`], [`io`] and [`plot`]. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
 //! number of threads never changes a result.
 
 #![warn(missing_docs)]
 
 mod bridge;
 mod cloud;
+pub mod course;
 mod diffusion;
 mod error;
 pub mod fit;
@@ -48,9 +50,10 @@ pub mod synthetic;
 
 pub use bridge::{Bridge, Method, Paths, ReferenceFit, Sampler, Sampling};
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
+pub use course::{Course, Noise, Snapshot};
 pub use diffusion::{Diffusion, Schedule};
 pub use error::{Error, Result};
-pub use fit::{FitOptions, Progress, Report};
+pub use fit::{FitOptions, Progress, Report, Training};
 pub use kernel::Device;
 pub use operator::Loss;
 pub use potential::Class;

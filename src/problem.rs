@@ -94,12 +94,7 @@ impl Problem {
     /// If the dimensions differ, or neither cloud has any spread.
     pub fn default_epsilon(source: &Cloud, target: &Cloud) -> Result<f64> {
         check_dimensions(source, target)?;
-        default_epsilon(&[source, target]).ok_or_else(|| {
-            Error::setting(
-                "epsilon",
-                "is needed, since neither cloud has a spread to choose it from",
-            )
-        })
+        default_epsilon(&[source, target])
     }
 
     /// The cloud at time 0.
@@ -140,7 +135,7 @@ impl Problem {
     }
 }
 
-fn check_dimensions(source: &Cloud, target: &Cloud) -> Result<()> {
+pub(crate) fn check_dimensions(source: &Cloud, target: &Cloud) -> Result<()> {
     match (source.points().dim(), target.points().dim()) {
         (source, target) if source == target => Ok(()),
         (source, target) => Err(Error::Input(format!(

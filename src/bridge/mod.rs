@@ -2,13 +2,17 @@
 
 mod ends;
 mod reference;
+mod route;
 mod sampler;
+mod sampling;
+mod spline;
 mod steps;
 
 use std::collections::HashSet;
 
 pub use reference::ReferenceFit;
-pub use sampler::{Method, Paths, Sampler, Sampling};
+pub use sampler::Sampler;
+pub use sampling::{Method, Paths, Sampling};
 
 use crate::error::check_range;
 use crate::numeric::zip_with;
@@ -92,7 +96,7 @@ impl Bridge {
 
     /// log g at any points, scaled so that the mean of 1/g over the fitted target is 1.
     ///
-    /// Off the data a polynomial can take any value. So at a new point where log g and log C\[g\]
+    /// Off the data a polynomial or a network can take any value. So at a new point where log g and log C\[g\]
     /// differ by more than 1, this gives log C\[g\].
     pub fn log_potential(&self, points: &Points) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
@@ -107,6 +111,7 @@ impl Bridge {
             Potential::Sinkhorn(potential) => return mixture(potential),
             Potential::Hermite(potential) => potential.log_values(points),
             Potential::LogHermite(potential) => potential.log_values(points),
+            Potential::Mlp(potential) => potential.log_values(points),
         };
         let log_c = mixture(&SinkhornPotential::new(&self.problem, &self.log_d(GUARD_ACCURACY)));
         let bits = |point: &[f64]| point.iter().map(|x| x.to_bits()).collect::<Vec<u64>>();
@@ -175,10 +180,13 @@ impl Bridge {
     /// For each source point, the mean of `values`, which has a row for each target point, over
     /// where its paths end. With indicator columns these are its fates.
     pub fn pull(&self, values: &Points) -> Result<Points> {
+        self.pull_to(self.problem.source().points(), values)
+    }
+
+    /// [`Bridge::pull`], for paths from any points.
+    pub(crate) fn pull_to(&self, points: &Points, values: &Points) -> Result<Points> {
         match (values.len(), self.problem.target().points().len()) {
-            (given, needed) if given == needed => {
-                self.means(self.problem.source().points(), 1.0, values)
-            }
+            (given, needed) if given == needed => self.means(points, 1.0, values),
             (given, needed) => {
                 Err(Error::Input(format!("there are {given} rows of values for {needed} points")))
             }

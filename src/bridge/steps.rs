@@ -44,16 +44,16 @@ impl Streams {
         noise
     }
 
-    /// The exact Brownian bridge of variance `epsilon` from `positions` to `ends`, seen at the stops.
+    /// The exact Brownian bridge of variance `epsilon` from some positions, at some remaining
+    /// variance, to `ends`, seen at the stops.
     pub fn bridge(
         &mut self,
-        mut positions: Points,
+        (mut positions, mut remaining): (Points, f64),
         ends: &Points,
         epsilon: f64,
         stops: &[Stop],
         record: &mut dyn FnMut(usize, Points),
     ) {
-        let mut remaining = 1.0;
         for &(next, time) in stops {
             if next < remaining {
                 let kept = next / remaining;
@@ -82,16 +82,22 @@ impl Ends {
 
     /// Algorithm 2, with σₜ²Δt taken as the integral of σ² over the step. The last step draws the
     /// endpoint among `targets`, where the paper's would leave its noise on top of it.
+    /// Returns those endpoints, if the stops get that far.
     pub fn euler(
         &self,
-        starts: Points,
+        (starts, mut remaining): (Points, f64),
         targets: &Points,
         streams: &mut Streams,
         stops: &[Stop],
         record: &mut dyn FnMut(usize, Points),
-    ) {
-        let mut flow = Flow::new(starts, self.frame(1.0), self.epsilon, self.sources.clone());
-        let (mut remaining, mut ends) = (1.0, None);
+    ) -> Option<Points> {
+        let mut flow = Flow::new(
+            starts,
+            self.frame(remaining),
+            remaining * self.epsilon,
+            self.sources.clone(),
+        );
+        let mut ends = None;
         for &(next, time) in stops {
             if next <= 0.0 {
                 ends.get_or_insert_with(|| {
@@ -111,5 +117,6 @@ impl Ends {
             time.into_iter()
                 .for_each(|time| record(time, ends.clone().unwrap_or_else(|| flow.positions())));
         }
+        ends
     }
 }

@@ -5,6 +5,8 @@ mod spread;
 
 use nalgebra::DMatrix;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
 pub(crate) use spread::default_epsilon;
 
 use crate::numeric::{max, softmax, zip_with};
@@ -90,6 +92,33 @@ impl Cloud {
         }
         let covariance = offsets.matrix().transpose() * offsets.matrix();
         DMatrix::from_fn(dim, dim, |row, column| covariance[(row.max(column), row.min(column))])
+    }
+
+    /// The points at `indices`, with their weights normalised again.
+    pub(crate) fn subset(&self, indices: &[usize]) -> Self {
+        let total: f64 = indices.iter().map(|&i| self.weights[i]).sum();
+        let (weights, input_rows) =
+            indices.iter().map(|&i| (self.weights[i] / total, self.input_rows[i])).unzip();
+        Self { points: self.points.select(indices), weights, input_rows }
+    }
+
+    /// The same cloud in a random order.
+    pub(crate) fn shuffled(&self, seed: u64) -> Self {
+        let count = self.points.len();
+        self.subset(
+            &rand::seq::index::sample(&mut Xoshiro256PlusPlus::seed_from_u64(seed), count, count)
+                .into_vec(),
+        )
+    }
+
+    /// At most `count` of the points, drawn at random without replacement.
+    pub fn thinned(&self, count: usize, seed: u64) -> Self {
+        let (total, rng) = (self.points.len(), &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        if total <= count {
+            self.clone()
+        } else {
+            self.subset(&rand::seq::index::sample(rng, total, count.max(1)).into_vec())
+        }
     }
 
     /// The same points under weights that are already normalised.

@@ -5,20 +5,27 @@ use rand::{RngExt, SeedableRng};
 
 use super::Cloud;
 use crate::numeric::squared_distance;
+use crate::{Error, Result};
 
 const SUBSAMPLE: usize = 500;
 
 /// 0.1 × the median nonzero squared distance within a cloud ÷ the number of varying columns.
 ///
-/// The median is averaged over the clouds that have any spread; `None` if none has. Without the
+/// The median is averaged over the clouds that have any spread. Without the
 /// division, the noise would swamp the trailing components of high-dimensional data.
-pub(crate) fn default_epsilon(clouds: &[&Cloud]) -> Option<f64> {
+pub(crate) fn default_epsilon(clouds: &[&Cloud]) -> Result<f64> {
     let medians: Vec<f64> = clouds.iter().filter_map(|c| median_squared_distance(c)).collect();
     let extents: Vec<_> = clouds.iter().map(|cloud| cloud.points().extents()).collect();
     let varies = |&column: &usize| extents.iter().any(|e| e[column].0 < e[column].1);
     let varying = (0..clouds[0].points().dim()).filter(varies).count();
     let mean_median = medians.iter().sum::<f64>() / medians.len() as f64;
-    (!medians.is_empty()).then(|| 0.1 * mean_median / varying as f64)
+    if medians.is_empty() {
+        return Err(Error::setting(
+            "epsilon",
+            "is needed, since no cloud has a spread to choose it from",
+        ));
+    }
+    Ok(0.1 * mean_median / varying as f64)
 }
 
 fn median_squared_distance(cloud: &Cloud) -> Option<f64> {

@@ -1,8 +1,9 @@
 //! Fitting: the solvers, the choice of class and degree, and the report.
 //!
-//! Every fit begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
+//! Every fit but that of `mlp` begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
 //! gives the other classes their clipping limits and their start.
 
+mod adam;
 mod family;
 mod gauss_newton;
 mod objective;
@@ -10,6 +11,7 @@ mod options;
 mod quadratic;
 mod report;
 mod start;
+mod training;
 
 use std::time::Instant;
 
@@ -18,6 +20,7 @@ pub use objective::{Member, Objective};
 pub use options::{FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
 pub use report::{Clipping, Report};
 pub use start::{cold_start, warm_start};
+pub use training::Training;
 
 use crate::numeric::max;
 use crate::operator::{Image, Loss, Marginal, Operator};
@@ -36,6 +39,18 @@ pub struct Progress {
     pub iteration: usize,
     /// The marginal error there.
     pub marginal_error: f64,
+}
+
+impl std::fmt::Display for Progress {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let stage = self.class.map_or("fixed point".into(), |class| class.to_string());
+        let degree = self.degree.map_or(String::new(), |degree| format!(" of degree {degree}"));
+        write!(
+            formatter,
+            "{stage}{degree}, iteration {}, marginal error {:.1e}",
+            self.iteration, self.marginal_error
+        )
+    }
 }
 
 /// The fit in one class.
@@ -77,11 +92,19 @@ impl Problem {
         let clock = Instant::now();
         let goal = options.goal();
         let operator = goal.operator(self, options.device);
-        let solved = operator.fixed_point(goal, &|iteration, marginal_error| {
-            progress(Progress { class: None, degree: None, iteration, marginal_error });
-        })?;
         let mut passed_over = Vec::new();
-        let fit = choose(&operator, &solved.image, options, progress, &mut passed_over)?;
+        let (fit, fixed_point_iterations) = if options.potential == Class::Mlp {
+            operator.check_resolution(goal.tolerance)?;
+            (training::train(&operator, options, progress)?, 0)
+        } else {
+            let solved = operator.fixed_point(goal, &|iteration, marginal_error| {
+                progress(Progress { class: None, degree: None, iteration, marginal_error });
+            })?;
+            (
+                choose(&operator, &solved.image, options, progress, &mut passed_over)?,
+                solved.iterations,
+            )
+        };
         if !fit.risk.is_finite() {
             return Err(squared_loss_overflows());
         }
@@ -102,7 +125,7 @@ impl Problem {
             worst_ratio: fit.marginal.worst_ratio,
             tolerance: goal.tolerance,
             clipping: fit.clipping,
-            iterations: solved.iterations + fit.iterations,
+            iterations: fixed_point_iterations + fit.iterations,
             optimiser_iterations: fit.iterations,
             device: operator.device_name(),
             seconds: Some(clock.elapsed().as_secs_f64()),

@@ -1,5 +1,6 @@
 //! What a caller may ask of a fit.
 
+use super::Training;
 use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
 use crate::operator::{FixedPointGoal, Loss};
@@ -31,6 +32,8 @@ pub struct FitOptions {
     pub loss: Loss,
     /// The B of Gₙ(B). By default, one that the fixed point is known to satisfy.
     pub coefficient_bound: Option<f64>,
+    /// The network of `mlp` and its training. Its best fit is a success, as with a given degree.
+    pub training: Option<Training>,
     /// Where the sums run.
     pub device: Device,
 }
@@ -58,6 +61,19 @@ impl FitOptions {
         let goal = self.goal();
         check_range("tolerance", goal.tolerance, 1e-12..=1.0)?;
         check_count("max-iterations", goal.budget, 1_000_000_000)?;
+        match (self.potential, self.training, self.loss) {
+            (Class::Mlp, _, Loss::Squared) => {
+                return Err(Error::setting("loss", "mlp is trained on the log loss"));
+            }
+            (Class::Mlp, training, _) => training.unwrap_or_default().check(problem)?,
+            (_, Some(_), _) => {
+                return Err(Error::setting(
+                    "potential",
+                    "only mlp has a width, depth, batch, learning rate and steps",
+                ));
+            }
+            _ => {}
+        }
         let is_sinkhorn = matches!(self.potential, Class::Auto | Class::Sinkhorn)
             && self.degree.is_none()
             && self.coefficient_bound.is_none();

@@ -71,7 +71,20 @@ pub struct Clipping {
 impl Report {
     /// Whether the marginal error is within the tolerance, and each weight within a factor of two.
     pub fn meets_tolerance(&self) -> bool {
-        Marginal { error: self.marginal_error, worst_ratio: self.worst_ratio }.meets(self.tolerance)
+        self.marginal().meets(self.tolerance)
+    }
+
+    /// A warning, for a fit that does not meet the tolerance.
+    pub fn shortfall(&self) -> String {
+        let (class, tolerance) = (self.potential, self.tolerance);
+        format!(
+            "the best {class} fit has {}, against {tolerance} and 2; the sinkhorn potential fits the target exactly",
+            self.marginal()
+        )
+    }
+
+    fn marginal(&self) -> Marginal {
+        Marginal { error: self.marginal_error, worst_ratio: self.worst_ratio }
     }
 }
 
@@ -117,7 +130,10 @@ impl fmt::Display for Report {
         let (steps, total) = (self.optimiser_iterations, self.iterations);
         let split =
             format!(" ({} for the fixed point, {steps} for the risk)", total.saturating_sub(steps));
-        line("iterations", format!("{total}{}", if steps > 0 { &split } else { "" }))?;
+        line(
+            "iterations",
+            format!("{total}{}", if steps > 0 && steps < total { &split } else { "" }),
+        )?;
         line("device", self.device.clone())?;
         self.seconds.map_or(Ok(()), |seconds| line("seconds", format!("{seconds:.3}")))
     }

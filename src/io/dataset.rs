@@ -16,6 +16,18 @@ pub struct Annotations {
     pub labels: Option<Vec<String>>,
 }
 
+impl Annotations {
+    /// What [`Annotations::id_or_row`] gives: `id` or `row`.
+    pub fn key_name(&self) -> &'static str {
+        if self.ids.is_some() { "id" } else { "row" }
+    }
+
+    /// A point's ID, or without IDs, its row within its snapshot, from 0.
+    pub fn id_or_row(&self, row: usize) -> String {
+        self.ids.as_ref().map_or_else(|| row.to_string(), |ids| ids[row].clone())
+    }
+}
+
 /// Points read from a file.
 #[derive(Clone, Debug)]
 pub struct Dataset {
@@ -146,7 +158,8 @@ impl Dataset {
         }
     }
 
-    pub(super) fn at_time(&self, time: f64) -> Self {
+    /// The points at one time, of which there may be none.
+    pub fn at_time(&self, time: f64) -> Self {
         fn pick<T: Clone>(values: &Option<Vec<T>>, rows: &[usize]) -> Option<Vec<T>> {
             values.as_ref().map(|values| rows.iter().map(|&row| values[row].clone()).collect())
         }

@@ -35,6 +35,12 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// Whether a file's extension is that of a format of points.
+pub fn holds_points(path: &Path) -> bool {
+    ["csv", "tsv", "txt", "gz", "npy", "npz", "parquet", "pq", "h5ad"]
+        .contains(&extension(path).as_str())
+}
+
 /// Names for a message: the first dozen, and a count of the rest.
 pub fn list<T: Display>(items: &[T]) -> String {
     const SHOWN: usize = 12;

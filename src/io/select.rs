@@ -17,6 +17,8 @@ pub struct Selection {
     pub columns: Option<Vec<String>>,
     /// The coordinates to take if the file has them all and `columns` is not given: a model's.
     pub expected: Option<Vec<String>>,
+    /// Columns that are never coordinates unless `columns` says so.
+    pub ignored: Vec<String>,
     /// The IDs. By default `id`, or else the first column of text whose cells all differ.
     pub id_column: Option<String>,
     /// Labels, such as cell types.
@@ -177,6 +179,7 @@ impl Table {
         let is_reserved =
             |name: &str| ["path", "id"].iter().any(|word| name.eq_ignore_ascii_case(word));
         let is_candidate = |column: &&Column| match (column.role, &column.cells) {
+            _ if selection.ignored.contains(&column.name) => false,
             _ if taken.iter().any(|other| std::ptr::eq(*other, *column)) => false,
             (Role::Coordinate, _) => true,
             (Role::Unknown, Cells::Numbers { .. }) => {

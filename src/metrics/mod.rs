@@ -1,5 +1,65 @@
-//! Rates of convergence.
+//! Distances between clouds, and rates of convergence.
 
+mod costs;
+mod simplex;
+mod sliced;
 mod slope;
+mod tree;
 
 pub use slope::Slope;
+
+use crate::problem::check_dimensions;
+use crate::{Cloud, Error, Result};
+use costs::Costs;
+
+/// The most pairs for an exact Wasserstein distance, whose costs take 8 bytes each: 10,000 a side.
+pub const MAX_EXACT_PAIRS: usize = 100_000_000;
+/// The most points, of both clouds together, for the energy distance.
+pub const MAX_ENERGY_POINTS: usize = 200_000;
+
+/// A distance between two clouds, which may differ in size and have weights.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Metric {
+    /// The mean of W1 along 100 random directions; for clouds of any size
+    #[default]
+    SlicedW1,
+    /// The exact Wasserstein distance of order 1
+    W1,
+    /// The exact Wasserstein distance of order 2
+    W2,
+    /// 2E|X − Y| − E|X − X′| − E|Y − Y′|
+    Energy,
+}
+
+impl Metric {
+    /// The distance. Only the sliced one uses `seed`.
+    ///
+    /// # Errors
+    /// If the dimensions differ, or the clouds are too large for an exact distance.
+    pub fn between(self, first: &Cloud, second: &Cloud, seed: u64) -> Result<f64> {
+        check_dimensions(first, second)?;
+        let (n, m) = (first.points().len(), second.points().len());
+        let too_large = |limit: String| {
+            Err(Error::setting(
+                "metric",
+                format!("{n} and {m} points are past its limit of {limit}; use sliced-w1"),
+            ))
+        };
+        match self {
+            Self::SlicedW1 => sliced::wasserstein(first, second, seed),
+            Self::Energy if n + m > MAX_ENERGY_POINTS => {
+                too_large(format!("{MAX_ENERGY_POINTS} in all"))
+            }
+            Self::Energy => {
+                let mean =
+                    |a: &Cloud, b: &Cloud| Costs::new(b.points(), false).mean(a, b.weights());
+                Ok((2.0 * mean(first, second) - mean(first, first) - mean(second, second)).max(0.0))
+            }
+            _ if n.saturating_mul(m) > MAX_EXACT_PAIRS => {
+                too_large(format!("{MAX_EXACT_PAIRS} pairs"))
+            }
+            Self::W1 => Ok(simplex::transport_cost(first, second, false)),
+            Self::W2 => Ok(simplex::transport_cost(first, second, true).sqrt()),
+        }
+    }
+}

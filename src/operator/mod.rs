@@ -97,6 +97,11 @@ impl<'a> Operator<'a> {
         )
     }
 
+    /// The operator of another problem, computed in the same way.
+    pub(crate) fn like<'b>(&self, problem: &'b Problem) -> Operator<'b> {
+        Operator::new(problem, self.compute)
+    }
+
     /// The problem.
     pub fn problem(&self) -> &'a Problem {
         self.problem

@@ -8,6 +8,8 @@ use super::style::{Area, Drawn, GRID, INK, PALETTE, font, render};
 use crate::numeric::{brief, max, min};
 
 const PANEL: (u32, u32) = (380, 300);
+/// A series of more points is a plain curve.
+const MOST_MARKERS: usize = 70;
 const LEGEND_HEIGHT: u32 = 36;
 
 /// An axis of a [`Chart`].
@@ -59,33 +61,37 @@ impl Axis {
         if self.logarithmic { value.log10() } else { value }
     }
 
-    /// The extent of the axis and its ticks, for values that are already placed.
-    fn layout(&self, places: &[f64]) -> (Range<f64>, Vec<f64>) {
+    /// The axis around values that are already placed.
+    fn layout(&self, places: &[f64]) -> Ticked {
         let (low, high) = if places.is_empty() { (0.0, 1.0) } else { (min(places), max(places)) };
         let margin = if high > low { 0.05 * (high - low) } else { 0.5 };
-        let range = low - margin..high + margin;
+        self.ticked(low - margin..high + margin, 7.0)
+    }
+
+    /// The axis over `range`, with at most about `most` ticks.
+    pub(super) fn ticked(&self, range: Range<f64>, most: f64) -> Ticked {
         let multiples = |step: f64| {
             let counts = (range.start / step).ceil() as i64..=(range.end / step).floor() as i64;
             counts.map(|k| k as f64 * step).collect::<Vec<f64>>()
         };
         let span = range.end - range.start;
         let ticks = if !self.logarithmic {
-            let unit = 10f64.powf((span / 7.0).log10().floor());
+            let unit = 10f64.powf((span / most).log10().floor());
             multiples(
                 unit * [1.0, 2.0, 5.0]
                     .into_iter()
-                    .find(|k| span / (k * unit) <= 7.0)
+                    .find(|k| span / (k * unit) <= most)
                     .unwrap_or(10.0),
             )
         } else if span > 2.2 {
-            multiples((span / 7.0).ceil())
+            multiples((span / most).ceil())
         } else {
             let decades = range.start.floor() as i32..=range.end.floor() as i32;
             let ticks =
                 decades.flat_map(|decade| [1f64, 2.0, 5.0].map(|k| f64::from(decade) + k.log10()));
             ticks.filter(|tick| range.contains(tick)).collect()
         };
-        (range, ticks)
+        Ticked(range, ticks)
     }
 
     fn tick_label(&self, place: f64) -> String {
@@ -112,32 +118,20 @@ impl Chart {
     fn draw(&self, area: &Area, rank: &dyn Fn(&Series) -> usize) -> Drawn {
         let (xs, ys): (Vec<f64>, Vec<f64>) =
             self.series.iter().flat_map(|series| self.placed(series)).unzip();
-        let ((x_range, x_ticks), (y_range, y_ticks)) = (self.x.layout(&xs), self.y.layout(&ys));
         let mut chart = ChartBuilder::on(area)
             .caption(&self.title, font(17))
             .margin(10)
             .x_label_area_size(42)
             .y_label_area_size(66)
-            .build_cartesian_2d(Ticked(x_range, x_ticks), Ticked(y_range, y_ticks))?;
-        chart
-            .configure_mesh()
-            .bold_line_style(GRID)
-            .light_line_style(TRANSPARENT)
-            .axis_style(INK)
-            .x_desc(&self.x.label)
-            .y_desc(&self.y.label)
-            .x_label_formatter(&|x| self.x.tick_label(*x))
-            .y_label_formatter(&|y| self.y.tick_label(*y))
-            .label_style(font(14))
-            .axis_desc_style(font(15))
-            .draw()?;
+            .build_cartesian_2d(self.x.layout(&xs), self.y.layout(&ys))?;
+        draw_axes(&mut chart, &self.x, &self.y, 14)?;
         for series in &self.series {
             let (points, colour) = (self.placed(series), series.colour(rank(series)));
             if series.dashed {
                 chart.draw_series(DashedLineSeries::new(points, 6, 4, colour.stroke_width(1)))?;
             } else {
                 chart.draw_series([PathElement::new(points.clone(), colour.stroke_width(2))])?;
-                for point in &points {
+                for point in points.iter().filter(|_| points.len() <= MOST_MARKERS) {
                     let ((x, y), (left, top)) = (chart.backend_coord(point), area.get_base_pixel());
                     draw_marker(area, (x - left, y - top), rank(series))?;
                 }
@@ -145,6 +139,25 @@ impl Chart {
         }
         Ok(())
     }
+}
+
+pub(super) type Frame<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Ticked, Ticked>>;
+
+pub(super) fn draw_axes(frame: &mut Frame, x: &Axis, y: &Axis, size: u32) -> Drawn {
+    // plotters escapes markup, but XML has no way to hold a control character.
+    let caption = |axis: &Axis| axis.label.replace(char::is_control, " ");
+    frame
+        .configure_mesh()
+        .bold_line_style(GRID)
+        .light_line_style(TRANSPARENT)
+        .axis_style(INK)
+        .x_desc(caption(x))
+        .y_desc(caption(y))
+        .x_label_formatter(&|place| x.tick_label(*place))
+        .y_label_formatter(&|place| y.tick_label(*place))
+        .label_style(font(size))
+        .axis_desc_style(font(size + 1))
+        .draw()
 }
 
 impl Series {
@@ -170,7 +183,7 @@ fn draw_marker(area: &Area, at: (i32, i32), rank: usize) -> Drawn {
 }
 
 /// A linear range with ticks of our choosing.
-struct Ticked(Range<f64>, Vec<f64>);
+pub(super) struct Ticked(Range<f64>, Vec<f64>);
 
 impl Ranged for Ticked {
     type FormatOption = plotters::coord::ranged1d::DefaultFormatting;
@@ -220,7 +233,7 @@ pub fn charts(panels: &[Chart], columns: usize) -> String {
             for (from, to) in strokes {
                 below.draw(&PathElement::new([(left + from, 14), (left + to, 14)], style))?;
             }
-            if !series.dashed {
+            if !series.dashed && series.points.len() <= MOST_MARKERS {
                 draw_marker(&below, (left + 13, 14), rank(series))?;
             }
             below.draw_text(&series.label, &font(15), (left + 32, 9))?;

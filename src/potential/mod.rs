@@ -3,11 +3,13 @@
 mod hermite;
 mod linear;
 mod log_hermite;
+mod mlp;
 mod sinkhorn;
 
 pub use hermite::{Envelope, HermiteClass, HermiteLimits, HermitePotential};
 pub use linear::{LinearClass, Values};
 pub use log_hermite::{LogHermiteClass, LogHermitePotential};
+pub use mlp::{MlpPotential, Network, Tape};
 pub use sinkhorn::SinkhornPotential;
 
 use std::fmt;
@@ -27,6 +29,8 @@ pub enum Class {
     Hermite,
     /// log g is a polynomial. Smaller ε, up to about six dimensions
     LogHermite,
+    /// log g is a neural network, trained by the paper's Algorithm 1
+    Mlp,
     /// The exact fixed point on the samples. Any dimension
     Sinkhorn,
 }
@@ -44,6 +48,8 @@ pub enum Potential {
     Hermite(HermitePotential),
     /// The exponential of a polynomial.
     LogHermite(LogHermitePotential),
+    /// The exponential of a neural network.
+    Mlp(MlpPotential),
     /// A mixture of kernels on the source.
     Sinkhorn(SinkhornPotential),
 }

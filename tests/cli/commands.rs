@@ -61,7 +61,7 @@ fn a_given_degree_that_falls_short_is_a_success_with_a_warning() {
 #[test]
 fn samples_are_the_librarys_in_every_format() {
     let sandbox = Sandbox::fitted();
-    let bridge = Model::load(sandbox.path().join("m")).unwrap().bridge;
+    let bridge = Model::load(sandbox.path().join("m")).unwrap().bridge().clone();
     let (method, schedule) = (Method::Euler { steps: 4 }, Schedule::Cosine);
     let sampling = Sampling {
         count: Some(20_000),
@@ -126,7 +126,7 @@ fn eval_gives_the_potential_the_drift_and_the_destination() {
         epsilon = 1e-9
     );
     sandbox.write("p.csv", "x1,x2\n0.25,0.5\n");
-    let bridge = Model::load(sandbox.path().join("m")).unwrap().bridge;
+    let bridge = Model::load(sandbox.path().join("m")).unwrap().bridge().clone();
     let end = bridge
         .destination(&Points::from_rows(&[[0.25, 0.5]]).unwrap(), 0.5, Schedule::Constant)
         .unwrap()

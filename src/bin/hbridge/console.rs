@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hermite_bridge::{Error, Progress, Result};
+use hermite_bridge::{Error, FitOptions, Progress, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Writes to standard output.
@@ -26,18 +26,19 @@ pub fn counting_bar(length: usize, unit: &'static str) -> ProgressBar {
     bar(length, "{bar:30} {human_pos}/{human_len} {msg}, {eta} to go").with_message(unit)
 }
 
-/// A bar that fills as the marginal error falls, by decades, to `tolerance`.
-pub fn fitting_bar(tolerance: f64) -> impl Fn(Progress) {
+/// A bar that fills as the marginal error falls by decades, or as a network's steps pass.
+pub fn fitting_bar(options: &FitOptions) -> impl Fn(&str, Progress) + use<> {
     const LENGTH: usize = 100;
+    let (tolerance, steps) =
+        (options.tolerance.unwrap_or(0.001), options.training.map(|training| training.steps));
     let bar = bar(LENGTH, "{bar:30} {elapsed} {wide_msg}");
-    move |Progress { class, degree, iteration, marginal_error }| {
-        let stage = class.map_or("fixed point".into(), |class| class.to_string());
-        let degree = degree.map_or(String::new(), |degree| format!(" of degree {degree}"));
-        bar.set_message(format!(
-            "{stage}{degree}, iteration {iteration}, marginal error {marginal_error:.1e}"
-        ));
+    move |title, progress| {
+        let by_error = (progress.marginal_error / 2.0).log(tolerance / 2.0).min(1.0);
+        bar.set_message(format!("{title}{progress}"));
         bar.set_position(
-            (LENGTH as f64 * (marginal_error / 2.0).log(tolerance / 2.0).min(1.0)) as u64,
+            (LENGTH as f64
+                * steps.map_or(by_error, |steps| progress.iteration as f64 / steps as f64))
+                as u64,
         );
     }
 }

@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hermite_bridge::io::TableWriter;
+use hermite_bridge::plot::Picture;
 use hermite_bridge::{Class, Error, FitOptions, Problem, Result, Sampling, synthetic};
 
 use crate::options::Hardware;
-use crate::{console, fit, info, sample};
+use crate::{console, fit, info, plot, sample};
 
 const POINTS: usize = 2000;
 const EPSILON: f64 = 0.25;
@@ -45,9 +46,14 @@ impl Demo {
         )?;
 
         // The names are the demo's own, so that `-o .` replaces nobody's data.
-        let names =
-            ["demo-source.csv", "demo-target.csv", "demo-samples.csv", "demo-bridge.safetensors"];
-        let [source_file, target_file, samples_file, model_file] =
+        let names = [
+            "demo-source.csv",
+            "demo-target.csv",
+            "demo-samples.csv",
+            "demo-bridge.safetensors",
+            "demo-bridge.svg",
+        ];
+        let [source_file, target_file, samples_file, model_file, picture_file] =
             names.map(|name| self.output.join(name));
         let columns = model.column_names();
         TableWriter::create(Some(&source_file), &[])?.finish_with(
@@ -61,7 +67,7 @@ impl Demo {
             None,
         )?;
         let sampler =
-            model.bridge.sampler(&Sampling { seed: self.seed, ..Sampling::at(&TIMES) })?;
+            model.course.sampler(&Sampling { seed: self.seed, ..Sampling::at(&TIMES) })?;
         sample::write_paths(
             TableWriter::create(Some(&samples_file), &[])?,
             &sampler,
@@ -69,6 +75,7 @@ impl Demo {
             None,
         )?;
         model.save(&model_file)?;
+        plot::save(Picture { seed: self.seed, ..Picture::default() }, &model, &picture_file, &[])?;
 
         info::print_report(&model, &[("demo", "Swiss roll to S-curve".into())], self.json)?;
         console::tell("wrote", &format!("{} in {}", names.join(", "), self.output.display()));

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use clap::Args;
 use hermite_bridge::Result;
 use hermite_bridge::io::{Model, list};
-use serde_json::json;
 
 use crate::console;
 
@@ -27,11 +26,9 @@ impl Info {
 /// Prints the report, for people under the lines of `preamble`, or as JSON.
 pub fn print_report(model: &Model, preamble: &[(&str, String)], as_json: bool) -> Result<()> {
     if as_json {
-        let mut report = json!(model.report);
-        report["columns"] = json!(model.column_names());
-        return console::print(&format!("{report:#}\n"));
+        return console::print(&format!("{:#}\n", model.report_json()));
     }
     let preamble: String =
         preamble.iter().map(|(label, text)| format!("{label:<16}{text}\n")).collect();
-    console::print(&format!("{preamble}{}", model.report))
+    console::print(&format!("{preamble}{}", model.report_text()))
 }

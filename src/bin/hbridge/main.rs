@@ -3,12 +3,18 @@
 mod completions;
 mod console;
 mod demo;
+mod distance;
 mod eval;
 mod fit;
 mod generate;
+mod growth;
 mod info;
 mod options;
+mod plot;
 mod sample;
+mod settings;
+mod transitions;
+mod validate;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -21,10 +27,15 @@ use hermite_bridge::{Error, Result, io};
 #[derive(Parser)]
 #[command(name = "hbridge", version, after_help = "Start with `hbridge demo`.")]
 enum Command {
-    Fit(fit::Fit),
+    Fit(Box<fit::Fit>),
     Sample(sample::Sample),
     Eval(eval::Eval),
     Info(info::Info),
+    Plot(plot::Plot),
+    Distance(distance::Distance),
+    Transitions(transitions::Transitions),
+    Growth(growth::Growth),
+    Validate(Box<validate::Validate>),
     Generate(generate::Generate),
     Demo(demo::Demo),
     Completions(completions::Completions),
@@ -37,6 +48,11 @@ impl Command {
             Self::Sample(command) => command.run(),
             Self::Eval(command) => command.run(),
             Self::Info(command) => command.run(),
+            Self::Plot(command) => command.run(),
+            Self::Distance(command) => command.run(),
+            Self::Transitions(command) => command.run(),
+            Self::Growth(command) => command.run(),
+            Self::Validate(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Demo(command) => command.run(),
             Self::Completions(command) => command.run(),

@@ -30,6 +30,14 @@ impl Hardware {
         self.device.run(|| Ok(()))
     }
 
+    /// For a command that has no kernel sums to put on a GPU.
+    pub fn start_on_cpu(&self) -> Result<()> {
+        if self.device == Device::Cuda {
+            return Err(setting("device", "this command runs on the CPU only"));
+        }
+        self.start_threads()
+    }
+
     fn start_threads(&self) -> Result<()> {
         let Some(threads) = self.threads else { return Ok(()) };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
@@ -67,10 +75,16 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn selection(&self) -> Selection {
+    pub fn picks_a_time(&self) -> bool {
+        !self.at_time.is_empty()
+    }
+
+    /// Columns that hold either side's `weights` are coordinates of neither.
+    pub fn selection(&self, weights: &[Option<&Path>]) -> Selection {
         Selection {
             columns: self.columns.clone(),
             expected: None,
+            ignored: weights.iter().flatten().map(|name| name.display().to_string()).collect(),
             id_column: self.id_column.clone(),
             label_column: self.label_column.clone(),
             weights: self.weight_column.clone().map(Weights::Column),
@@ -103,7 +117,7 @@ impl Reader {
     /// Two clouds, with the coordinates of the second in the order of the first's.
     pub fn pair(&self, paths: [&Path; 2], weights: [Option<&Path>; 2]) -> Result<[Dataset; 2]> {
         let file = |k: usize| {
-            let mut selection = self.selection();
+            let mut selection = self.selection(&weights);
             selection.weights =
                 weights[k].map(|name| Weights::ColumnOrFile(name.into())).or(selection.weights);
             (paths[k], selection)
@@ -124,11 +138,11 @@ impl Reader {
         paths: [Option<&Path>; N],
         model: &Model,
     ) -> Result<[Option<Dataset>; N]> {
-        let selection = Selection { expected: model.columns.clone(), ..self.selection() };
+        let selection = Selection { expected: model.columns.clone(), ..self.selection(&[]) };
         let files: Vec<_> = paths.iter().flatten().map(|&path| (path, selection.clone())).collect();
         let mut datasets = self.snapshots(&files)?;
         for dataset in &mut datasets {
-            dataset.align(model.columns.as_deref(), model.bridge.problem().dim(), "the model")?;
+            dataset.align(model.columns.as_deref(), model.course.dim(), "the model")?;
         }
         let mut datasets = datasets.into_iter();
         Ok(paths.map(|path| path.and_then(|_| datasets.next())))

@@ -7,7 +7,7 @@ use hermite_bridge::{Method, ReferenceFit, Result, Sampler, Sampling, Schedule};
 use crate::console;
 use crate::options::{Hardware, Reader, setting};
 
-/// Draw paths from a bridge
+/// Draw paths from a bridge or a time course
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Sample {
@@ -22,6 +22,9 @@ pub struct Sample {
     /// Starting points, one path per row [default: the fitted source]
     #[arg(long, value_name = "POINTS")]
     from: Option<PathBuf>,
+    /// When paths start; --from needs it in a course [default: at the snapshot before the first time]
+    #[arg(long, value_name = "T")]
+    from_time: Option<f64>,
     /// The number of paths [default: one per starting point]
     #[arg(short = 'n', long)]
     count: Option<usize>,
@@ -34,12 +37,15 @@ pub struct Sample {
     /// The sampler; either way a path ends on a point of the target, or of the reference
     #[arg(long, value_enum, default_value_t = Kind::Exact)]
     method: Kind,
-    /// Euler steps over the whole horizon [default: 100]
+    /// Euler steps over each interval [default: 100]
     #[arg(long, value_name = "K")]
     steps: Option<usize>,
     /// How the noise is spread over time
     #[arg(long, value_enum, default_value_t)]
     schedule: Schedule,
+    /// In a course, bend paths through all snapshots with a spline
+    #[arg(long)]
+    smooth: bool,
     /// The seed of the random draws
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -76,9 +82,11 @@ impl Sample {
         let writer = TableWriter::create(self.output.as_deref(), &inputs)?;
         let model = self.hardware.load(&self.model)?;
         let [from, reference] = self.reader.for_model(files, &model)?;
-        let sampler = model.bridge.sampler(&Sampling {
+        let sampler = model.course.sampler(&Sampling {
             times: self.time.clone(),
             starts: from.as_ref().map(Dataset::cloud).transpose()?,
+            start_time: self.from_time,
+            smooth: self.smooth,
             count: self.count,
             reverse: self.reverse,
             reference: reference.as_ref().map(Dataset::cloud).transpose()?,
@@ -98,7 +106,9 @@ impl Sample {
         }
         let annotations = from
             .as_ref()
-            .map_or(&model.annotations[usize::from(self.reverse)], |from| &from.annotations);
+            .map_or(&model.annotations[sampler.start_snapshot().unwrap_or(0)], |from| {
+                &from.annotations
+            });
         write_paths(writer, &sampler, &model.column_names(), annotations.ids.as_deref())
     }
 }

@@ -16,6 +16,11 @@ const KEY: &str = "hermite-bridge";
 /// safetensors sorts by falling alignment and then by name, so these bytes end the file.
 const CHECKSUM: &str = "~crc32";
 
+/// Whether a file's start is that of a model.
+pub(super) fn looks_like_ours(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(64)].windows(KEY.len()).any(|window| window == KEY.as_bytes())
+}
+
 /// Named arrays, as they are or will be in the file.
 #[derive(Default)]
 pub(super) struct Tensors(BTreeMap<String, (Dtype, Vec<usize>, Vec<u8>)>);
@@ -94,12 +99,12 @@ impl Tensors {
             version: u32,
         }
         const DAMAGED: &str = "it is damaged: its checksum does not match";
-        let is_ours =
-            bytes[..bytes.len().min(64)].windows(KEY.len()).any(|window| window == KEY.as_bytes());
-        let (_, header) = SafeTensors::read_metadata(bytes).map_err(|cause| match is_ours {
-            true => format!("it is cut off or damaged: {cause}"),
-            false => "it is not a model from `hbridge fit`, or its start is damaged".to_owned(),
-        })?;
+
+        let (_, header) =
+            SafeTensors::read_metadata(bytes).map_err(|cause| match looks_like_ours(bytes) {
+                true => format!("it is cut off or damaged: {cause}"),
+                false => "it is not a model from `hbridge fit`, or its start is damaged".to_owned(),
+            })?;
         let description = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
         let description =
             description.ok_or("it is not a model from `hbridge fit`, or its header is damaged")?;

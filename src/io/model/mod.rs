@@ -3,53 +3,87 @@
 mod container;
 mod potentials;
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::table::Reading;
 use super::{Annotations, OutputFile, bad_file};
-use crate::{Bridge, Cloud, Device, Diffusion, Problem, Report, Result};
+use crate::{Bridge, Cloud, Course, Device, Diffusion, Problem, Report, Result};
 use container::Tensors;
 
 /// The version of the model format that this release writes, and the latest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// A bridge, with all that is needed to use it again. It holds the fitted points.
+/// A bridge or a time course, with all that is needed to use it again. It holds the fitted points.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    /// The bridge.
-    pub bridge: Bridge,
-    /// The report of its fit.
-    pub report: Report,
+    /// The bridges. A single bridge is a course from time 0 to its horizon.
+    pub course: Course,
+    /// The report of each interval's fit.
+    pub reports: Vec<Report>,
+    /// Whether it was fitted as a time course, even one of two times.
+    pub is_course: bool,
     /// The names of the coordinates.
     pub columns: Option<Vec<String>>,
-    /// The IDs and labels of the source and of the target.
+    /// The IDs and labels of each snapshot.
     pub annotations: Vec<Annotations>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Description {
     version: u32,
+    is_course: bool,
+    times: Vec<f64>,
     columns: Option<Vec<String>>,
     intervals: Vec<Report>,
 }
 
 impl Model {
-    /// A model without names, IDs or labels.
+    /// A model of one bridge, without names, IDs or labels.
     pub fn new(bridge: Bridge, report: Report) -> Self {
-        Self { bridge, report, columns: None, annotations: vec![Annotations::default(); 2] }
+        Self { is_course: false, ..Self::of_course(bridge.into(), vec![report]) }
+    }
+
+    /// A model of a time course, without names, IDs or labels.
+    pub fn of_course(course: Course, reports: Vec<Report>) -> Self {
+        let annotations = vec![Annotations::default(); course.times().len()];
+        Self { course, reports, is_course: true, columns: None, annotations }
+    }
+
+    /// The bridge, or in a course, that of the first interval.
+    pub fn bridge(&self) -> &Bridge {
+        &self.course.bridges()[0]
     }
 
     /// The same model, with its sums on `device`.
     pub fn on(self, device: Device) -> Self {
-        Self { bridge: self.bridge.on(device), ..self }
+        Self { course: self.course.on(device), ..self }
     }
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.
     pub fn column_names(&self) -> Vec<String> {
-        self.columns.clone().unwrap_or_else(|| super::default_names(self.bridge.problem().dim()))
+        self.columns.clone().unwrap_or_else(|| super::default_names(self.course.dim()))
+    }
+
+    /// The report as one object. A course has its `times`, and each fit's report under `intervals`.
+    pub fn report_json(&self) -> serde_json::Value {
+        let mut report = match self.is_course {
+            true => serde_json::json!({ "times": self.course.times(), "intervals": self.reports }),
+            false => serde_json::json!(self.reports[0]),
+        };
+        report["columns"] = self.column_names().into();
+        report
+    }
+
+    /// The report, for people.
+    pub fn report_text(&self) -> String {
+        let titled = |(report, pair): (&Report, &[f64])| match self.is_course {
+            true => format!("\n{:<16}{} to {}\n{report}", "times", pair[0], pair[1]),
+            false => report.to_string(),
+        };
+        self.reports.iter().zip(self.course.times().windows(2)).map(titled).collect()
     }
 
     /// Writes the model, atomically.
@@ -59,95 +93,140 @@ impl Model {
 
     /// Writes the model to a file that was opened beforehand.
     pub fn save_to(&self, mut output: OutputFile) -> Result<()> {
-        output.write_with(|file| file.write_all(&self.encode().map_err(std::io::Error::other)?))?;
+        let bytes = self.to_bytes()?;
+        output.write_with(|file| file.write_all(&bytes))?;
         output.commit()
     }
 
     /// Reads a model, after checking its version and its checksum.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|cause| bad_file(path, cause))?;
-        Self::decode(&bytes).map_err(|reason| bad_file(path, reason))
+        let read = || -> Reading<Self> {
+            let (mut file, mut bytes) = (std::fs::File::open(path.as_ref())?, Vec::new());
+            // Some other large file is refused by its start alone.
+            if (&mut file).take(1 << 20).read_to_end(&mut bytes).is_ok()
+                && container::looks_like_ours(&bytes)
+            {
+                file.read_to_end(&mut bytes)?;
+            }
+            Self::decode(&bytes)
+        };
+        read().map_err(|reason| bad_file(path.as_ref(), reason))
+    }
+
+    /// The bytes of the model's file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.encode().map_err(|reason| bad_file(Path::new("the model"), reason))
+    }
+
+    /// The model in the bytes of a file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::decode(bytes).map_err(|reason| bad_file(Path::new("the model"), reason))
     }
 
     fn encode(&self) -> Reading<Vec<u8>> {
-        let (mut tensors, problem) = (Tensors::default(), self.bridge.problem());
-        for (k, cloud) in [problem.source(), problem.target()].into_iter().enumerate() {
-            store_snapshot(
-                &mut tensors,
-                k,
-                cloud,
-                self.annotations.get(k).unwrap_or(&Annotations::default()),
-            )?;
+        self.check()?;
+        let mut tensors = Tensors::default();
+        tensors.put_json("annotations".into(), &self.annotations)?;
+        for (k, bridge) in self.course.bridges().iter().enumerate() {
+            store_cloud(&mut tensors, &format!("{k}.source"), bridge.problem().source());
+            store_cloud(&mut tensors, &format!("{k}.target"), bridge.problem().target());
+            tensors.put_vector(format!("{k}.log_g"), bridge.target_log_potential());
+            potentials::store(&mut tensors, &format!("{k}.potential"), bridge.potential());
         }
-        tensors.put_vector("interval.0.log_g".into(), self.bridge.target_log_potential());
-        potentials::store(&mut tensors, "interval.0", self.bridge.potential());
-        let intervals = vec![Report { seconds: None, ..self.report.clone() }];
         tensors.seal(&Description {
             version: FORMAT_VERSION,
+            is_course: self.is_course,
+            times: self.course.times().to_vec(),
             columns: self.columns.clone(),
-            intervals,
+            intervals: self
+                .reports
+                .iter()
+                .map(|report| Report { seconds: None, ..report.clone() })
+                .collect(),
         })
     }
 
     fn decode(bytes: &[u8]) -> Reading<Self> {
-        let (tensors, Description { columns, mut intervals, .. }) = Tensors::open(bytes)?;
-        let report = intervals.pop().ok_or("it holds no bridge")?;
-        let ((source, from), (target, to)) =
-            (load_snapshot(&tensors, 0)?, load_snapshot(&tensors, 1)?);
-        let problem = Problem::with_diffusion(
-            source,
-            target,
-            Diffusion::new(report.epsilon, report.horizon)?,
-        )?
-        .unbalanced(report.unbalanced.unwrap_or_default())?;
-        if columns.as_ref().is_some_and(|columns| columns.len() != problem.dim()) {
-            return Err("its column names do not suit its points".into());
-        }
-        let log_g = tensors.vector("interval.0.log_g", problem.target().points().len())?;
-        let potential = potentials::load(&tensors, "interval.0", &problem, &report)?;
-        Ok(Self {
-            bridge: Bridge::new(problem, potential, log_g),
-            report,
+        let (tensors, Description { is_course, times, columns, intervals, .. }) =
+            Tensors::open(bytes)?;
+        let bridge = |(k, report): (usize, &Report)| -> Reading<Bridge> {
+            let [source, target] =
+                ["source", "target"].map(|side| load_cloud(&tensors, &format!("{k}.{side}")));
+            let problem = Problem::with_diffusion(
+                source?,
+                target?,
+                Diffusion::new(report.epsilon, report.horizon)?,
+            )?;
+            let problem = problem.unbalanced(report.unbalanced.unwrap_or_default())?;
+            let log_g = tensors.vector(&format!("{k}.log_g"), problem.target().points().len())?;
+            let potential =
+                potentials::load(&tensors, &format!("{k}.potential"), &problem, report)?;
+            Ok(Bridge::new(problem, potential, log_g))
+        };
+        let course = Course::from_parts(
+            times,
+            intervals.iter().enumerate().map(bridge).collect::<Reading<_>>()?,
+        )?;
+        let model = Self {
+            course,
+            reports: intervals,
+            is_course,
             columns,
-            annotations: vec![from, to],
-        })
+            annotations: tensors.json("annotations")?,
+        };
+        model.check().map(|()| model)
+    }
+
+    /// Whether the parts suit each other.
+    fn check(&self) -> Reading<()> {
+        let bridges = self.course.bridges();
+        let covers = |annotations: &Annotations, cloud: &Cloud| {
+            let texts = [&annotations.ids, &annotations.labels].into_iter().flatten();
+            texts
+                .map(Vec::len)
+                .min()
+                .is_none_or(|count| cloud.input_rows().iter().all(|&row| row < count))
+        };
+        let suits = |(bridge, pair): (&Bridge, &[Annotations])| {
+            covers(&pair[0], bridge.problem().source())
+                && covers(&pair[1], bridge.problem().target())
+        };
+        let counts_agree =
+            self.reports.len() == bridges.len() && self.annotations.len() == bridges.len() + 1;
+        let is_named_well =
+            self.columns.as_ref().is_none_or(|columns| columns.len() == self.course.dim());
+        if counts_agree
+            && is_named_well
+            && bridges.iter().zip(self.annotations.windows(2)).all(suits)
+        {
+            return Ok(());
+        }
+        Err("its reports, column names, IDs or labels do not suit its points".into())
     }
 }
 
-fn store_snapshot(
-    tensors: &mut Tensors,
-    index: usize,
-    cloud: &Cloud,
-    annotations: &Annotations,
-) -> Reading<()> {
-    let (name, points) = (|part: &str| format!("snapshot.{index}.{part}"), cloud.points());
-    tensors.put(name("points"), &[points.len(), points.dim()], points.values());
-    tensors.put_vector(name("weights"), cloud.weights());
+fn store_cloud(tensors: &mut Tensors, prefix: &str, cloud: &Cloud) {
+    let points = cloud.points();
+    tensors.put(format!("{prefix}.points"), &[points.len(), points.dim()], points.values());
+    tensors.put_vector(format!("{prefix}.weights"), cloud.weights());
     tensors.put_vector(
-        name("rows"),
+        format!("{prefix}.rows"),
         &cloud.input_rows().iter().map(|&row| row as f64).collect::<Vec<_>>(),
     );
-    tensors.put_json(name("annotations"), annotations)
 }
 
-fn load_snapshot(tensors: &Tensors, index: usize) -> Reading<(Cloud, Annotations)> {
-    let name = |part: &str| format!("snapshot.{index}.{part}");
-    let points = tensors.points(&name("points"))?;
-    let weights = tensors.vector(&name("weights"), points.len())?;
-    let rows: Vec<usize> =
-        tensors.vector(&name("rows"), points.len())?.iter().map(|&row| row as usize).collect();
-    let annotations: Annotations = tensors.json(&name("annotations"))?;
-    let covers = |texts: &Option<Vec<String>>| {
-        texts.as_ref().is_none_or(|texts| rows.iter().all(|&row| row < texts.len()))
-    };
-    let is_normalised = weights.iter().all(|&weight| weight > 0.0)
-        && (weights.iter().sum::<f64>() - 1.0).abs() < 1e-6;
-    if !(is_normalised && covers(&annotations.ids) && covers(&annotations.labels)) {
-        return Err(format!(
-            "the weights or annotations of snapshot {index} do not suit its points"
-        )
-        .into());
+fn load_cloud(tensors: &Tensors, prefix: &str) -> Reading<Cloud> {
+    let points = tensors.points(&format!("{prefix}.points"))?;
+    let weights = tensors.vector(&format!("{prefix}.weights"), points.len())?;
+    let rows = tensors
+        .vector(&format!("{prefix}.rows"), points.len())?
+        .iter()
+        .map(|&row| row as usize)
+        .collect();
+    if !weights.iter().all(|&weight| weight > 0.0)
+        || (weights.iter().sum::<f64>() - 1.0).abs() > 1e-6
+    {
+        return Err(format!("the weights of {prefix} are not normalised").into());
     }
-    Ok((Cloud::from_parts(points, weights, rows), annotations))
+    Ok(Cloud::from_parts(points, weights, rows))
 }

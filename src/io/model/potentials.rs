@@ -4,8 +4,10 @@ use super::container::Tensors;
 use crate::fit::{MAX_COEFFICIENTS, MAX_DEGREE};
 use crate::hermite::{FunctionBasis, PolynomialBasis, basis_size};
 use crate::io::table::Reading;
+use crate::operator::GaussianGuess;
 use crate::potential::{
-    Envelope, HermitePotential, LogHermitePotential, Potential, SinkhornPotential,
+    Envelope, HermitePotential, LogHermitePotential, MlpPotential, Network, Potential,
+    SinkhornPotential,
 };
 use crate::{Class, Problem, Report};
 
@@ -29,6 +31,16 @@ pub(super) fn store(tensors: &mut Tensors, prefix: &str, potential: &Potential) 
                 name("whitening"),
                 &[basis.whitening.len(), basis.centre.len()],
                 &basis.whitening.concat(),
+            );
+        }
+        Potential::Mlp(MlpPotential { network, parameters, base, spread, gain, shift, .. }) => {
+            tensors.put_vector(name("coefficients"), parameters);
+            tensors.put_vector(name("centre"), &base.centre);
+            tensors.put_vector(name("slope"), &base.slope);
+            tensors.put_vector(name("curvature"), &base.curvature);
+            tensors.put_vector(
+                name("scales"),
+                &[network.width as f64, network.depth as f64, *spread, *gain, *shift],
             );
         }
         Potential::Sinkhorn(potential) => {
@@ -74,6 +86,28 @@ pub(super) fn load(
             Potential::LogHermite(LogHermitePotential {
                 coefficients: coefficients(whitening.len())?,
                 basis: PolynomialBasis::new(vector("centre", dim)?, whitening, degree),
+            })
+        }
+        Class::Mlp => {
+            let scales = vector("scales", 5)?;
+            let network = Network {
+                dim,
+                width: (scales[0] as usize).clamp(1, 1 << 20),
+                depth: (scales[1] as usize).min(1 << 10),
+            };
+            let curvature = vector("curvature", dim * dim).or_else(|_| vector("curvature", 0))?;
+            Potential::Mlp(MlpPotential {
+                network,
+                parameters: vector("coefficients", network.size())?,
+                base: GaussianGuess {
+                    centre: vector("centre", dim)?,
+                    slope: vector("slope", dim)?,
+                    curvature,
+                },
+                epsilon: problem.epsilon(),
+                spread: scales[2],
+                gain: scales[3],
+                shift: scales[4],
             })
         }
         Class::Sinkhorn => Potential::Sinkhorn(SinkhornPotential {

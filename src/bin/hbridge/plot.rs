@@ -1,0 +1,67 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use hermite_bridge::Result;
+use hermite_bridge::io::{Model, OutputFile, list};
+use hermite_bridge::plot::Picture;
+
+use crate::options::{Hardware, setting};
+
+/// Draw a bridge: its ends, some paths, and the cloud and its density at several times
+#[derive(Args)]
+pub struct Plot {
+    /// A model from `hbridge fit`
+    model: PathBuf,
+    /// The picture to write
+    #[arg(short, long, value_name = "OUT.svg")]
+    output: PathBuf,
+    /// The times to show [default: five, or a course's snapshots and their midpoints]
+    #[arg(long, value_name = "T1,T2,…", value_delimiter = ',', allow_hyphen_values = true)]
+    time: Vec<f64>,
+    /// The two coordinates to show [default: above two dimensions, the leading components]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// In a course, bend paths through all snapshots with a spline
+    #[arg(long)]
+    smooth: bool,
+    /// The seed of the random draws
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    hardware: Hardware,
+}
+
+impl Plot {
+    pub fn run(&self) -> Result<()> {
+        self.hardware.start()?;
+        if self.output.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
+            return Err(setting("output", "pictures are written as .svg"));
+        }
+        let model = self.hardware.load(&self.model)?;
+        let names = model.column_names();
+        let place = |name: &String| {
+            names.iter().position(|known| known == name || known.strip_prefix('x') == Some(name))
+        };
+        let columns = match self.columns.iter().map(place).collect::<Vec<_>>()[..] {
+            [] => None,
+            [Some(x), Some(y)] => Some([x, y]),
+            _ => return Err(setting("columns", format!("needs two of {}", list(&names)))),
+        };
+        let picture = Picture {
+            times: self.time.clone(),
+            names: None,
+            columns,
+            smooth: self.smooth,
+            seed: self.seed,
+        };
+        save(picture, &model, &self.output, &[&self.model])
+    }
+}
+
+pub fn save(picture: Picture, model: &Model, path: &Path, inputs: &[&Path]) -> Result<()> {
+    let mut output = OutputFile::create(path, inputs)?;
+    let svg = Picture { names: model.columns.clone(), ..picture }.draw(&model.course)?;
+    output.write_with(|file| file.write_all(svg.as_bytes()))?;
+    output.commit()
+}

@@ -1,0 +1,110 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use hermite_bridge::course::{Distances, Validation};
+use hermite_bridge::{Noise, Relaxation, Result};
+use serde_json::json;
+
+use crate::console;
+use crate::options::{Hardware, Reader};
+use crate::settings::Settings;
+
+/// Leave each inner time of a course out in turn, and score the prediction beside baselines
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Validate {
+    /// A table of three or more times
+    table: PathBuf,
+    /// The noise's variances to compare [default: one, chosen from the data]
+    #[arg(long, value_name = "E1,E2,…", value_delimiter = ',', conflicts_with = "sigma")]
+    epsilon: Vec<f64>,
+    /// The noise's deviations per unit of time to compare
+    #[arg(long, value_name = "S1,S2,…", value_delimiter = ',')]
+    sigma: Vec<f64>,
+    /// The values of τ to compare; SOURCE:TARGET gives each side its own
+    #[arg(long, value_name = "TAU1,TAU2,…", value_delimiter = ',', default_value = "1", value_parser = |text: &str| crate::fit::relaxation(text, ':'))]
+    unbalanced: Vec<Relaxation>,
+    /// Bend paths through all remaining snapshots with a spline
+    #[arg(long)]
+    smooth: bool,
+    /// Larger clouds are thinned to this many points for the distances
+    #[arg(long, value_name = "N", default_value_t = Validation::default().max_points)]
+    max_points: usize,
+    /// Average over this many seeds
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    repeats: usize,
+    /// Print the scores as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    reader: Reader,
+    #[command(flatten)]
+    hardware: Hardware,
+}
+
+impl Validate {
+    pub fn run(&self) -> Result<()> {
+        self.hardware.start()?;
+        let (snapshots, datasets) = self.settings.read_course(&self.reader, &self.table)?;
+        let validation = Validation {
+            noises: self
+                .epsilon
+                .iter()
+                .copied()
+                .map(Noise::Epsilon)
+                .chain(self.sigma.iter().copied().map(Noise::Sigma))
+                .collect(),
+            relaxations: self.unbalanced.clone(),
+            options: self.settings.options(self.hardware.device),
+            smooth: self.smooth,
+            max_points: self.max_points,
+            repeats: self.repeats,
+            seed: self.settings.seed,
+        };
+        let bar = console::counting_bar(0, "scores");
+        let scores = validation.run(&snapshots, &|done, all| {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        })?;
+        drop(bar);
+
+        let times: Vec<f64> =
+            snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect();
+        let is_thinned = datasets.iter().any(|dataset| dataset.points.len() > self.max_points);
+        if self.json {
+            let report = json!({ "times": times, "thinned_to": is_thinned.then_some(self.max_points), "scores": scores });
+            return console::print(&format!("{report:#}\n"));
+        }
+        let points = if is_thinned {
+            format!("at most {} random points of each cloud", self.max_points)
+        } else {
+            "all points".into()
+        };
+        let mut text = format!(
+            "Columns: {}\nExact W2 / W1 to the held-out snapshot, on {points}. Lower is better.\n\n",
+            datasets[0].summary
+        );
+        let width = scores.iter().map(|score| score.method.len()).max().unwrap_or(0);
+        let cell = |distances: &Distances| {
+            format!("{:>20}", format!("{} / {}", digits(distances.w2), digits(distances.w1)))
+        };
+        text += &format!("{:width$}{:>20}", "", "mean");
+        text.extend(times.iter().map(|time| format!("{:>20}", format!("time {time}"))));
+        for score in &scores {
+            text += &format!("\n{:width$}{}", score.method, cell(&score.mean));
+            text.extend(score.by_time.iter().map(cell));
+        }
+        console::print(&format!("{text}\n"))
+    }
+}
+
+/// Four digits, with trailing zeros, so that columns line up.
+fn digits(value: f64) -> String {
+    if (0.01..1e4).contains(&value) {
+        format!("{value:.*}", (3.0 - value.log10().floor().max(0.0)) as usize)
+    } else {
+        format!("{value:.1e}")
+    }
+}

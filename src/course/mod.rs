@@ -1,0 +1,233 @@
+//! Time courses: a chain of bridges through several snapshots.
+
+mod transitions;
+mod validation;
+
+pub use transitions::Transitions;
+pub use validation::{Distances, HeldOut, Validation};
+
+use crate::cloud::default_epsilon;
+use crate::error::check_range;
+use crate::problem::check_dimensions;
+use crate::{
+    Bridge, Cloud, Device, Diffusion, Error, FitOptions, Paths, Points, Problem, Progress,
+    Relaxation, Report, Result, Sampler, Sampling,
+};
+
+/// The most snapshots in one course.
+pub const MAX_SNAPSHOTS: usize = 500;
+
+/// The points at one time.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// When they were taken.
+    pub time: f64,
+    /// The points, weighted as the end of the interval before.
+    pub arriving: Cloud,
+    /// The points, weighted as the start of the interval after: by their expected growth, say.
+    pub leaving: Cloud,
+}
+
+impl Snapshot {
+    /// A snapshot with the same weights in both roles.
+    pub fn new(time: f64, cloud: impl Into<Cloud>) -> Self {
+        let cloud = cloud.into();
+        Self { time, arriving: cloud.clone(), leaving: cloud }
+    }
+}
+
+/// How much noise each interval has.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Noise {
+    /// One ε for all, from the spread of the snapshots.
+    #[default]
+    FromData,
+    /// This ε in every interval.
+    Epsilon(f64),
+    /// This deviation per unit of time, so that ε = σ² × the interval's length.
+    Sigma(f64),
+}
+
+impl Noise {
+    /// Replaces [`Noise::FromData`] by its ε for these clouds.
+    pub fn resolved(self, clouds: &[&Cloud]) -> Result<Self> {
+        clouds.windows(2).try_for_each(|pair| check_dimensions(pair[0], pair[1]))?;
+        Ok(if self == Self::FromData { Self::Epsilon(default_epsilon(clouds)?) } else { self })
+    }
+
+    /// The problem of one interval of length `horizon`.
+    pub fn problem(self, source: Cloud, target: Cloud, horizon: f64) -> Result<Problem> {
+        let diffusion = match self {
+            Self::FromData => {
+                return self.resolved(&[&source, &target])?.problem(source, target, horizon);
+            }
+            Self::Epsilon(epsilon) => Diffusion::new(epsilon, horizon),
+            Self::Sigma(sigma) => Diffusion::from_sigma(sigma, horizon),
+        };
+        Problem::with_diffusion(source, target, diffusion?)
+    }
+
+    fn for_course(self, snapshots: &[Snapshot]) -> Result<Self> {
+        self.resolved(&snapshots.iter().map(|snapshot| &snapshot.arriving).collect::<Vec<_>>())
+    }
+
+    fn between(self, from: &Snapshot, to: &Snapshot, relaxation: Relaxation) -> Result<Problem> {
+        self.problem(from.leaving.clone(), to.arriving.clone(), to.time - from.time)?
+            .unbalanced(relaxation)
+    }
+}
+
+/// A bridge from each snapshot to the next.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Course {
+    times: Vec<f64>,
+    bridges: Vec<Bridge>,
+}
+
+impl From<Bridge> for Course {
+    fn from(bridge: Bridge) -> Self {
+        Self { times: vec![0.0, bridge.problem().diffusion().horizon()], bridges: vec![bridge] }
+    }
+}
+
+fn check_times(times: &[f64]) -> Result<()> {
+    if !(2..=MAX_SNAPSHOTS).contains(&times.len()) {
+        return Err(Error::Input(format!(
+            "a time course needs between 2 and {MAX_SNAPSHOTS} distinct times, not {}",
+            times.len()
+        )));
+    }
+    if !times.is_sorted_by(|a, b| a < b && (b - a).is_finite()) {
+        return Err(Error::Input("the times of a course must be finite and rise".into()));
+    }
+    Ok(())
+}
+
+impl Course {
+    /// Fits each interval between `snapshots`, whose times must rise. `progress` is also given the
+    /// index of the interval.
+    pub fn fit(
+        snapshots: &[Snapshot],
+        noise: Noise,
+        relaxation: Relaxation,
+        options: &FitOptions,
+        progress: &dyn Fn(usize, Progress),
+    ) -> Result<(Self, Vec<Report>)> {
+        let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
+        check_times(&times)?;
+        let noise = noise.for_course(snapshots)?;
+        let fit = |(k, pair): (usize, &[Snapshot])| {
+            let fitted = noise
+                .between(&pair[0], &pair[1], relaxation)?
+                .fit_with_progress(options, &|state| progress(k, state));
+            fitted.map_err(|error| match error {
+                Error::NotConverged(reason) => Error::NotConverged(format!(
+                    "from time {} to {}, {reason}",
+                    times[k],
+                    times[k + 1]
+                )),
+                other => other,
+            })
+        };
+        let (bridges, reports) =
+            snapshots.windows(2).enumerate().map(fit).collect::<Result<_>>()?;
+        Ok((Self { times, bridges }, reports))
+    }
+
+    /// A course from its parts, as a model file holds them.
+    pub(crate) fn from_parts(times: Vec<f64>, bridges: Vec<Bridge>) -> Result<Self> {
+        check_times(&times)?;
+        let spans = |(bridge, pair): (&Bridge, &[f64])| {
+            bridge.problem().diffusion().horizon() == pair[1] - pair[0]
+                && bridge.problem().dim() == bridges[0].problem().dim()
+        };
+        if bridges.len() + 1 != times.len() || !bridges.iter().zip(times.windows(2)).all(spans) {
+            return Err(Error::Input("the bridges do not span the times".into()));
+        }
+        Ok(Self { times, bridges })
+    }
+
+    /// The same course, with its sums on `device`.
+    pub fn on(self, device: Device) -> Self {
+        Self { bridges: self.bridges.into_iter().map(|bridge| bridge.on(device)).collect(), ..self }
+    }
+
+    /// The times of the snapshots.
+    pub fn times(&self) -> &[f64] {
+        &self.times
+    }
+
+    /// The bridge of each interval. Each counts time from its own start.
+    pub fn bridges(&self) -> &[Bridge] {
+        &self.bridges
+    }
+
+    /// The number of coordinates.
+    pub fn dim(&self) -> usize {
+        self.bridges[0].problem().dim()
+    }
+
+    /// The bridge that a path follows from `time` on, and that time on the bridge's clock.
+    pub fn bridge_from(&self, time: f64) -> Result<(&Bridge, f64)> {
+        self.bridge_at(time, self.times.partition_point(|&snapshot| snapshot <= time))
+    }
+
+    /// The bridge that has led up to `time`, and that time on the bridge's clock.
+    pub fn bridge_until(&self, time: f64) -> Result<(&Bridge, f64)> {
+        self.bridge_at(time, self.times.partition_point(|&snapshot| snapshot < time))
+    }
+
+    fn bridge_at(&self, time: f64, snapshots_before: usize) -> Result<(&Bridge, f64)> {
+        check_range("time", time, self.times[0]..=self.times[self.bridges.len()])?;
+        let interval = snapshots_before.clamp(1, self.bridges.len()) - 1;
+        Ok((&self.bridges[interval], time - self.times[interval]))
+    }
+
+    /// Draws paths. Each comes from the coupling of the interval that holds the first time that it
+    /// passes, and is extended from there: with relaxed marginals, a chain from the first snapshot would drift.
+    pub fn sample(&self, sampling: &Sampling) -> Result<Paths> {
+        self.sampler(sampling)?.all()
+    }
+
+    /// Checks `sampling` and prepares it, for drawing in batches.
+    pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
+        Sampler::new(&self.bridges, &self.times, sampling)
+    }
+
+    /// The indices of the snapshots at two times, of which `from` is the earlier.
+    pub fn snapshots_between(&self, from: f64, to: f64) -> Result<(usize, usize)> {
+        match [from, to].map(|time| self.times.iter().position(|&snapshot| snapshot == time)) {
+            [Some(from), Some(to)] if from < to => Ok((from, to)),
+            _ => Err(Error::setting(
+                "between",
+                format!("needs two of the snapshots' times, the earlier first: {:?}", self.times),
+            )),
+        }
+    }
+
+    /// For each point at the time `from`, the mean of `values` over where its paths are at the later
+    /// time `to`. The values have a row for each point of positive weight there.
+    pub fn pull(&self, values: &Points, from: f64, to: f64) -> Result<Points> {
+        let (from, to) = self.snapshots_between(from, to)?;
+        pull_through(&self.bridges[from..to], values)
+    }
+
+    /// For each point at the time `to`, the mean of `values` over where its paths were at the earlier time `from`.
+    pub fn push(&self, values: &Points, from: f64, to: f64) -> Result<Points> {
+        let (from, to) = self.snapshots_between(from, to)?;
+        pull_through(&reversed(&self.bridges[from..to])?, values)
+    }
+}
+
+fn reversed(bridges: &[Bridge]) -> Result<Vec<Bridge>> {
+    bridges.iter().rev().map(Bridge::reversed).collect()
+}
+
+fn pull_through(bridges: &[Bridge], values: &Points) -> Result<Points> {
+    (0..bridges.len()).rev().try_fold(values.clone(), |values, k| {
+        // The points of a snapshot may differ between its two roles, where some weights are zero.
+        let starts =
+            if k > 0 { bridges[k - 1].problem().target() } else { bridges[0].problem().source() };
+        bridges[k].pull_to(starts.points(), &values)
+    })
+}

@@ -1,0 +1,187 @@
+//! Algorithm 1: training the `mlp` potential on the centred log loss.
+
+use std::cell::{Cell, RefCell};
+
+use argmin::core::{Executor, Gradient};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use super::adam::{Adam, Iterate};
+use super::{Candidate, FitOptions, Progress};
+use crate::error::{check_count, check_range};
+use crate::numeric::max_magnitude;
+use crate::operator::{Loss, Operator, log_normaliser};
+use crate::potential::{MlpPotential, Network, Potential, Tape};
+use crate::{Bridge, Class, Cloud, Error, Problem, Result};
+
+const MAX_PARAMETERS: usize = 1 << 26;
+/// The most activations of one batch: 2 GB with their slopes.
+const MAX_ACTIVATIONS: usize = 1 << 28;
+
+/// The network of the `mlp` class, and how it is trained.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Training {
+    /// The units of each hidden layer: 64.
+    pub width: usize,
+    /// The hidden layers: 2.
+    pub depth: usize,
+    /// The points of each cloud in one step. By default all of them, because smaller batches bias the potential.
+    pub batch: Option<usize>,
+    /// Adam's first rate, which falls to zero: 0.01.
+    pub learning_rate: f64,
+    /// The steps: 1,000.
+    pub steps: usize,
+    /// The seed of the first parameters and of the batches.
+    pub seed: u64,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self { width: 64, depth: 2, batch: None, learning_rate: 0.01, steps: 1000, seed: 0 }
+    }
+}
+
+impl Training {
+    pub(super) fn check(&self, problem: &Problem) -> Result<()> {
+        let network = Network {
+            dim: problem.dim(),
+            width: check_count("width", self.width, 8192)?,
+            depth: check_count("depth", self.depth, 64)?,
+        };
+        let points = check_count("batch", self.batch.unwrap_or(usize::MAX), usize::MAX)?
+            .min(problem.target().points().len());
+        if network.size() > MAX_PARAMETERS || points * self.width * self.depth > MAX_ACTIVATIONS {
+            let limits =
+                format!("{MAX_PARAMETERS} parameters and {MAX_ACTIVATIONS} activations in a batch");
+            return Err(Error::setting(
+                "width",
+                format!("at this depth and batch it is past the limits of {limits}"),
+            ));
+        }
+        check_range("learning-rate", self.learning_rate, 1e-12..=10.0)?;
+        check_count("steps", self.steps, 10_000_000).map(drop)
+    }
+}
+
+/// The gradient of the loss on a fresh batch.
+struct Batches<'a> {
+    operator: &'a Operator<'a>,
+    potential: &'a MlpPotential,
+    inputs: Vec<f32>,
+    fixed_part: Vec<f64>,
+    batch: usize,
+    scratch: RefCell<(Xoshiro256PlusPlus, Tape<f32>)>,
+    step: Cell<usize>,
+    progress: &'a dyn Fn(Progress),
+}
+
+impl Gradient for Batches<'_> {
+    type Param = Vec<f32>;
+    type Gradient = Vec<f32>;
+
+    fn gradient(
+        &self,
+        parameters: &Vec<f32>,
+    ) -> std::result::Result<Vec<f32>, argmin::core::Error> {
+        let (whole, (rng, tape)) = (self.operator.problem(), &mut *self.scratch.borrow_mut());
+        let mut draw = |cloud: &Cloud| match cloud.points().len() {
+            count if count <= self.batch => (0..count).collect(),
+            count => rand::seq::index::sample(rng, count, self.batch).into_vec(),
+        };
+        let (rows, columns): (Vec<usize>, Vec<usize>) =
+            (draw(whole.source()), draw(whole.target()));
+        let is_whole = rows.len() + columns.len()
+            == whole.source().points().len() + whole.target().points().len();
+        let problem = (!is_whole)
+            .then(|| {
+                Problem::with_diffusion(
+                    whole.source().subset(&rows),
+                    whole.target().subset(&columns),
+                    whole.diffusion(),
+                )
+            })
+            .transpose()?;
+        let on_batch = problem.as_ref().map(|problem| self.operator.like(problem));
+        let operator = on_batch.as_ref().unwrap_or(self.operator);
+
+        let MlpPotential { network, gain, .. } = *self.potential;
+        let inputs: Vec<f32> = columns
+            .iter()
+            .flat_map(|&j| &self.inputs[j * network.dim..][..network.dim])
+            .copied()
+            .collect();
+        let outputs = network.forward(parameters, &inputs, tape);
+        let log_g: Vec<f64> = columns
+            .iter()
+            .zip(outputs)
+            .map(|(&j, &output)| self.fixed_part[j] + gain * f64::from(output))
+            .collect();
+        if !log_g.iter().all(|log| log.abs() < 1e15) {
+            return Err(diverged().into());
+        }
+        let image = operator.apply(log_g);
+        let rates: Vec<f32> =
+            Loss::Log.gradient(operator, &image).iter().map(|rate| (gain * rate) as f32).collect();
+        let mut gradient = vec![0.0; parameters.len()];
+        network.backward(parameters, &inputs, tape, &rates, &mut gradient);
+
+        self.step.set(self.step.get() + 1);
+        let marginal_error = operator.marginal(&image).error;
+        (self.progress)(Progress {
+            class: Some(Class::Mlp),
+            degree: None,
+            iteration: self.step.get(),
+            marginal_error,
+        });
+        Ok(gradient)
+    }
+}
+
+fn diverged() -> Error {
+    Error::NotConverged("the network's values overflowed in training. Try a smaller learning rate or a larger epsilon".into())
+}
+
+pub(super) fn train(
+    operator: &Operator,
+    options: &FitOptions,
+    progress: &dyn Fn(Progress),
+) -> Result<Candidate> {
+    let (problem, training) = (operator.problem(), options.training.unwrap_or_default());
+    let mut potential = MlpPotential::new(problem, training.width, training.depth, training.seed);
+    let narrow = |values: &[f64]| values.iter().map(|&value| value as f32).collect::<Vec<f32>>();
+    let batches = Batches {
+        operator,
+        potential: &potential,
+        inputs: narrow(&potential.inputs(problem.target().points())),
+        fixed_part: potential.fixed_part(problem.target().points()),
+        batch: training.batch.unwrap_or(usize::MAX),
+        scratch: RefCell::new((Xoshiro256PlusPlus::seed_from_u64(!training.seed), Tape::default())),
+        step: Cell::new(0),
+        progress,
+    };
+    let trained =
+        Executor::new(batches, Adam::new(training.learning_rate, potential.parameters.len()))
+            .configure(|state: Iterate| {
+                state.param(narrow(&potential.parameters)).max_iters(training.steps as u64)
+            })
+            .run()
+            .map(|result| result.state.param.unwrap_or_default());
+    potential.parameters = trained.map_err(|_| diverged())?.into_iter().map(f64::from).collect();
+
+    let log_g = potential.log_values(problem.target().points());
+    if !log_g.iter().all(|log| log.is_finite()) || max_magnitude(&log_g) > 1e15 {
+        return Err(diverged());
+    }
+    potential.shift = log_normaliser(problem.target(), &log_g);
+    let image = operator.apply(log_g.iter().map(|log| log + potential.shift).collect());
+    Ok(Candidate {
+        class: Class::Mlp,
+        degree: None,
+        coefficients: Some(potential.parameters.len()),
+        risk: Loss::Log.risk(operator, &image),
+        marginal: operator.marginal(&image),
+        clipping: None,
+        iterations: training.steps,
+        bridge: Bridge::new(problem.clone(), Potential::Mlp(potential), image.log_g),
+    })
+}

@@ -1,0 +1,162 @@
+//! A bridge or a course at a glance, after the paper's Figure 1.
+
+use super::chart::{Axis, Chart, Series, charts};
+use super::projection::Projection;
+use super::scene::{DOTS, Scene, density, evenly};
+use crate::error::check_count;
+use crate::numeric::brief;
+use crate::{Course, Error, Points, Result, Sampling};
+
+const MAX_TIMES: usize = 50;
+/// The paths behind each density.
+const DENSITY_PATHS: usize = 4000;
+/// The paths that are drawn.
+const LINES: usize = 14;
+
+/// What a picture shows.
+#[derive(Clone, Debug, Default)]
+pub struct Picture {
+    /// The times to show. By default five for a bridge, and for a course its snapshots and their midpoints.
+    pub times: Vec<f64>,
+    /// The names of the coordinates, if they have any.
+    pub names: Option<Vec<String>>,
+    /// The two coordinates to show. By default, above two dimensions, the leading components.
+    pub columns: Option<[usize; 2]>,
+    /// Whether paths follow splines.
+    pub smooth: bool,
+    /// The seed of the paths.
+    pub seed: u64,
+}
+
+impl Picture {
+    /// The SVG text: the source, the target and some paths, then the cloud and its density at each time.
+    pub fn draw(&self, course: &Course) -> Result<String> {
+        let (knots, bridges) = (course.times(), course.bridges());
+        let span = (knots[0], knots[bridges.len()]);
+        let times = match (self.times.len(), knots.len()) {
+            (0, 3..=5) => knots
+                .windows(2)
+                .flat_map(|pair| [pair[0], pair[0].midpoint(pair[1])])
+                .chain([span.1])
+                .collect(),
+            (0, count) => evenly(span.0, span.1, if count == 2 { 5 } else { 10 }),
+            (count, _) => check_count("time", count, MAX_TIMES).map(|_| self.times.clone())?,
+        };
+        let sample = |times: &[f64], count: usize| {
+            let sampling = Sampling {
+                count: Some(count),
+                smooth: self.smooth,
+                seed: self.seed,
+                ..Sampling::at(times)
+            };
+            Ok(times
+                .iter()
+                .copied()
+                .zip(course.sample(&sampling)?.positions)
+                .collect::<Vec<(f64, Points)>>())
+        };
+        // Each time has paths of its own, since relaxed marginals differ from one interval to the next.
+        let clouds: Vec<(f64, Points)> = times
+            .iter()
+            .map(|&time| Ok(sample(&[time], DENSITY_PATHS)?.remove(0)))
+            .collect::<Result<_>>()?;
+        let paths = sample(&evenly(span.0, span.1, 41), LINES)?;
+        let names = self.names.clone().unwrap_or_else(|| crate::io::default_names(course.dim()));
+        if names.len() != course.dim()
+            || self
+                .columns
+                .is_some_and(|columns| columns.iter().any(|&column| column >= names.len()))
+        {
+            return Err(Error::setting("columns", "must be two of the model's coordinates"));
+        }
+        if course.dim() == 1 {
+            return Ok(on_the_line(&clouds, &paths, &names[0]));
+        }
+        let snapshots = [bridges[0].problem().source()]
+            .into_iter()
+            .chain(bridges.iter().map(|bridge| bridge.problem().target()));
+        let mut pooled = Points::computed(course.dim(), Vec::new());
+        snapshots.clone().for_each(|cloud| {
+            pooled.extend(cloud.thinned(DENSITY_PATHS / knots.len(), 0).points())
+        });
+        let projection = match self.columns.or((course.dim() == 2).then_some([0, 1])) {
+            Some(columns) => Projection::onto_columns(columns, &names),
+            None => Projection::onto_leading_components(&pooled),
+        };
+        let project = |clouds: Vec<(f64, Points)>| {
+            clouds
+                .iter()
+                .map(|(time, points)| (*time, projection.apply(points)))
+                .collect::<Vec<_>>()
+        };
+        let (clouds, mut seen) = (project(clouds), projection.apply(&pooled));
+        clouds.iter().for_each(|(_, points)| seen.extend(points));
+        let scene = Scene {
+            snapshots: knots
+                .iter()
+                .copied()
+                .zip(snapshots.map(|cloud| projection.thinned(cloud, 2 * DOTS)))
+                .collect(),
+            view: view_of(&seen),
+            paths: project(paths),
+            labels: projection.labels,
+            clouds,
+            span,
+        };
+        Ok(scene.svg())
+    }
+}
+
+/// The middle and half-width of a range that holds all but the outliers of a coordinate.
+fn range_of(points: &Points, axis: usize) -> (f64, f64) {
+    let mut values: Vec<f64> = points.rows().map(|row| row[axis]).collect();
+    values.sort_by(f64::total_cmp);
+    let at = |share: f64| values[(share * (values.len() - 1) as f64).round() as usize];
+    let bulk = at(0.95) - at(0.05);
+    let (low, high) = (at(0.0).max(at(0.05) - bulk / 2.0), at(1.0).min(at(0.95) + bulk / 2.0));
+    (low.midpoint(high), if high > low { 0.53 * (high - low) } else { low.abs().max(1.0) })
+}
+
+/// Both axes get one scale, unless their ranges are far apart.
+fn view_of(points: &Points) -> [(f64, f64); 2] {
+    let ranges = [0, 1].map(|axis| range_of(points, axis));
+    let widest = ranges[0].1.max(ranges[1].1);
+    ranges.map(|(middle, half)| (middle, if widest < 4.0 * half { widest } else { half }))
+}
+
+/// In one dimension the densities are curves, and the paths run against time.
+fn on_the_line(clouds: &[(f64, Points)], paths: &[(f64, Points)], name: &str) -> String {
+    let mut seen = Points::computed(1, Vec::new());
+    clouds.iter().for_each(|(_, points)| seen.extend(points));
+    let (middle, half) = range_of(&seen, 0);
+    let (nodes, bandwidth) = (evenly(middle - half, middle + half, 200), half / 30.0);
+    let curve = |(time, points): &(f64, Points)| {
+        let scale = points.len() as f64 * bandwidth * std::f64::consts::TAU.sqrt();
+        let values = density(points, &Points::computed(1, nodes.clone()), bandwidth);
+        Series {
+            label: format!("t = {}", brief(*time)),
+            points: nodes.iter().zip(values).map(|(x, value)| (*x, value / scale)).collect(),
+            dashed: false,
+        }
+    };
+    let path = |k: usize| Series {
+        label: "paths".into(),
+        points: paths.iter().map(|(time, points)| (*time, points.row(k)[0])).collect(),
+        dashed: true,
+    };
+    let panels = [
+        Chart {
+            title: "Density".into(),
+            x: Axis::linear(name),
+            y: Axis::linear("density"),
+            series: clouds.iter().map(curve).collect(),
+        },
+        Chart {
+            title: "Paths".into(),
+            x: Axis::linear("time"),
+            y: Axis::linear(name),
+            series: (0..LINES).map(path).collect(),
+        },
+    ];
+    charts(&panels, 2)
+}
