@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each example uses a part")]
 
+pub mod experiment;
 pub mod terminal;
 
 use std::error::Error;

@@ -16,6 +16,15 @@ pub struct ReferenceFit {
 impl ReferenceFit {
     /// The error above which the potential is solved for again. In high dimension none carries over.
     pub const LIMIT: f64 = 0.2;
+
+    /// What to tell the user, if the potential was solved for again.
+    pub fn note(&self) -> Option<String> {
+        let (error, limit, refitted) = (self.marginal_error, Self::LIMIT, self.refitted_error?);
+        Some(format!(
+            "the learned potential has a marginal error of {error:.2} on the reference points, above \
+             {limit}; the fixed point was solved on them, to {refitted:.4}"
+        ))
+    }
 }
 
 impl Bridge {

@@ -142,10 +142,19 @@ impl<'a> Sampler<'a> {
 
     /// All the paths at once.
     pub fn all(&self) -> Result<Paths> {
+        self.all_with_progress(&|_| {})
+    }
+
+    /// Like [`Sampler::all`], telling `progress` after each batch how many paths are done.
+    pub fn all_with_progress(&self, progress: &dyn Fn(usize)) -> Result<Paths> {
         if self.count.saturating_mul(self.values_per_path()) > MAX_VALUES {
             return Err(Error::setting("count", "so many paths must be drawn in batches"));
         }
-        Paths::joined(self.batches())
+        let mut done = 0;
+        Paths::joined(self.batches().inspect(|batch| {
+            done += batch.as_ref().map_or(0, |paths| paths.starts.len());
+            progress(done);
+        }))
     }
 
     /// All the paths, in order, some megabytes at a time.
@@ -154,7 +163,9 @@ impl<'a> Sampler<'a> {
         let size = (BATCH_VALUES / self.values_per_path())
             .clamp(1, self.legs[0].ends.log_weights.len().max(16_384));
         let batch = move |first: usize| {
-            self.device.run(|| Ok(self.paths(first..self.count.min(first + size))))
+            rayon::scope(|_| {
+                self.device.run(|| Ok(self.paths(first..self.count.min(first + size))))
+            })
         };
         (0..self.count).step_by(size).map(batch)
     }

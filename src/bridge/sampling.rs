@@ -16,6 +16,11 @@ pub enum Method {
     },
 }
 
+impl Method {
+    /// The Euler steps that the command line takes by default.
+    pub const DEFAULT_STEPS: usize = 100;
+}
+
 /// Which paths to draw. The default is one exact path per source point, seen at the end.
 #[derive(Clone, Debug, Default)]
 pub struct Sampling {

@@ -1,13 +1,14 @@
 //! Time courses: a chain of bridges through several snapshots.
 
+mod evaluate;
 mod transitions;
 mod validation;
 
+pub use evaluate::Quantity;
 pub use transitions::Transitions;
 pub use validation::{Distances, HeldOut, Validation};
 
 use crate::cloud::default_epsilon;
-use crate::error::check_range;
 use crate::problem::check_dimensions;
 use crate::{
     Bridge, Cloud, Device, Diffusion, Error, FitOptions, Paths, Points, Problem, Progress,
@@ -111,7 +112,7 @@ impl Course {
         noise: Noise,
         relaxation: Relaxation,
         options: &FitOptions,
-        progress: &dyn Fn(usize, Progress),
+        progress: &(dyn Fn(usize, Progress) + Sync),
     ) -> Result<(Self, Vec<Report>)> {
         let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
         check_times(&times)?;
@@ -167,20 +168,18 @@ impl Course {
         self.bridges[0].problem().dim()
     }
 
-    /// The bridge that a path follows from `time` on, and that time on the bridge's clock.
-    pub fn bridge_from(&self, time: f64) -> Result<(&Bridge, f64)> {
-        self.bridge_at(time, self.times.partition_point(|&snapshot| snapshot <= time))
-    }
-
-    /// The bridge that has led up to `time`, and that time on the bridge's clock.
-    pub fn bridge_until(&self, time: f64) -> Result<(&Bridge, f64)> {
-        self.bridge_at(time, self.times.partition_point(|&snapshot| snapshot < time))
-    }
-
-    fn bridge_at(&self, time: f64, snapshots_before: usize) -> Result<(&Bridge, f64)> {
-        check_range("time", time, self.times[0]..=self.times[self.bridges.len()])?;
-        let interval = snapshots_before.clamp(1, self.bridges.len()) - 1;
-        Ok((&self.bridges[interval], time - self.times[interval]))
+    /// The snapshots that were fitted.
+    pub fn snapshots(&self) -> Vec<Snapshot> {
+        let snapshot = |(k, &time): (usize, &f64)| {
+            let arriving = k.checked_sub(1).map(|before| self.bridges[before].problem().target());
+            let leaving = self.bridges.get(k).map(|bridge| bridge.problem().source());
+            Some(Snapshot {
+                time,
+                arriving: arriving.or(leaving)?.clone(),
+                leaving: leaving.or(arriving)?.clone(),
+            })
+        };
+        self.times.iter().enumerate().filter_map(snapshot).collect()
     }
 
     /// Draws paths. Each comes from the coupling of the interval that holds the first time that it

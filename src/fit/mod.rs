@@ -78,10 +78,11 @@ impl Problem {
     pub fn fit_with_progress(
         &self,
         options: &FitOptions,
-        progress: &dyn Fn(Progress),
+        progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Bridge, Report)> {
         options.check(self)?;
-        options.device.run(|| self.fit_checked(options, progress))
+        // From within the pool, each of the many short parallel loops starts without waking a thread.
+        rayon::scope(|_| options.device.run(|| self.fit_checked(options, progress)))
     }
 
     fn fit_checked(

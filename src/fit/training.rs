@@ -42,6 +42,25 @@ impl Default for Training {
 }
 
 impl Training {
+    /// For a front end: the defaults, but for the width, depth, batch, steps and rate that are given.
+    /// `None` if none is, and the class is not `mlp`.
+    pub fn if_wanted(
+        class: Class,
+        sizes: [Option<usize>; 4],
+        learning_rate: Option<f64>,
+        seed: u64,
+    ) -> Option<Self> {
+        let ([width, depth, batch, steps], usual) = (sizes, Self::default());
+        (class == Class::Mlp || sizes != [None; 4] || learning_rate.is_some()).then(|| Self {
+            width: width.unwrap_or(usual.width),
+            depth: depth.unwrap_or(usual.depth),
+            batch,
+            learning_rate: learning_rate.unwrap_or(usual.learning_rate),
+            steps: steps.unwrap_or(usual.steps),
+            seed,
+        })
+    }
+
     pub(super) fn check(&self, problem: &Problem) -> Result<()> {
         let network = Network {
             dim: problem.dim(),

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::select::names;
 use super::table::{Cells, Column, Reading, Role, Table};
 use super::{Selection, Weights, bad_file, list};
-use crate::{Cloud, Points, Result};
+use crate::course::MAX_SNAPSHOTS;
+use crate::{Cloud, Error, Points, Result, Snapshot};
 
 /// Text that belongs to points, by input row.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -158,8 +159,28 @@ impl Dataset {
         }
     }
 
-    /// The points at one time, of which there may be none.
-    pub fn at_time(&self, time: f64) -> Self {
+    /// The snapshot at each time, and its annotations. The snapshots leave under this dataset's
+    /// weights, and arrive under those of `arriving`, which holds the same rows.
+    pub fn snapshots(&self, arriving: &Self) -> Result<(Vec<Snapshot>, Vec<Annotations>)> {
+        let times = self.distinct_times();
+        if !(2..=MAX_SNAPSHOTS).contains(&times.len()) {
+            let (file, count) = (self.path.display(), times.len());
+            let reason = format!(
+                "a course needs a column of 2 to {MAX_SNAPSHOTS} distinct times, but {file} has {count}"
+            );
+            return Err(Error::setting("time-column", reason));
+        }
+        let snapshot = |&time: &f64| {
+            let own = self.at_time(time);
+            Ok((
+                Snapshot { time, leaving: own.cloud()?, arriving: arriving.at_time(time).cloud()? },
+                own.annotations,
+            ))
+        };
+        times.iter().map(snapshot).collect()
+    }
+
+    fn at_time(&self, time: f64) -> Self {
         fn pick<T: Clone>(values: &Option<Vec<T>>, rows: &[usize]) -> Option<Vec<T>> {
             values.as_ref().map(|values| rows.iter().map(|&row| values[row].clone()).collect())
         }

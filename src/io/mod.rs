@@ -3,6 +3,7 @@
 mod anndata;
 mod atomic;
 mod dataset;
+mod memory;
 mod model;
 mod npy;
 mod parquet;
@@ -16,7 +17,8 @@ use std::path::Path;
 
 pub use atomic::{OutputFile, discard_unfinished_files};
 pub use dataset::{Annotations, Dataset};
-pub use model::{FORMAT_VERSION, Model};
+pub use memory::ColumnValues;
+pub use model::{FORMAT_VERSION, Model, TransitionTable};
 pub use select::{Selection, Weights};
 pub use write::{Format, TableWriter};
 

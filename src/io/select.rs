@@ -43,14 +43,20 @@ pub enum Weights {
     ColumnOrFile(PathBuf),
 }
 
+impl Weights {
+    /// The name of the column that they are in, or may be in.
+    pub(super) fn column(&self) -> Option<&str> {
+        match self {
+            Self::Column(column) => Some(column),
+            Self::ColumnOrFile(column) => column.to_str(),
+        }
+    }
+}
+
 impl Selection {
     /// Whether a column could play any part.
     pub(super) fn mentions(&self, name: &str) -> bool {
-        let weights = match &self.weights {
-            Some(Weights::Column(column)) => Some(column.as_str()),
-            Some(Weights::ColumnOrFile(column)) => column.to_str(),
-            None => None,
-        };
+        let weights = self.weights.as_ref().and_then(Weights::column);
         let is_coordinate = self.columns.iter().flatten().any(|column| column == name);
         is_coordinate
             || self.is_text_column(name)

@@ -235,3 +235,54 @@ fn generated_clouds_have_their_stated_moments() {
 fn completions_know_the_options() {
     assert!(Sandbox::new().run("completions bash").contains("--coefficient-bound"));
 }
+
+#[test]
+fn distance_prints_the_number_alone_and_refuses_exact_ones_at_scale() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "x,w\n0,3\n4,1\n");
+    sandbox.write("b.csv", "x\n1\n");
+    for (metric, expected) in
+        [("sliced-w1", 1.5), ("w1", 1.5), ("w2", 3f64.sqrt()), ("energy", 1.5)]
+    {
+        let printed =
+            sandbox.run(&format!("distance a.csv b.csv --source-weights w --metric {metric}"));
+        approx::assert_abs_diff_eq!(
+            printed.trim_end().parse::<f64>().unwrap(),
+            expected,
+            epsilon = 1e-12
+        );
+    }
+    sandbox.run("generate normal -n 100001 -o big.npy");
+    for metric in ["w2", "energy"] {
+        sandbox.fails(
+            &format!("distance big.npy big.npy --metric {metric}"),
+            2,
+            &["limit", "sliced-w1"],
+        );
+    }
+}
+
+#[test]
+fn pictures_show_each_time_and_keep_names_as_text() {
+    let sandbox = Sandbox::new();
+    let picture = |table: &str, options: &str| {
+        sandbox.write("t.csv", table);
+        sandbox.run("fit t.csv t.csv --epsilon 1 -o m");
+        sandbox.run(&format!("plot m -o p.svg {options}"));
+        let svg = String::from_utf8(sandbox.read("p.svg")).unwrap();
+        assert!(svg.starts_with("<svg") && svg.contains("t = 0.75") && !svg.contains("NaN"));
+        svg
+    };
+    let three = "<script>,a&b\u{1},=c\n0.5,1.5,0.25\n1.5,0.5,0.25\n2.5,0.75,0.5\n";
+    let svg = picture(three, "--columns <script>,a&b\u{1}");
+    assert!(
+        svg.contains("&lt;script&gt;")
+            && svg.contains("a&amp;b")
+            && !svg.contains("<script")
+            && !svg.contains('\u{1}')
+    );
+    assert!(svg.contains("<polygon") && svg.contains("<circle"));
+    assert!(picture(three, "--time 0.75").contains("component 1 (91%)"));
+    assert!(picture("x\n0.5\n", "").contains("density"));
+    assert!(picture("x,y\n0.5,1e9\n", "").contains("Paths"));
+}

@@ -1,6 +1,7 @@
 //! `hbridge`, run as a user runs it.
 
 mod commands;
+mod courses;
 mod formats;
 mod refusals;
 #[cfg(target_os = "linux")]

@@ -37,6 +37,14 @@ fn bad_settings_name_their_option() {
         ("sample m -o out.xlsx", ".csv"),
         ("sample a.csv -o b.csv", "not a model"),
         ("eval m a.csv --what drift --time 1 -o b.csv", "--time"),
+        ("fit a.csv b.csv -o m --unbalanced 0", "--unbalanced"),
+        ("fit a.csv b.csv -o m --unbalanced 0.9 --potential hermite", "--unbalanced"),
+        ("fit a.csv b.csv -o m --width 8", "only mlp"),
+        ("fit a.csv b.csv -o m --potential mlp --width 8192 --depth 9", "--width"),
+        ("fit a.csv -o m", "--time-column"),
+        ("plot m -o b.csv", ".svg"),
+        ("plot m -o p.svg --columns x1,z", "--columns"),
+        ("transitions m", "--label-column"),
         ("generate normal -n 99999999999 -o b.csv", "--count"),
     ];
     for (command, cause) in cases {
@@ -93,4 +101,16 @@ fn a_damaged_model_is_named() {
     bytes[5000] ^= 1;
     sandbox.write("flipped", bytes);
     sandbox.fails("sample flipped", 2, &["flipped", "checksum"]);
+}
+
+#[test]
+fn the_device_cuda_is_used_or_refused_but_never_replaced() {
+    let sandbox = Sandbox::fitted();
+    assert_eq!(sandbox.json("fit a.csv b.csv -o other --device auto")["device"], "cpu");
+    if sandbox.output("fit a.csv b.csv -o other --device cuda").status.success() {
+        assert!(sandbox.json("info other")["device"].as_str().unwrap().starts_with("cuda"));
+    } else {
+        sandbox.fails("fit a.csv b.csv -o m --device cuda", 2, &["--device", "needs no GPU"]);
+        sandbox.fails("sample m --device cuda", 2, &["--device"]);
+    }
 }

@@ -91,7 +91,7 @@ fn twenty_thousand_points_in_thirty_dimensions_pass_through_in_256_mb() {
     }
     let script =
         "set -e; ulimit -d 250000; $H fit a.npy b.npy -o m; $H sample m --time 0.5,1 -o s.csv
-                  $H eval m s.csv --at-time 0.5 --what drift -o d.npy";
+                  $H eval m s.csv --at-time 0.5 --what drift -o d.npy; $H plot m -o p.svg";
     assert_outcome(&shell(&sandbox, script), 0, "");
 }
 

@@ -25,8 +25,9 @@ fn setting() -> (Problem, GaussianBridge) {
     (problem, GaussianBridge::new(source, target, HORIZON))
 }
 
-fn bridges(problem: &Problem) -> [Bridge; 3] {
-    [Class::Hermite, Class::LogHermite, Class::Sinkhorn].map(|class| fit_to(problem, class, 1e-4))
+fn bridges(problem: &Problem) -> [Bridge; 4] {
+    [Class::Hermite, Class::LogHermite, Class::Mlp, Class::Sinkhorn]
+        .map(|class| fit_to(problem, class, 1e-4))
 }
 
 /// Five standard errors of a mean or a covariance of variables with variance near 1.

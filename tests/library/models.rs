@@ -1,7 +1,10 @@
 //! The model file.
 
+use hermite_bridge::course::Quantity;
 use hermite_bridge::io::{Annotations, Model};
-use hermite_bridge::{Error, FitOptions};
+use hermite_bridge::{Class, Error, FitOptions, Points, Sampling, Schedule};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 use crate::support::*;
 
@@ -18,7 +21,7 @@ fn model(options: &FitOptions, points: usize) -> Model {
 #[test]
 fn every_class_comes_back_whole() {
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-    for class in CLASSES {
+    for class in [Class::Hermite, Class::LogHermite, Class::Mlp, Class::Sinkhorn] {
         let model = model(&FitOptions::with(class), 200);
         model.save(&path).unwrap();
         assert_eq!(Model::load(&path).unwrap(), model);
@@ -57,4 +60,59 @@ fn a_later_version_is_named() {
     std::fs::write(&path, bytes).unwrap();
     let message = Model::load(&path).unwrap_err().to_string();
     assert!(message.contains("format version 9") && message.contains("upgrade"), "{message}");
+}
+
+/// Every later release must open these files, and give the values that were recorded with them.
+#[test]
+fn the_files_of_format_version_1_open_and_give_the_same_values() {
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models-v1");
+    let expected: serde_json::Value =
+        serde_json::from_str(include_str!("../fixtures/models-v1/values.json")).unwrap();
+    let probes = Points::from_rows(&[[0.25, -0.5], [-0.75, 1.0], [4.0, 4.0]]).unwrap();
+    for name in ["hermite", "log-hermite", "mlp", "sinkhorn", "course"] {
+        let model = Model::load(format!("{directory}/{name}.safetensors")).unwrap();
+        for (what, key) in [(Quantity::LogPotential, "log-potential"), (Quantity::Drift, "drift")] {
+            let values =
+                model.course.evaluate(what, &probes, Some(0.5), false, Schedule::Constant).unwrap();
+            assert_close(values.values(), &flat(&expected[name][key]), 1e-9);
+        }
+        assert_eq!(model.report_json(), expected[name]["report"]);
+        assert_eq!(model.annotations[1].ids.as_ref().unwrap()[0], "cell12");
+        assert_eq!(model.annotations[1].labels.as_ref().unwrap()[0], "=b");
+    }
+}
+
+/// A file that was altered, and given a fresh checksum, is refused or works. It never panics.
+#[test]
+fn fuzzed_models_never_panic() {
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models-v1");
+    let seeds = ["hermite", "log-hermite", "mlp", "course"]
+        .map(|name| std::fs::read(format!("{directory}/{name}.safetensors")).unwrap());
+    let (mut rng, mut opened) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
+    for case in 0..std::env::var("HBRIDGE_CASES").map_or(4000, |cases| cases.parse().unwrap()) {
+        let mut bytes = seeds[case % seeds.len()].clone();
+        for _ in 0..rng.random_range(1..3) {
+            let at = rng.random_range(0..bytes.len());
+            bytes[at] = if bytes[at].is_ascii_digit() {
+                rng.random_range(b'0'..=b'9')
+            } else {
+                rng.random()
+            };
+        }
+        let (body, checksum) = bytes.split_last_chunk_mut().unwrap();
+        *checksum = crc32fast::hash(body).to_le_bytes();
+        let Ok(model) = Model::from_bytes(&bytes) else { continue };
+        let _ = (
+            model.report_text(),
+            model.bridge().log_potential(model.bridge().problem().source().points()),
+        );
+        let _ = model.course.sample(&Sampling {
+            smooth: true,
+            reverse: rng.random(),
+            ..Sampling::at(&[0.5])
+        });
+        let _ = model.transition_table(0.0, 1.0, rng.random(), true);
+        opened += 1;
+    }
+    assert!(opened > 100);
 }

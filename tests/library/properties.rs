@@ -1,7 +1,8 @@
 //! Symmetries of the bridge, and its behaviour on any finite input.
 
 use hermite_bridge::{
-    Class, Cloud, FitOptions, Loss, Method, Points, Problem, Sampling, Schedule, synthetic,
+    Class, Cloud, FitOptions, Loss, Method, Points, Problem, Relaxation, Sampling, Schedule,
+    Training, synthetic,
 };
 use quickcheck::{Gen, QuickCheck};
 use rand::rngs::Xoshiro256PlusPlus;
@@ -171,7 +172,7 @@ fn wild_cloud(rng: &mut Xoshiro256PlusPlus, dim: usize, scale: f64) -> Cloud {
 
 #[test]
 fn any_finite_input_ends_in_a_verified_answer_or_a_typed_error() {
-    for_seeds(300, |seed| {
+    for_seeds(600, |seed| {
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let (dim, scale) =
             (rng.random_range(1..5), 10f64.powi(*[0, 0, -40, 30].choose(rng).unwrap()));
@@ -184,8 +185,19 @@ fn any_finite_input_ends_in_a_verified_answer_or_a_typed_error() {
                 scale * scale * 10f64.powi(rng.random_range(-8..8)),
             ),
         };
+        let tau =
+            |rng: &mut Xoshiro256PlusPlus| *[1.0, 1.0, 1.0, 1.0, 0.99, 0.3].choose(rng).unwrap();
+        let problem = problem.and_then(|problem| {
+            problem.unbalanced(Relaxation { source: tau(rng), target: tau(rng) })
+        });
+        let potential = *[&CLASSES[..], &[Class::Mlp]].concat().choose(rng).unwrap();
         let options = FitOptions {
-            potential: *CLASSES.choose(rng).unwrap(),
+            potential,
+            training: (potential == Class::Mlp).then_some(Training {
+                steps: 5,
+                width: 5,
+                ..Training::default()
+            }),
             degree: *[None, None, Some(0), Some(3)].choose(rng).unwrap(),
             loss: *[Loss::Log, Loss::Log, Loss::Squared].choose(rng).unwrap(),
             ..FitOptions::default()
@@ -193,13 +205,17 @@ fn any_finite_input_ends_in_a_verified_answer_or_a_typed_error() {
         let Ok((bridge, report)) = problem.and_then(|problem| problem.fit(&options)) else {
             return;
         };
-        assert!(report.meets_tolerance() || options.degree.is_some());
+        assert!(report.meets_tolerance() || options.degree.is_some() || potential == Class::Mlp);
         assert!(
             report.marginal_error <= 2.01
                 && report.risk.is_finite()
                 && report.worst_ratio.is_finite()
         );
-        assert!(!report.meets_tolerance() || marginal_error(&bridge) <= 0.0125);
+        assert!(
+            !report.meets_tolerance()
+                || report.unbalanced.is_some()
+                || marginal_error(&bridge) <= 0.0125
+        );
         let probes = wild_cloud(rng, dim, scale);
         let mut outputs = bridge.log_potential(probes.points()).unwrap();
         outputs.extend(bridge.drift(probes.points(), 0.999, Schedule::Cosine).unwrap().values());

@@ -16,25 +16,6 @@ static VALUES: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../fixtures/reference_values.json")).unwrap()
 });
 
-fn flat(value: &Value) -> Vec<f64> {
-    value.as_array().map_or_else(
-        || vec![value.as_f64().unwrap()],
-        |items| items.iter().flat_map(flat).collect(),
-    )
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-fn points(value: &Value) -> Points {
-    Points::new(flat(&value[0]).len(), flat(value)).unwrap()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().filter(|items| !items.is_empty()).unwrap()
-}
-
 /// Unit noise, so that ε = T.
 fn unit_noise(source: impl Into<Cloud>, target: impl Into<Cloud>, horizon: f64) -> Problem {
     Problem::with_diffusion(source, target, Diffusion::from_sigma(1.0, horizon).unwrap()).unwrap()

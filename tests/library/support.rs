@@ -1,6 +1,15 @@
 use hermite_bridge::{Bridge, Class, Cloud, FitOptions, Points, Problem, synthetic};
+use serde_json::Value;
 
 pub const CLASSES: [Class; 4] = [Class::Auto, Class::Hermite, Class::LogHermite, Class::Sinkhorn];
+
+/// What POT, ott-jax and SciPy computed (fixtures/peers.py), and the weighted clouds that they were given.
+pub fn peers() -> (Value, Cloud, Cloud) {
+    let values: Value = serde_json::from_str(include_str!("../fixtures/peers.json")).unwrap();
+    let [source, target] = [("x", "a"), ("y", "b")]
+        .map(|(x, w)| Cloud::weighted(points(&values[x]), &flat(&values[w])).unwrap());
+    (values, source, target)
+}
 
 pub fn line(values: &[f64]) -> Points {
     Points::new(1, values.to_vec()).unwrap()
@@ -37,7 +46,13 @@ pub fn coupling(bridge: &Bridge) -> Vec<f64> {
     let (problem, target) = (bridge.problem(), bridge.problem().target());
     let log_g = bridge.log_potential(target.points()).unwrap();
     let mut plan = Vec::new();
-    for (x, a) in problem.source().points().rows().zip(problem.source().weights()) {
+    let masses = problem
+        .source()
+        .weights()
+        .iter()
+        .zip(bridge.growth().unwrap())
+        .map(|(a, growth)| a * growth);
+    for (x, a) in problem.source().points().rows().zip(masses) {
         let exponents: Vec<f64> = (0..log_g.len())
             .map(|j| {
                 let square: f64 =
@@ -78,4 +93,23 @@ pub fn assert_relative(actual: &[f64], expected: &[f64], tolerance: f64) {
 
 pub fn exp(logs: &[f64]) -> Vec<f64> {
     logs.iter().map(|log| log.exp()).collect()
+}
+
+pub fn flat(value: &Value) -> Vec<f64> {
+    value.as_array().map_or_else(
+        || vec![value.as_f64().unwrap()],
+        |items| items.iter().flat_map(flat).collect(),
+    )
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+pub fn points(value: &Value) -> Points {
+    Points::new(flat(&value[0]).len(), flat(value)).unwrap()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().filter(|items| !items.is_empty()).unwrap()
 }

@@ -71,19 +71,24 @@ impl Fit {
         let (relaxation, options) =
             (self.unbalanced.unwrap_or_default(), self.settings.options(self.hardware.device));
 
-        let (mut model, datasets) = if let Some(target) = &self.target {
+        let (model, preamble) = if let Some(target) = &self.target {
             let [source, target] =
                 self.reader.pair([&self.source, target], self.settings.weights())?;
             let problem =
                 noise.problem(source.cloud()?, target.cloud()?, self.horizon.unwrap_or(1.0))?;
-            (fit(&problem.unbalanced(relaxation)?, &options)?, vec![source, target])
+            let (columns, annotations) =
+                (source.columns.or(target.columns), vec![source.annotations, target.annotations]);
+            let model =
+                Model { columns, annotations, ..fit(&problem.unbalanced(relaxation)?, &options)? };
+            (model, vec![("source columns", source.summary), ("target columns", target.summary)])
         } else if self.horizon.is_some() {
             return Err(setting(
                 "horizon",
                 "does not apply to a time course, whose times are in its table",
             ));
         } else {
-            let (snapshots, datasets) = self.settings.read_course(&self.reader, &self.source)?;
+            let (snapshots, annotations, table) =
+                self.settings.read_course(&self.reader, &self.source)?;
             let bar = console::fitting_bar(&options);
             let title =
                 |k: usize| format!("time {} to {}: ", snapshots[k].time, snapshots[k + 1].time);
@@ -91,17 +96,11 @@ impl Fit {
                 Course::fit(&snapshots, noise, relaxation, &options, &|k, progress| {
                     bar(&title(k), progress)
                 })?;
-            (Model::of_course(course, reports), datasets)
+            (
+                Model { columns: table.columns, annotations, ..Model::of_course(course, reports) },
+                vec![("columns", table.summary)],
+            )
         };
-        let preamble = match model.is_course {
-            true => vec![("columns", datasets[0].summary.clone())],
-            false => vec![
-                ("source columns", datasets[0].summary.clone()),
-                ("target columns", datasets[1].summary.clone()),
-            ],
-        };
-        model.columns = datasets.iter().find_map(|dataset| dataset.columns.clone());
-        model.annotations = datasets.into_iter().map(|dataset| dataset.annotations).collect();
         model.save_to(output)?;
         for report in model.reports.iter().filter(|report| !report.meets_tolerance()) {
             console::tell("warning", &report.shortfall());

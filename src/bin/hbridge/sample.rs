@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use hermite_bridge::io::{Dataset, TableWriter};
-use hermite_bridge::{Method, ReferenceFit, Result, Sampler, Sampling, Schedule};
+use hermite_bridge::{Method, Result, Sampler, Sampling, Schedule};
 
 use crate::console;
 use crate::options::{Hardware, Reader, setting};
@@ -67,7 +67,7 @@ impl Sample {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
         let method = match (self.method, self.steps) {
-            (Kind::Euler, steps) => Method::Euler { steps: steps.unwrap_or(100) },
+            (Kind::Euler, steps) => Method::Euler { steps: steps.unwrap_or(Method::DEFAULT_STEPS) },
             (Kind::Exact, None) => Method::Exact,
             (Kind::Exact, Some(_)) => {
                 return Err(setting(
@@ -94,15 +94,8 @@ impl Sample {
             schedule: self.schedule,
             seed: self.seed,
         })?;
-        if let Some(ReferenceFit { marginal_error, refitted_error: Some(refitted) }) =
-            sampler.reference_fit()
-        {
-            let message = format!(
-                "the learned potential has a marginal error of {marginal_error:.2} on the reference points, \
-                 above {}; the fixed point was solved on them, to {refitted:.4}",
-                ReferenceFit::LIMIT
-            );
-            console::tell("note", &message);
+        if let Some(note) = sampler.reference_fit().and_then(|fit| fit.note()) {
+            console::tell("note", &note);
         }
         let annotations = from
             .as_ref()

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hermite_bridge::io::{Dataset, Weights};
+use hermite_bridge::io::{Annotations, Dataset, Weights};
 use hermite_bridge::{Class, Device, FitOptions, Loss, Result, Snapshot, Training};
 
 use crate::options::{Reader, setting};
@@ -43,7 +43,7 @@ pub struct Settings {
     network: NetworkOptions,
 }
 
-#[derive(Args, Clone, Copy, Default, PartialEq)]
+#[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "The mlp class")]
 struct NetworkOptions {
     /// The units of each hidden layer [default: 64]
@@ -76,16 +76,9 @@ impl Settings {
             network,
             ..
         } = *self;
-        let usual = Training::default();
+        let NetworkOptions { width, depth, batch, learning_rate, steps } = network;
         let training =
-            (potential == Class::Mlp || network != NetworkOptions::default()).then(|| Training {
-                width: network.width.unwrap_or(usual.width),
-                depth: network.depth.unwrap_or(usual.depth),
-                batch: network.batch,
-                learning_rate: network.learning_rate.unwrap_or(usual.learning_rate),
-                steps: network.steps.unwrap_or(usual.steps),
-                seed,
-            });
+            Training::if_wanted(potential, [width, depth, batch, steps], learning_rate, seed);
         FitOptions {
             potential,
             tolerance,
@@ -102,12 +95,12 @@ impl Settings {
         [self.source_weights.as_deref(), self.target_weights.as_deref()]
     }
 
-    /// A table of several times, as a snapshot and a dataset for each.
+    /// A table of several times, as a snapshot and annotations for each, and as it was read.
     pub fn read_course(
         &self,
         reader: &Reader,
         path: &Path,
-    ) -> Result<(Vec<Snapshot>, Vec<Dataset>)> {
+    ) -> Result<(Vec<Snapshot>, Vec<Annotations>, Dataset)> {
         if reader.picks_a_time() {
             return Err(setting("at-time", "picks one time, but a course takes them all"));
         }
@@ -121,28 +114,7 @@ impl Settings {
         let leaving = read(for_leaving)?;
         let arriving =
             if for_arriving == for_leaving { leaving.clone() } else { read(for_arriving)? };
-        let times = leaving.distinct_times();
-        if !(2..=hermite_bridge::course::MAX_SNAPSHOTS).contains(&times.len()) {
-            let (file, count, most) =
-                (path.display(), times.len(), hermite_bridge::course::MAX_SNAPSHOTS);
-            return Err(setting(
-                "time-column",
-                format!(
-                    "a course needs a column of 2 to {most} distinct times, but {file} has {count}"
-                ),
-            ));
-        }
-        let snapshot = |&time: &f64| {
-            let dataset = leaving.at_time(time);
-            Ok((
-                Snapshot {
-                    time,
-                    leaving: dataset.cloud()?,
-                    arriving: arriving.at_time(time).cloud()?,
-                },
-                dataset,
-            ))
-        };
-        times.iter().map(snapshot).collect()
+        let (snapshots, annotations) = leaving.snapshots(&arriving)?;
+        Ok((snapshots, annotations, leaving))
     }
 }

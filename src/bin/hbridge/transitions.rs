@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hermite_bridge::Result;
 use hermite_bridge::io::TableWriter;
-use hermite_bridge::{Error, Result};
 
 use crate::options::{Hardware, setting};
 
@@ -36,47 +36,19 @@ impl Transitions {
             (&[from, to], _) | ([], &[from, .., to]) => (from, to),
             _ => return Err(setting("between", "needs two times")),
         };
-        let (earlier, later) = model.course.snapshots_between(from, to)?;
-        let (own, other) = if self.reverse { (later, earlier) } else { (earlier, later) };
-        let (Some(own_labels), Some(other_labels)) =
-            (&model.annotations[own].labels, &model.annotations[other].labels)
-        else {
-            return Err(Error::Input(format!(
-                "{}: it has no labels; fit it with --label-column",
-                self.model.display()
-            )));
-        };
-        let transitions = model.course.transitions(other_labels, from, to, self.reverse)?;
-
-        let (direction, other_time) =
-            if self.reverse { ("ancestors", "ancestor_time") } else { ("fates", "fate_time") };
-        let opening = [
-            direction.to_owned(),
-            model.course.times()[own].to_string(),
-            model.course.times()[other].to_string(),
-        ];
-        let (keys, cells, table) = if self.per_point {
-            let annotations = &model.annotations[own];
-            let cells = transitions
-                .rows
-                .iter()
-                .map(|&row| vec![annotations.id_or_row(row), own_labels[row].clone()]);
-            (
-                vec![annotations.key_name(), "label"],
-                cells.collect::<Vec<_>>(),
-                transitions.probabilities,
-            )
-        } else {
-            let (labels, table) = transitions.by_label(own_labels)?;
-            (vec!["label"], labels.into_iter().map(|label| vec![label]).collect(), table)
+        let table = model.transition_table(from, to, self.reverse, self.per_point)?;
+        let (other_time, opening) = match self.reverse {
+            true => ("ancestor_time", ["ancestors".into(), to.to_string(), from.to_string()]),
+            false => ("fate_time", ["fates".into(), from.to_string(), to.to_string()]),
         };
         writer.begin(
-            &[&["direction", "time", other_time], &keys[..]].concat(),
-            &transitions.labels,
+            &[&["direction", "time", other_time], &table.key_names[..]].concat(),
+            &table.labels,
             1,
-            table.len(),
+            table.keys.len(),
         )?;
-        writer.write(&[table], |item, _| [&opening[..], &cells[item]].concat())?;
+        writer
+            .write(&[table.probabilities], |item, _| [&opening[..], &table.keys[item]].concat())?;
         writer.commit()
     }
 }

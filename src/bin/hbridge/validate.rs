@@ -47,7 +47,7 @@ pub struct Validate {
 impl Validate {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
-        let (snapshots, datasets) = self.settings.read_course(&self.reader, &self.table)?;
+        let (snapshots, _, table) = self.settings.read_course(&self.reader, &self.table)?;
         let validation = Validation {
             noises: self
                 .epsilon
@@ -72,7 +72,8 @@ impl Validate {
 
         let times: Vec<f64> =
             snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect();
-        let is_thinned = datasets.iter().any(|dataset| dataset.points.len() > self.max_points);
+        let is_thinned =
+            snapshots.iter().any(|snapshot| snapshot.arriving.points().len() > self.max_points);
         if self.json {
             let report = json!({ "times": times, "thinned_to": is_thinned.then_some(self.max_points), "scores": scores });
             return console::print(&format!("{report:#}\n"));
@@ -84,7 +85,7 @@ impl Validate {
         };
         let mut text = format!(
             "Columns: {}\nExact W2 / W1 to the held-out snapshot, on {points}. Lower is better.\n\n",
-            datasets[0].summary
+            table.summary
         );
         let width = scores.iter().map(|score| score.method.len()).max().unwrap_or(0);
         let cell = |distances: &Distances| {

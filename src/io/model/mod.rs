@@ -2,6 +2,7 @@
 
 mod container;
 mod potentials;
+mod transitions;
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -12,6 +13,7 @@ use super::table::Reading;
 use super::{Annotations, OutputFile, bad_file};
 use crate::{Bridge, Cloud, Course, Device, Diffusion, Problem, Report, Result};
 use container::Tensors;
+pub use transitions::TransitionTable;
 
 /// The version of the model format that this release writes, and the latest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

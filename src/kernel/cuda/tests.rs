@@ -38,14 +38,23 @@ fn the_kernels_match_a_plain_loop_over_many_blocks_tiles_and_splits() {
 
 #[test]
 fn fits_drift_and_both_samplers_agree_with_the_cpu() {
-    for (dim, potential) in [(2, Class::Hermite), (2, Class::LogHermite), (9, Class::Sinkhorn)] {
+    // The emulator counts its copies by thread.
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(compare_with_the_cpu);
+}
+
+fn compare_with_the_cpu() {
+    for (dim, potential) in
+        [(2, Class::Hermite), (2, Class::LogHermite), (2, Class::Mlp), (9, Class::Sinkhorn)]
+    {
         let cloud = |count, seed| synthetic::normal(count, dim, seed).unwrap();
         let problem = Problem::with_epsilon(cloud(90, 1), cloud(140, 2), 1.5).unwrap();
         let [(on_cpu, _), (on_gpu, report)] = [Device::Cpu, Device::Cuda].map(|device| {
             problem
                 .fit(&FitOptions {
                     device,
-                    degree: (dim == 2).then_some(3),
+                    degree: matches!(potential, Class::Hermite | Class::LogHermite).then_some(3),
+                    training: (potential == Class::Mlp)
+                        .then_some(crate::Training { steps: 5, ..Default::default() }),
                     ..FitOptions::with(potential)
                 })
                 .unwrap()

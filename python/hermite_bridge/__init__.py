@@ -1,0 +1,25 @@
+"""Learn a Schrödinger bridge between point clouds, and sample from it.
+
+>>> import numpy as np, hermite_bridge as hb
+>>> rng = np.random.default_rng(0)
+>>> bridge = hb.fit(rng.normal(size=(500, 2)), rng.normal(3, 1, size=(600, 2)), epsilon=0.5)
+>>> bridge.sample(time=0.5).shape
+(500, 2)
+
+Options have the names and defaults of the `hbridge` command, and a seed gives the same numbers.
+"""
+
+from ._bridge import Bridge, Course, Transitions, load
+from ._fitting import distance, fit, fit_course
+from ._native import NotConvergedError
+
+__all__ = [
+    "Bridge",
+    "Course",
+    "NotConvergedError",
+    "Transitions",
+    "distance",
+    "fit",
+    "fit_course",
+    "load",
+]

@@ -1,0 +1,74 @@
+"""Keyword arguments and progress, as the native module takes them."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+Device = Literal["auto", "cpu", "cuda"]
+#: One τ for both sides, or (source, target).
+Tau = float | tuple[float, float]
+
+
+class FitOptions(TypedDict, total=False):
+    """The options that `fit`, `fit_course` and `validate` share with `hbridge fit`."""
+
+    potential: Literal["auto", "hermite", "log-hermite", "mlp", "sinkhorn"]
+    tolerance: float | None
+    max_iterations: int | None
+    degree: int | None
+    loss: Literal["log", "squared"]
+    coefficient_bound: float | None
+    width: int | None
+    depth: int | None
+    batch: int | None
+    learning_rate: float | None
+    steps: int | None
+    seed: int
+    device: Device
+
+
+_DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {"potential": "auto", "loss": "log", "seed": 0, "device": "auto"}
+
+
+def as_list(values: float | Sequence[float] | None) -> list[float]:
+    return [] if values is None else [float(value) for value in np.ravel(values)]
+
+
+def non_negative(options: dict[str, Any]) -> dict[str, Any]:
+    """Refuses a negative count by its name, where the conversion would only say that it overflows."""
+    for name in ("max_iterations", "degree", "width", "depth", "batch", "steps", "seed", "n", "threads"):
+        if options.get(name) is not None and not 0 <= options[name] < 2**64:
+            raise ValueError(f"{name}: is out of range at {options[name]}")
+    return options
+
+
+def settings(epsilon: float | Sequence[float] | None, sigma: float | Sequence[float] | None, taus: Sequence[Tau], options: FitOptions) -> dict[str, Any]:
+    if unknown := options.keys() - _DEFAULTS.keys():
+        raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
+    if epsilon is not None and sigma is not None:
+        raise ValueError("give epsilon or sigma, not both")
+    pairs = [tuple(np.broadcast_to(np.asarray(tau, float), 2).tolist()) for tau in taus]
+    noise = {"epsilon": as_list(epsilon), "sigma": as_list(sigma), "unbalanced": pairs}
+    return non_negative({**_DEFAULTS, **options, **noise})
+
+
+@contextmanager
+def running(threads: int | None, progress: bool | None) -> Iterator[dict[str, Any]]:
+    """How to run a call. By default, progress shows in a terminal or a notebook."""
+    width = 0
+
+    def show(message: str) -> None:
+        nonlocal width
+        print(f"\r{message:{width}}", end="", file=sys.stderr, flush=True)
+        width = max(width, len(message))
+
+    if progress is None:
+        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    try:
+        yield non_negative({"threads": threads, "show": show if progress else None})
+    finally:
+        if width:
+            print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
