@@ -16,6 +16,7 @@ from ott.geometry.pointcloud import PointCloud
 from ott.problems.linear.linear_problem import LinearProblem
 from ott.solvers.linear.acceleration import Momentum
 from ott.solvers.linear.sinkhorn import Sinkhorn
+from ours import best_time
 from workloads import TOLERANCE, Array, Workload, marginal_error
 
 jax.config.update("jax_enable_x64", True)
@@ -69,16 +70,6 @@ class Peer:
             return -np.asarray(g, float) / regulariser, int(iterations)
 
         return with_ott
-
-
-def best_time(call: Callable[[], object], budget: float = 1.0) -> float:
-    """The least of as many runs as fit in `budget` seconds, and of one at the least."""
-    times: list[float] = []
-    while sum(times) < budget and len(times) < 30:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def plain_iterations(workload: Workload) -> int | None:

@@ -9,7 +9,7 @@
 Options have the names and defaults of the `hbridge` command, and a seed gives the same numbers.
 """
 
-from ._bridge import Bridge, Course, Transitions, load
+from ._bridge import Bridge, Course, Paths, Transitions, load
 from ._fitting import distance, fit, fit_course
 from ._native import NotConvergedError
 
@@ -17,6 +17,7 @@ __all__ = [
     "Bridge",
     "Course",
     "NotConvergedError",
+    "Paths",
     "Transitions",
     "distance",
     "fit",

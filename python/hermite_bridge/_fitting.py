@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def _single(epsilon: float | None, sigma: float | None, unbalanced: Tau, options: FitOptions) -> dict[str, Any]:
+def _single(
+    epsilon: float | None, sigma: float | None, unbalanced: Tau, options: FitOptions
+) -> dict[str, Any]:
     noises = [None if noise is None else float(noise) for noise in (epsilon, sigma)]
     return settings(noises[0], noises[1], [unbalanced], options)
 
@@ -62,8 +64,8 @@ def fit(
     threads, progress
         The worker threads, which never change a result; and whether to show progress.
     **options
-        potential, tolerance, max_iterations, degree, loss, coefficient_bound, seed and device, and for
-        mlp width, depth, batch, learning_rate and steps: as in `hbridge fit --help`.
+        potential, tolerance, max_iterations, degree, loss, coefficient_bound, seed and device, and
+        for mlp width, depth, batch, learning_rate and steps: as in `hbridge fit --help`.
 
     Raises
     ------
@@ -73,14 +75,25 @@ def fit(
         If the fit does not reach its tolerance.
     """
     clouds = [
-        as_data(name, data, embedding=embedding, columns=columns, ignored=[source_weights, target_weights],
-                id_column=id_column, label_column=label_column, weight_column=weights)
-        for name, data, weights in (("source", source, source_weights), ("target", target, target_weights))
+        as_data(
+            name,
+            data,
+            embedding=embedding,
+            columns=columns,
+            ignored=[source_weights, target_weights],
+            id_column=id_column,
+            label_column=label_column,
+            weight_column=weights,
+        )
+        for name, data, weights in (
+            ("source", source, source_weights),
+            ("target", target, target_weights),
+        )
     ]
-    chosen = _single(epsilon, sigma, unbalanced, options)
+    chosen = _single(epsilon, sigma, unbalanced, options) | {"embedding": embedding}
     with running(threads, progress) as run:
         model = _native.Model.fit(clouds[0], clouds[1], horizon, chosen, run)
-    return Bridge(_warn_of_shortfalls(model), threads)
+    return Bridge(_warn_of_shortfalls(model), chosen["device"], threads)
 
 
 def fit_course(
@@ -101,9 +114,9 @@ def fit_course(
     progress: bool | None = None,
     **options: Unpack[FitOptions],
 ) -> Course:
-    """Learn a chain of bridges through the snapshots in an AnnData object, a data frame or an array.
+    """Learn a chain of bridges through the snapshots of an AnnData object, a frame or an array.
 
-    Times, IDs, labels and weights are each a column's name, or an array with a value for each point.
+    Times, IDs, labels and weights are each a column's name, or an array of one for each point.
     `source_weights` weight each snapshot as it starts an interval, as growth rates do, and
     `target_weights` as it ends one; `weight_column` does both. `sigma` is per unit of time, and
     `epsilon` is the same for every interval. The rest is as in `fit`.
@@ -112,16 +125,25 @@ def fit_course(
         raise ValueError("give weight_column, or source_weights and target_weights")
 
     def weighted(weights: PerPoint) -> _native.Data:
-        return as_data("data", data, embedding=embedding, columns=columns, ignored=[source_weights, target_weights],
-                       time_column=time_column, id_column=id_column, label_column=label_column,
-                       weight_column=weight_column if weights is None else weights)
+        return as_data(
+            "data",
+            data,
+            embedding=embedding,
+            columns=columns,
+            ignored=[source_weights, target_weights],
+            time_column=time_column,
+            id_column=id_column,
+            label_column=label_column,
+            weight_column=weight_column if weights is None else weights,
+        )
 
     leaving = weighted(source_weights)
     arriving = leaving if target_weights is source_weights else weighted(target_weights)
-    chosen = _single(epsilon, sigma, unbalanced, options)
+    chosen = _single(epsilon, sigma, unbalanced, options) | {"embedding": embedding}
+    chosen["time_column"] = time_column if isinstance(time_column, str) else None
     with running(threads, progress) as run:
         model = _native.Model.fit_course(leaving, arriving, chosen, run)
-    return Course(_warn_of_shortfalls(model), threads)
+    return Course(_warn_of_shortfalls(model), chosen["device"], threads)
 
 
 def distance(

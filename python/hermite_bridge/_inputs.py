@@ -22,8 +22,14 @@ def as_matrix(name: str, values: Any) -> Array:
         raise ValueError(f"{name}: some values are masked")
     array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
     if array.dtype.kind not in "fiub" or array.ndim not in (1, 2):
-        raise ValueError(f"{name}: needs real numbers of shape (count, dimension), not {array.dtype} {array.shape}")
-    return np.require(array[:, None] if array.ndim == 1 else array, np.float64, "CA")
+        raise ValueError(
+            f"{name}: needs real numbers, a point to a row, not {array.dtype} {array.shape}"
+        )
+    return np.require(array[:, None] if array.ndim == 1 else array, np.float64, ["C", "A"])
+
+
+def is_missing(value: object) -> bool:
+    return value is None or str(value) in ("nan", "<NA>", "NaT")
 
 
 def _cells(column: Any, is_text: bool) -> Array | list[str]:
@@ -33,14 +39,16 @@ def _cells(column: Any, is_text: bool) -> Array | list[str]:
         if hasattr(column, "isna"):
             values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         return np.ascontiguousarray(values, np.float64)
-    return [str(value) for value in values]
+    return ["" if is_missing(value) else str(value) for value in column]
 
 
 def _embedding(data: Any, key: str | None) -> Any:
     if key == "X" or (key is None and not data.obsm):
         return data.X
     if (key or "X_pca") not in data.obsm:
-        raise ValueError(f"embedding: there is no {key or 'X_pca'}; pick one of {[*data.obsm, 'X']}")
+        raise ValueError(
+            f"embedding: there is no {key or 'X_pca'}; pick one of {[*data.obsm, 'X']}"
+        )
     return data.obsm[key or "X_pca"]
 
 
@@ -50,7 +58,7 @@ def as_data(
     *,
     embedding: str | None = None,
     columns: Sequence[str] | None = None,
-    expected: list[str] | None = None,
+    expected: tuple[list[str] | None, str | None] = (None, None),
     ignored: Sequence[PerPoint] = (),
     **per_point: PerPoint,
 ) -> _native.Data:
@@ -66,7 +74,9 @@ def as_data(
     table = [] if frame is None else [(str(key), frame[key]) for key in frame.columns]
     if frame is not None and np.asarray(getattr(frame, "index", [0])).dtype.kind in "OU":
         table.insert(0, ("", frame.index))
-    roles: dict[str, Any] = dict.fromkeys(["id_column", "label_column", "time_column", "weight_column"])
+    roles: dict[str, Any] = dict.fromkeys(
+        ["id_column", "label_column", "time_column", "weight_column"]
+    )
     for role, value in per_point.items():
         roles[role] = value
         if value is not None and not isinstance(value, str):

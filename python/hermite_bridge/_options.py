@@ -30,7 +30,12 @@ class FitOptions(TypedDict, total=False):
     device: Device
 
 
-_DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {"potential": "auto", "loss": "log", "seed": 0, "device": "auto"}
+_DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
+    "potential": "auto",
+    "loss": "log",
+    "seed": 0,
+    "device": "auto",
+}
 
 
 def as_list(values: float | Sequence[float] | None) -> list[float]:
@@ -38,21 +43,36 @@ def as_list(values: float | Sequence[float] | None) -> list[float]:
 
 
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
-    """Refuses a negative count by its name, where the conversion would only say that it overflows."""
-    for name in ("max_iterations", "degree", "width", "depth", "batch", "steps", "seed", "n", "threads"):
+    """Names a negative count, of which the conversion would only say that it overflows."""
+    for name in (
+        "max_iterations",
+        "degree",
+        "width",
+        "depth",
+        "batch",
+        "steps",
+        "seed",
+        "n",
+        "threads",
+    ):
         if options.get(name) is not None and not 0 <= options[name] < 2**64:
             raise ValueError(f"{name}: is out of range at {options[name]}")
     return options
 
 
-def settings(epsilon: float | Sequence[float] | None, sigma: float | Sequence[float] | None, taus: Sequence[Tau], options: FitOptions) -> dict[str, Any]:
+def settings(
+    epsilon: float | Sequence[float] | None,
+    sigma: float | Sequence[float] | None,
+    taus: Sequence[Tau],
+    options: FitOptions,
+) -> dict[str, Any]:
     if unknown := options.keys() - _DEFAULTS.keys():
         raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
     if epsilon is not None and sigma is not None:
         raise ValueError("give epsilon or sigma, not both")
     pairs = [tuple(np.broadcast_to(np.asarray(tau, float), 2).tolist()) for tau in taus]
     noise = {"epsilon": as_list(epsilon), "sigma": as_list(sigma), "unbalanced": pairs}
-    return non_negative({**_DEFAULTS, **options, **noise})
+    return non_negative({**_DEFAULTS, **options, **noise, "embedding": None, "time_column": None})
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 //! Points in and out.
 
-use hermite_bridge::io::{ColumnValues, Dataset, Selection, Weights};
+use hermite_bridge::io::{ColumnValues, Dataset, Origin, Selection, Weights};
 use hermite_bridge::{Error, Points};
 use numpy::{
     PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
@@ -25,7 +25,7 @@ enum Cells<'py> {
 #[pyo3(from_item_all)]
 struct Roles {
     columns: Option<Vec<String>>,
-    expected: Option<Vec<String>>,
+    expected: (Option<Vec<String>>, Option<String>),
     ignored: Vec<String>,
     id_column: Option<String>,
     label_column: Option<String>,
@@ -80,6 +80,7 @@ impl Data {
             other => other,
         };
         let weights = weight_column.map(Weights::Column);
+        let expected = Origin { columns: expected.0, embedding: None, time_column: expected.1 };
         let selection = Selection {
             columns: chosen,
             expected,

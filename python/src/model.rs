@@ -7,7 +7,7 @@ use hermite_bridge::course::Validation;
 use hermite_bridge::io::{self, Dataset};
 use hermite_bridge::plot::Picture;
 use hermite_bridge::{Course, Error, Method, Sampling};
-use numpy::{PyArrayDyn, PyReadonlyArray2};
+use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -40,7 +40,7 @@ struct Paths {
 }
 
 fn for_model(model: &io::Model, data: &Py<Data>) -> hermite_bridge::Result<Dataset> {
-    data.get().aligned(model.columns.as_deref(), model.course.dim(), "the model")
+    data.get().aligned(model.origin.columns.as_deref(), model.course.dim(), "the model")
 }
 
 #[pymethods]
@@ -61,9 +61,9 @@ impl Model {
                 noise.problem(source.cloud()?, target.cloud()?, horizon)?.unbalanced(relaxation)?;
             let (bridge, report) =
                 problem.fit_with_progress(&options, &|progress| status.report(progress))?;
-            let (columns, annotations) =
-                (source.columns.or(target.columns), vec![source.annotations, target.annotations]);
-            Ok(Self(Arc::new(io::Model { columns, annotations, ..io::Model::new(bridge, report) })))
+            let origin = settings.origin(source.columns.or(target.columns));
+            let annotations = vec![source.annotations, target.annotations];
+            Ok(Self(Arc::new(io::Model { origin, annotations, ..io::Model::new(bridge, report) })))
         })
     }
 
@@ -83,9 +83,9 @@ impl Model {
             };
             let (course, reports) =
                 Course::fit(&snapshots, noise, relaxation, &options, &progress)?;
-            let columns = leaving.get().0.columns.clone();
+            let origin = settings.origin(leaving.get().0.columns.clone());
             Ok(Self(Arc::new(io::Model {
-                columns,
+                origin,
                 annotations,
                 ..io::Model::of_course(course, reports)
             })))
@@ -124,21 +124,23 @@ impl Model {
             .collect()
     }
 
-    fn columns(&self) -> Option<Vec<String>> {
-        self.0.columns.clone()
+    /// The columns, the embedding and the time column that the points were read by.
+    fn origin(&self) -> (Option<Vec<String>>, Option<String>, Option<String>) {
+        let io::Origin { columns, embedding, time_column } = self.0.origin.clone();
+        (columns, embedding, time_column)
     }
 
     fn times(&self) -> Vec<f64> {
         self.0.course.times().to_vec()
     }
 
-    /// The paths, with the shape (times, paths, d), and any note on the reference points.
+    /// The paths, with the shape (times, paths, d), the rows of their starts, and any note on the reference.
     fn sample<'py>(
         &self,
         py: Python<'py>,
         paths: Paths,
         run: Run,
-    ) -> PyResult<(Array<'py>, Option<String>)> {
+    ) -> PyResult<(Array<'py>, Bound<'py, PyArray1<usize>>, Option<String>)> {
         let method = match (paths.method.as_str(), paths.steps) {
             ("exact", None) => Method::Exact,
             ("euler", steps) => Method::Euler { steps: steps.unwrap_or(Method::DEFAULT_STEPS) },
@@ -149,7 +151,7 @@ impl Model {
             }
         };
         let (model, schedule) = (self.0.clone(), choice("schedule", &paths.schedule)?);
-        let (positions, note) = run.job(py, move |status| {
+        let (hermite_bridge::Paths { positions, starts }, note) = run.job(py, move |status| {
             let cloud = |data: &Option<Py<Data>>| {
                 data.as_ref().map(|data| for_model(&model, data)?.cloud()).transpose()
             };
@@ -169,12 +171,10 @@ impl Model {
                 smooth,
                 seed,
             })?;
-            let positions = sampler
-                .all_with_progress(&|done| {
-                    status.report(format_args!("{done} of {} paths", sampler.count()))
-                })?
-                .positions;
-            Ok((positions, sampler.reference_fit().and_then(|fit| fit.note())))
+            let drawn = sampler.all_with_progress(&|done| {
+                status.report(format_args!("{done} of {} paths", sampler.count()))
+            })?;
+            Ok((drawn, sampler.reference_fit().and_then(|fit| fit.note())))
         })?;
         let shape = [positions.len(), positions[0].len(), positions[0].dim()];
         let values =
@@ -182,7 +182,7 @@ impl Model {
                 all.extend(more);
                 all
             });
-        Ok((array(py, values.unwrap_or_default(), &shape)?, note))
+        Ok((array(py, values.unwrap_or_default(), &shape)?, PyArray1::from_vec(py, starts), note))
     }
 
     fn evaluate<'py>(
@@ -296,7 +296,7 @@ impl Model {
     ) -> PyResult<String> {
         let model = self.0.clone();
         run.job(py, move |_| {
-            Picture { times, names: model.columns.clone(), columns, smooth, seed }
+            Picture { times, names: model.origin.columns.clone(), columns, smooth, seed }
                 .draw(&model.course)
         })
     }

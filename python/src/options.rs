@@ -1,6 +1,7 @@
 //! Keyword arguments, as the library's options.
 
 use clap::ValueEnum;
+use hermite_bridge::io::Origin;
 use hermite_bridge::{FitOptions, Noise, Relaxation, Training};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -39,9 +40,15 @@ pub struct Settings {
     steps: Option<usize>,
     pub seed: u64,
     device: String,
+    embedding: Option<String>,
+    time_column: Option<String>,
 }
 
 impl Settings {
+    pub fn origin(&self, columns: Option<Vec<String>>) -> Origin {
+        Origin { columns, embedding: self.embedding.clone(), time_column: self.time_column.clone() }
+    }
+
     pub fn noises(&self) -> Vec<Noise> {
         self.epsilon
             .iter()

@@ -65,10 +65,12 @@ impl Status {
     }
 }
 
+/// The process and the number of threads that a pool was made for.
+type Key = (u32, Option<usize>);
+static LAST: Mutex<Option<(Key, Arc<ThreadPool>)>> = Mutex::new(None);
+
 /// The last pool is kept, unless this is a forked child, in which its threads do not exist.
 fn pool(threads: Option<usize>) -> PyResult<Arc<ThreadPool>> {
-    type Key = (u32, Option<usize>);
-    static LAST: Mutex<Option<(Key, Arc<ThreadPool>)>> = Mutex::new(None);
     if threads.is_some_and(|threads| !(1..=1024).contains(&threads)) {
         return Err(PyValueError::new_err("threads: must lie between 1 and 1024"));
     }
@@ -112,7 +114,11 @@ impl Run {
             let shown = py.check_signals().and_then(|()| {
                 self.show.iter().try_for_each(|show| show.call1(py, (&message,)).map(drop))
             });
-            shown.inspect_err(|_| status.is_abandoned.store(true, Ordering::Relaxed))?;
+            shown.inspect_err(|_| {
+                status.is_abandoned.store(true, Ordering::Relaxed);
+                // A job that makes no reports runs to its end, and the next must not queue behind it.
+                LAST.lock().unwrap_or_else(PoisonError::into_inner).take();
+            })?;
         }
     }
 }

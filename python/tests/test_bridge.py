@@ -1,8 +1,10 @@
 import json
 import multiprocessing
+import os
 import pickle
 import signal
 import threading
+import time
 
 import hermite_bridge as hb
 import numpy as np
@@ -16,7 +18,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 def test_models_and_numbers_are_those_of_the_command_line(clouds, hbridge, potential):
     np.save("a.npy", clouds[0])
     np.save("b.npy", clouds[1])
-    report = json.loads(hbridge(f"fit a.npy b.npy --epsilon 1 --potential {potential} -o theirs --json"))
+    report = json.loads(
+        hbridge(f"fit a.npy b.npy --epsilon 1 --potential {potential} -o theirs --json")
+    )
     bridge = hb.fit(*clouds, epsilon=1, potential=potential)
     bridge.save("ours")
     assert open("ours", "rb").read() == open("theirs", "rb").read()
@@ -24,7 +28,9 @@ def test_models_and_numbers_are_those_of_the_command_line(clouds, hbridge, poten
 
     bridge = hb.load("theirs")
     hbridge("sample ours --time 0.3,0.8 --seed 7 -n 200 --method euler --reverse -o out.npy")
-    assert_array_equal(bridge.sample([0.3, 0.8], seed=7, n=200, method="euler", reverse=True), np.load("out.npy"))
+    assert_array_equal(
+        bridge.sample([0.3, 0.8], seed=7, n=200, method="euler", reverse=True), np.load("out.npy")
+    )
     hbridge("sample ours --from b.npy -o out.npy")
     assert_array_equal(bridge.sample(starts=clouds[1]), np.load("out.npy"))
     for what in ("drift", "destination", "log-potential"):
@@ -36,7 +42,14 @@ def test_models_and_numbers_are_those_of_the_command_line(clouds, hbridge, poten
 def test_push_and_pull_are_pots_plan_at_twice_epsilon(clouds):
     a, b = np.linspace(1, 2, 120) / 180, np.linspace(3, 1, 150) / 300
     plan = ot.sinkhorn(a, b, ot.dist(*clouds), 2 * 0.3, stopThr=1e-14)
-    bridge = hb.fit(*clouds, epsilon=0.3, source_weights=a, target_weights=7 * b, potential="sinkhorn", tolerance=1e-10)
+    bridge = hb.fit(
+        *clouds,
+        epsilon=0.3,
+        source_weights=a,
+        target_weights=7 * b,
+        potential="sinkhorn",
+        tolerance=1e-10,
+    )
     assert_allclose(a[:, None] * bridge.pull(np.eye(150)), plan, atol=1e-11)
     assert_allclose(bridge.push(clouds[0][:, 0]), plan.T @ clouds[0][:, 0] / b, atol=1e-8)
 
@@ -52,7 +65,13 @@ def test_any_real_array_in_any_layout_gives_the_same_paths(clouds):
     whole = np.round(20 * clouds[0])
     expected = hb.fit(whole, clouds[1]).sample(0.5)
     strided = np.repeat(whole, 2, axis=0)[::2]
-    for variant in (whole.astype(">f4"), whole.astype("i2"), np.asfortranarray(whole), strided, whole.tolist()):
+    for variant in (
+        whole.astype(">f4"),
+        whole.astype("i2"),
+        np.asfortranarray(whole),
+        strided,
+        whole.tolist(),
+    ):
         assert_array_equal(hb.fit(variant, clouds[1]).sample(0.5), expected)
     assert hb.fit([0, 1], [2, 3]).sample([0.5]).shape == (1, 2, 1)
 
@@ -60,7 +79,9 @@ def test_any_real_array_in_any_layout_gives_the_same_paths(clouds):
 def test_frames_are_matched_by_name(clouds):
     source = pd.DataFrame(clouds[0], columns=["x", "y"]).assign(name="cell", mass=2.0)
     target = pd.DataFrame(clouds[1], columns=["x", "y"])[["y", "x"]]
-    assert_array_equal(hb.fit(source, target, source_weights="mass").sample(), hb.fit(*clouds).sample())
+    assert_array_equal(
+        hb.fit(source, target, source_weights="mass").sample(), hb.fit(*clouds).sample()
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +121,9 @@ def test_other_failures_have_their_own_kinds(clouds, tmp_path):
 def test_pickling_repr_and_pictures(clouds):
     bridge = hb.fit(*clouds, epsilon=0.5, potential="sinkhorn")
     assert_array_equal(pickle.loads(pickle.dumps(bridge)).sample(0.5), bridge.sample(0.5))
-    assert repr(bridge).startswith("Bridge(120 to 150 points, dimension=2, potential='sinkhorn', epsilon=0.5")
+    assert repr(bridge).startswith(
+        "Bridge(120 to 150 points, dimension=2, potential='sinkhorn', epsilon=0.5"
+    )
     assert "marginal error" in str(bridge) and "t = 0.25" in bridge.plot()
 
 
@@ -112,10 +135,19 @@ def test_a_forked_child_can_sample(clouds):
 
 
 def test_another_thread_runs_and_interrupts_an_endless_fit_that_shows_progress(clouds, capsys):
+    threads_before = set(os.listdir("/proc/self/task"))
     # The timer can fire only if the fit has released the GIL.
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         hb.fit(*clouds, potential="mlp", steps=10_000_000, progress=True, threads=1)
     assert "mlp, iteration" in capsys.readouterr().err
-    # The pool has one thread, so this returns only once the abandoned fit has stopped.
+    deadline = time.monotonic() + 60
+    while set(os.listdir("/proc/self/task")) - threads_before:
+        assert time.monotonic() < deadline, "the abandoned fit is still running"
+        time.sleep(0.01)
     assert hb.fit(*clouds, threads=1).report["marginal_error"] <= 0.01
+
+
+def test_paths_name_their_starts(clouds):
+    positions, starts = hb.fit(*clouds, epsilon=1, unbalanced=0.5).paths(time=0)
+    assert_allclose(positions, clouds[0][starts])

@@ -16,7 +16,10 @@ def cells():
     day = rng.choice([2, 2.5, 10], 240)
     points = rng.normal(size=(240, 3)) + day[:, None] / 5
     obs = pd.DataFrame(
-        {"day": pd.Categorical([f"{d:g}" for d in day]), "kind": np.where(points[:, 0] > 1, "high", "low")},
+        {
+            "day": pd.Categorical([f"{d:g}" for d in day]),
+            "kind": np.where(points[:, 0] > 1, "high", "low"),
+        },
         index=[f"cell{k}" for k in range(240)],
     )
     return anndata.AnnData(obs=obs, obsm={"X_pca": points})
@@ -33,7 +36,10 @@ def test_anndata_frames_arrays_and_files_give_one_course(cells, hbridge):
     hbridge("sample theirs --time 5 --smooth -o out.npy")
     points, days = cells.obsm["X_pca"], cells.obs["day"].astype(float)
     frame = pd.DataFrame(points, columns=list("xyz"), index=cells.obs_names).assign(time=days)
-    others = [hb.fit_course(frame, unbalanced=0.9), hb.fit_course(points, days.to_numpy(), unbalanced=0.9)]
+    others = [
+        hb.fit_course(frame, unbalanced=0.9),
+        hb.fit_course(points, days.to_numpy(), unbalanced=0.9),
+    ]
     for other in (course, pickle.loads(pickle.dumps(course)), *others):
         assert_array_equal(other.sample(5, smooth=True), np.load("out.npy"))
 
@@ -48,7 +54,9 @@ def test_transitions_growth_and_validation_are_those_of_the_command_line(cells, 
     assert_allclose(ours, theirs[["high", "low"]], atol=1e-15)
     growth = pd.read_csv(io.StringIO(hbridge("growth m")))
     assert_allclose(course.growth(2.5), growth["growth"][growth["time"] == 2.5])
-    scores = json.loads(hbridge("validate cells.h5ad --time-column day --epsilon 0.4 --unbalanced 0.9:1 --json"))
+    scores = json.loads(
+        hbridge("validate cells.h5ad --time-column day --epsilon 0.4 --unbalanced 0.9:1 --json")
+    )
     assert course.validate() == scores["scores"]
 
 

@@ -1,6 +1,6 @@
 //! Which types become which.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Course, pull_through, reversed};
 use crate::numeric::{add_scaled, zip_with};
@@ -29,15 +29,20 @@ fn categories(labels: &[String], rows: &[usize]) -> Result<(Vec<String>, Vec<usi
     let own = own.ok_or_else(|| {
         Error::Input(format!("there are only {} labels, too few for the points", labels.len()))
     })?;
-    let distinct: Vec<&String> = own.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+    let mut distinct: Vec<&String> =
+        own.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+    // Numbered clusters come first, in the order of their numbers.
+    distinct.sort_by_key(|label| label.parse::<u64>().unwrap_or(u64::MAX));
     if distinct.len() > MAX_LABELS {
         return Err(Error::Input(format!(
             "there are {} distinct labels, past the limit of {MAX_LABELS}",
             distinct.len()
         )));
     }
-    let places = own.iter().map(|label| distinct.partition_point(|known| known < label)).collect();
-    Ok((distinct.into_iter().cloned().collect(), places))
+    let place_of: HashMap<&String, usize> = distinct.iter().copied().zip(0..).collect();
+    let name =
+        |label: &&String| if label.is_empty() { "(unlabelled)".into() } else { label.to_string() };
+    Ok((distinct.iter().map(name).collect(), own.iter().map(|label| place_of[label]).collect()))
 }
 
 impl Course {

@@ -16,7 +16,8 @@ pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
         root.group("obs").map_err(|_| "it has no obs table; save it with anndata 0.8 or later")?;
     let embeddings = root.group("obsm").map_or(Ok(Vec::new()), |obsm| members(&obsm))?;
     let has = |key: &str| embeddings.iter().any(|name| name == key);
-    let mut table = match selection.embedding.as_deref() {
+    let mut table = match selection.embedding.as_deref().or(selection.expected.embedding.as_deref())
+    {
         Some(key) if has(key) => matrix(&root.group("obsm")?, key)?,
         None if has("X_pca") => matrix(&root.group("obsm")?, "X_pca")?,
         key if key == Some("X") || (key.is_none() && embeddings.is_empty()) => {

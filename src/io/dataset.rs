@@ -1,5 +1,6 @@
 //! The points of one file, with all that came with them.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::select::names;
@@ -44,6 +45,8 @@ pub struct Dataset {
     pub weights: Option<Vec<f64>>,
     /// The time of each point.
     pub times: Option<Vec<f64>>,
+    /// The lines between rows that held only empty cells, and were skipped.
+    pub empty_rows: Vec<usize>,
     /// Which columns were used, and what was passed over.
     pub summary: String,
 }
@@ -56,8 +59,12 @@ impl Dataset {
         let (weight_column, weight_file) = match &selection.weights {
             Some(Weights::Column(name)) => (Some(name.as_str()), None),
             Some(Weights::ColumnOrFile(name)) => match name.to_str() {
-                Some(column) if table.find(column).is_ok() || !name.exists() => {
-                    (Some(column), None)
+                Some(column) if table.find(column).is_ok() => (Some(column), None),
+                _ if !name.exists() => {
+                    return Err(bad_file(
+                        path,
+                        format!("it has no column {}, and there is no such file", name.display()),
+                    ));
                 }
                 _ => (None, Some(name)),
             },
@@ -67,10 +74,8 @@ impl Dataset {
             .map_err(|reason| bad_file(path, reason))?;
         if let Some(file) = weight_file {
             let table = Table::read(file, &Selection::default())?;
-            dataset.weights = Some(
-                weights_in_file(&table, dataset.points.len())
-                    .map_err(|reason| bad_file(file, reason))?,
-            );
+            dataset.weights =
+                Some(weights_in_file(&table, &dataset).map_err(|reason| bad_file(file, reason))?);
         }
         Ok(dataset)
     }
@@ -110,8 +115,7 @@ impl Dataset {
                 .filter_map(|(role, column)| Some(format!("{role} from {}", names(&[(*column)?])))),
         );
         used.extend(&coordinates);
-        let used: std::collections::HashSet<*const Column> =
-            used.into_iter().map(std::ptr::from_ref).collect();
+        let used: HashSet<*const Column> = used.into_iter().map(std::ptr::from_ref).collect();
         let unused: Vec<&Column> = table
             .columns
             .iter()
@@ -129,7 +133,8 @@ impl Dataset {
                 labels: labels.map(Column::text),
             },
             weights: weights.map(|column| checked_weights(table, column)).transpose()?,
-            times: times.map(|column| table.numbers(column)).transpose()?,
+            times: times.map(|column| table.times(column)).transpose()?,
+            empty_rows: table.empty_rows.clone(),
             summary: summary.join("; "),
         })
     }
@@ -166,7 +171,7 @@ impl Dataset {
         if !(2..=MAX_SNAPSHOTS).contains(&times.len()) {
             let (file, count) = (self.path.display(), times.len());
             let reason = format!(
-                "a course needs a column of 2 to {MAX_SNAPSHOTS} distinct times, but {file} has {count}"
+                "a course needs a column of 2 to {MAX_SNAPSHOTS} distinct times, but {file} has {count}; a single bridge needs a target too"
             );
             return Err(Error::setting("time-column", reason));
         }
@@ -196,6 +201,7 @@ impl Dataset {
             },
             weights: pick(&self.weights, &rows),
             times: pick(&self.times, &rows),
+            empty_rows: self.empty_rows.clone(),
             summary: self.summary.clone(),
         }
     }
@@ -246,7 +252,24 @@ fn checked_weights(table: &Table, column: &Column) -> Reading<Vec<f64>> {
     }
 }
 
-fn weights_in_file(table: &Table, count: usize) -> Reading<Vec<f64>> {
+fn weights_in_file(table: &Table, dataset: &Dataset) -> Reading<Vec<f64>> {
+    let (weights, ids) = (
+        only_column(table, dataset.points.len())?,
+        table.id_column(&Selection::default())?.map(Column::text),
+    );
+    let (Some(own), Some(wanted)) =
+        (ids.as_ref().filter(|_| ids != dataset.annotations.ids), &dataset.annotations.ids)
+    else {
+        return Ok(weights);
+    };
+    let by_id: HashMap<&String, f64> = own.iter().zip(weights).collect();
+    wanted
+        .iter()
+        .map(|id| Ok(*by_id.get(id).ok_or_else(|| format!("it has no weight for the ID {id}"))?))
+        .collect()
+}
+
+fn only_column(table: &Table, count: usize) -> Reading<Vec<f64>> {
     let is_weight = |column: &&Column| {
         column.role != Role::Index && matches!(column.cells, Cells::Numbers { .. })
     };

@@ -26,6 +26,7 @@ impl Dataset {
             annotations: Default::default(),
             weights: None,
             times: None,
+            empty_rows: Vec::new(),
             summary,
         }
     }

@@ -19,7 +19,7 @@ pub use atomic::{OutputFile, discard_unfinished_files};
 pub use dataset::{Annotations, Dataset};
 pub use memory::ColumnValues;
 pub use model::{FORMAT_VERSION, Model, TransitionTable};
-pub use select::{Selection, Weights};
+pub use select::{Origin, Selection, Weights};
 pub use write::{Format, TableWriter};
 
 use crate::Error;
@@ -37,10 +37,16 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Whether a file's extension is that of a format of points.
+/// Whether a file is data, by its extension or because it reads as points.
 pub fn holds_points(path: &Path) -> bool {
-    ["csv", "tsv", "txt", "gz", "npy", "npz", "parquet", "pq", "h5ad"]
-        .contains(&extension(path).as_str())
+    let extensions = [
+        "csv", "tsv", "txt", "gz", "npy", "npz", "parquet", "pq", "h5ad", "h5", "xls", "xlsx",
+        "ods", "rds", "loom",
+    ];
+    extensions.contains(&extension(path).as_str())
+        || (path.is_file()
+            && !model::is_model(path)
+            && table::Table::read(path, &Selection::default()).is_ok())
 }
 
 /// Names for a message: the first dozen, and a count of the rest.

@@ -64,8 +64,9 @@ fn read_array(mut stream: impl BufRead, size: u64) -> Reading<Table> {
             return Err(format!("points need the shape (count, dimension), not {shape:?}").into());
         }
     };
-    let unsupported =
-        || format!("its type {} is not float32, float64 or an integer", array.dtype().descr());
+    let unsupported = || {
+        format!("its type {} is not a float of up to 64 bits or an integer", array.dtype().descr())
+    };
     let DType::Plain(scalar) = array.dtype() else { return Err(unsupported().into()) };
     if (rows * columns) as u64 * scalar.size_field().min(8) > size {
         return Err(format!(
@@ -77,6 +78,7 @@ fn read_array(mut stream: impl BufRead, size: u64) -> Reading<Table> {
     match (scalar.type_char(), scalar.size_field()) {
         (TypeChar::Float, 8) => read_columns(array, shape, |value: f64| value),
         (TypeChar::Float, 4) => read_columns::<f32>(array, shape, f64::from),
+        (TypeChar::Float, 2) => read_columns::<npyz::half::f16>(array, shape, f64::from),
         (TypeChar::Int, 8) => read_columns(array, shape, |value: i64| value as f64),
         (TypeChar::Int, 4) => read_columns::<i32>(array, shape, f64::from),
         (TypeChar::Int, 2) => read_columns::<i16>(array, shape, f64::from),

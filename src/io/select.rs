@@ -15,8 +15,8 @@ use crate::MAX_COORDINATE;
 pub struct Selection {
     /// The coordinates. By default, all columns of numbers but an index, `path`, `time` and `id`.
     pub columns: Option<Vec<String>>,
-    /// The coordinates to take if the file has them all and `columns` is not given: a model's.
-    pub expected: Option<Vec<String>>,
+    /// How a model's own points were read, which is followed where the other fields are silent.
+    pub expected: Origin,
     /// Columns that are never coordinates unless `columns` says so.
     pub ignored: Vec<String>,
     /// The IDs. By default `id`, or else the first column of text whose cells all differ.
@@ -32,6 +32,17 @@ pub struct Selection {
     pub embedding: Option<String>,
     /// Whether a text table has a header. By default that is worked out.
     pub header: Option<bool>,
+}
+
+/// How the points of a model were read, so that more points for it can be read in the same way.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Origin {
+    /// The names of the coordinates.
+    pub columns: Option<Vec<String>>,
+    /// The AnnData embedding, if one was named.
+    pub embedding: Option<String>,
+    /// The column of times, if one was named.
+    pub time_column: Option<String>,
 }
 
 /// Where the weights of a file's points are.
@@ -61,7 +72,8 @@ impl Selection {
         is_coordinate
             || self.is_text_column(name)
             || is_time_like(name)
-            || [weights, self.time_column.as_deref()].contains(&Some(name))
+            || [weights, self.time_column.as_deref(), self.expected.time_column.as_deref()]
+                .contains(&Some(name))
     }
 
     /// Whether a column must keep its spelling, as the ID `007` must.
@@ -131,10 +143,13 @@ impl Table {
         if selection.time_column.as_deref() == Some("none") {
             return Ok(None);
         }
-        let times = self.named_or_usual(selection.time_column.as_deref(), "time", selection)?;
+        let expected =
+            selection.expected.time_column.as_deref().filter(|name| self.find(name).is_ok());
+        let times =
+            self.named_or_usual(selection.time_column.as_deref().or(expected), "time", selection)?;
         let is_coordinate = |column: &Column| {
             column.role == Role::Coordinate
-                || [&selection.columns, &selection.expected]
+                || [&selection.columns, &selection.expected.columns]
                     .into_iter()
                     .flatten()
                     .flatten()
@@ -178,7 +193,7 @@ impl Table {
             return find_all(names);
         }
         if let Some(Ok(columns)) =
-            selection.expected.as_deref().filter(|_| self.named).map(find_all)
+            selection.expected.columns.as_deref().filter(|_| self.named).map(find_all)
         {
             return Ok(columns);
         }
@@ -208,7 +223,7 @@ impl Table {
         let advice = "list the coordinates with --columns";
         if self.columns.iter().any(|column| column.role == Role::Index && has_fractions(column)) {
             return Err(
-                format!("a column of fractions has no name; give it one, or {advice}").into()
+                format!("a column of fractions is named as an index is, or not at all; rename it, or {advice}").into()
             );
         }
         let (any_fractions, mut seen) =
@@ -231,6 +246,39 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    /// A column of times. Text such as `day 3` or `E8.5` counts, if the cells differ only in the number.
+    pub(super) fn times(&self, column: &Column) -> Reading<Vec<f64>> {
+        // A float32 0.1 is to be typed as 0.1, and not with the digits that widening adds.
+        let as_typed = |time: f64| {
+            if time.fract() != 0.0 && f64::from(time as f32) == time {
+                (time as f32).to_string().parse().unwrap_or(time)
+            } else {
+                time
+            }
+        };
+        let Cells::Text(cells) = &column.cells else {
+            return Ok(self.numbers(column)?.into_iter().map(as_typed).collect());
+        };
+        let first = cells.first().map_or("", String::as_str);
+        let prefix = &first
+            [..first.find(|c: char| !(c.is_alphabetic() || c == ' ' || c == '_')).unwrap_or(0)];
+        let suffix =
+            &first[first.trim_end_matches(|c: char| c.is_alphabetic() || c == ' ').len()..];
+        let bare = |cell: &String| {
+            number(
+                cell.strip_prefix(prefix)?
+                    .strip_suffix(suffix)
+                    .filter(|bare| !bare.starts_with('-'))?,
+            )
+            .filter(|time| time.is_finite())
+        };
+        cells
+            .iter()
+            .map(bare)
+            .collect::<Option<Vec<f64>>>()
+            .map_or_else(|| self.numbers(column), Ok)
     }
 
     /// A column's cells as finite numbers.

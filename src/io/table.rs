@@ -18,6 +18,8 @@ pub(super) struct Table {
     pub named: bool,
     /// In a text file, the line of each row.
     pub lines: Vec<usize>,
+    /// The lines between rows that held only empty cells.
+    pub empty_rows: Vec<usize>,
     /// Columns that the file has too, and that nobody asked for.
     pub unread: Vec<String>,
     /// What the reader chose or passed over.
@@ -120,7 +122,7 @@ pub(super) fn unpacked_limit(packed: u64) -> u64 {
 impl Role {
     /// pandas and R leave an index unnamed, and name it so when they read it back.
     pub fn of_name(name: &str) -> Self {
-        let is_index = ["", "...1"].contains(&name)
+        let is_index = ["", "...1", "index", "level_0"].contains(&name)
             || name.starts_with("Unnamed: ")
             || name.starts_with("__index_level_");
         if is_index { Self::Index } else { Self::Unknown }

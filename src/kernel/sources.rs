@@ -6,9 +6,13 @@ use fearless_simd::Level;
 
 use super::Compute;
 use super::cuda::DeviceSources;
+use super::grid::MAX_DIM;
 use super::simd::SimdSums;
 use crate::Points;
 use crate::numeric::{dot, max, zip_with};
+
+/// The most points left out at one end of one axis.
+const MOST_STRAYS: usize = 24;
 
 /// Where some points are expected to lie. Queries outside it are served too, if more slowly.
 #[derive(Clone, Debug)]
@@ -16,19 +20,28 @@ pub struct Frame {
     pub(super) centre: Vec<f64>,
     /// The lowest and highest offset from the centre, on each axis.
     pub(super) extents: Vec<(f64, f64)>,
+    /// At most this many of the points lie outside.
+    pub(super) strays: usize,
 }
 
 impl Frame {
-    /// The box around some points.
+    /// The box around some points, but for a few that would make it much larger.
     pub fn of(points: &Points) -> Self {
-        let centre = points.centroid();
-        let extents = points
-            .extents()
-            .iter()
-            .zip(&centre)
-            .map(|((low, high), c)| (low - c, high - c))
-            .collect();
-        Self { centre, extents }
+        let (centre, mut extents, mut strays) = (points.centroid(), points.extents(), 0);
+        let most = if points.dim() <= MAX_DIM { (points.len() / 400).min(MOST_STRAYS) } else { 0 };
+        for (k, extent) in extents.iter_mut().enumerate().filter(|_| most > 0) {
+            let (low, high) = inner_extent(points.rows().map(|row| row[k]), most);
+            // An end stays where it is unless moving it in gains much.
+            let slack = (high - low) / 5.0;
+            for (end, inner) in [(&mut extent.0, low), (&mut extent.1, high)] {
+                if (*end - inner).abs() > slack {
+                    (*end, strays) = (inner, strays + most);
+                }
+            }
+        }
+        let extents =
+            extents.iter().zip(&centre).map(|((low, high), c)| (low - c, high - c)).collect();
+        Self { centre, extents, strays }
     }
 
     /// The frame that lies `share` of the way to `other`, widened by `margin`.
@@ -36,6 +49,7 @@ impl Frame {
         let between = |own: f64, theirs: f64| own + share * (theirs - own);
         let extents = self.extents.iter().zip(&other.extents);
         Self {
+            strays: self.strays.max(other.strays),
             centre: zip_with(&self.centre, &other.centre, between),
             extents: extents
                 .map(|(a, b)| (between(a.0, b.0) - margin, between(a.1, b.1) + margin))
@@ -47,6 +61,21 @@ impl Frame {
     pub(super) fn reach(&self) -> f64 {
         self.extents.iter().map(|(low, high)| high.max(-low).powi(2)).sum::<f64>().sqrt()
     }
+}
+
+/// The lowest and the highest value, once `skipped` have been left out at each end.
+fn inner_extent(values: impl Iterator<Item = f64>, skipped: usize) -> (f64, f64) {
+    // The lowest values, and the lowest of their negatives, each in rising order.
+    let mut ends = [vec![f64::INFINITY; skipped + 1], vec![f64::INFINITY; skipped + 1]];
+    for value in values {
+        for (lowest, value) in
+            ends.iter_mut().zip([value, -value]).filter(|(lowest, value)| *value < lowest[skipped])
+        {
+            lowest.pop();
+            lowest.insert(lowest.partition_point(|&low| low < value), value);
+        }
+    }
+    (ends[0][skipped], -ends[1][skipped])
 }
 
 /// The points that are summed over, prepared once for any number of queries.
@@ -105,6 +134,9 @@ impl Sources {
 
     /// The copy on the GPU, if sums are to run there.
     pub(super) fn device(&self) -> Option<&DeviceSources> {
+        if self.compute.device.has_given_up() {
+            return None;
+        }
         self.on_device.get_or_init(|| self.compute.device.gpu().map(DeviceSources::new)).as_ref()
     }
 }

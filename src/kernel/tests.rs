@@ -77,6 +77,20 @@ impl Case {
         )
     }
 
+    /// Moves two sources and a query far out. The sources get about the weights that a fit would give them.
+    fn add_strays(&mut self) {
+        let (dim, last, middle) =
+            (self.sources.dim(), self.sources.len() - 1, self.queries.row(1).to_vec());
+        self.queries.values_mut()[0] = 110.0;
+        for (j, place) in [(last, 106.0), (last - 1, 96.0)] {
+            self.log_weights[j] = f64::NEG_INFINITY;
+            self.sources.values_mut()[j * dim] = place;
+            let log_sum = log_sum_exp(&self.exponents(&middle));
+            self.log_weights[j] = log_sum - 2.0
+                + squared_distance(&middle, self.sources.row(j)) / (2.0 * self.variance);
+        }
+    }
+
     fn exponents(&self, query: &[f64]) -> Vec<f64> {
         let terms = self.sources.rows().zip(&self.log_weights);
         terms.map(|(y, b)| b - squared_distance(query, y) / (2.0 * self.variance)).collect()
@@ -135,7 +149,10 @@ fn the_grid_keeps_its_relative_error_on_every_output() {
     for (dim, size, seeds) in [(1, 1501, 24), (2, 3001, 24), (3, 40_001, 5)] {
         let mut on_the_grid = 0;
         for seed in 0..seeds {
-            let (case, levels) = (Case::new(seed, dim, (size, size + 500)), levels());
+            let (mut case, levels) = (Case::new(seed, dim, (size, size + 500)), levels());
+            if seed % 2 == 1 {
+                case.add_strays();
+            }
             for (accuracy, tolerance) in ACCURACIES {
                 let kernel = case.kernel_at(levels[seed as usize % levels.len()], accuracy);
                 if Grid::plan(&kernel, case.variance, Request::Means(&case.values)).is_some() {
@@ -174,8 +191,9 @@ fn draws_through_the_grid_pass_a_chi_squared_test() {
         let mut case = Case::new(2, dim, (200_000, 3000));
         case.log_weights =
             case.sources.rows().map(|y| 2.0 * y[0] + (9.0 * y[dim - 1]).sin()).collect();
-        let (frame, query) = (Frame::of(&case.queries), case.queries.select(&[0]));
         case.variance = 0.2;
+        case.add_strays();
+        let (frame, query) = (Frame::of(&case.queries), case.queries.select(&[1]));
         let kernel = Kernel::within(
             &query.select(&vec![0; 200_000]),
             frame,

@@ -5,9 +5,8 @@
 use rayon::prelude::*;
 
 use super::costs::Costs;
-use super::tree::{Arc, Tree};
+use super::tree::{Arc, NOISE, Tree};
 use crate::Cloud;
-use crate::numeric::max_magnitude;
 
 /// Masses are integers, in units of 2⁻⁸⁰.
 const MASS_BITS: i32 = 80;
@@ -52,11 +51,15 @@ fn solve(first: &Cloud, second: &Cloud, is_squared: bool) -> Tree {
     let mut candidates = matrix.price(&guess, f64::INFINITY);
     let mut tree = matrix.greedy_tree(first, second, &candidates, &guess);
     loop {
-        // Gains below this are the rounding of the potentials.
-        let tolerance = 1e-13 * max_magnitude(&tree.potentials);
-        optimise(&mut tree, &candidates, tolerance);
-        let fresh = matrix
-            .price(&tree.potentials, -4.0 * tolerance.max(1e-13 * max_magnitude(&tree.potentials)));
+        optimise(&mut tree, &candidates);
+        // Moving each potential by its noise hides the gains that could be mere rounding.
+        let blur = |(node, potential): (usize, &f64)| {
+            potential + if node < sources { -4.0 } else { 4.0 } * NOISE * potential.abs()
+        };
+        let fresh = matrix.price(
+            &tree.potentials.iter().enumerate().map(blur).collect::<Vec<f64>>(),
+            -4.0 * NOISE * tree.scale,
+        );
         if fresh.is_empty() {
             return tree;
         }
@@ -74,24 +77,26 @@ fn solve(first: &Cloud, second: &Cloud, is_squared: bool) -> Tree {
 }
 
 /// Pivots on the best arc of one block after another, until no candidate gains.
-fn optimise(tree: &mut Tree, candidates: &[Arc], tolerance: f64) {
+fn optimise(tree: &mut Tree, candidates: &[Arc]) {
     // Neighbouring candidates share an end, so each block takes from all over the list.
     let count = candidates.len().isqrt().max(1);
     let blocks: Vec<Vec<Arc>> =
         (0..count).map(|k| candidates.iter().skip(k).step_by(count).copied().collect()).collect();
     let mut idle = 0;
     for (round, block) in blocks.iter().cycle().enumerate() {
-        let (mut lowest, mut best) = (-tolerance, None);
+        let (mut lowest, mut best) = (0.0, None);
         for arc in block {
             let slack = tree.reduced_cost(arc);
             if slack < lowest {
                 std::hint::cold_path();
-                (lowest, best) = (slack, Some(arc));
+                if slack < -tree.noise(arc) {
+                    (lowest, best) = (slack, Some(arc));
+                }
             }
         }
         idle = if best.is_some() { 0 } else { idle + 1 };
         best.into_iter().for_each(|arc| tree.pivot(arc));
-        if round % 1024 == 0 || idle > count {
+        if round % 1024 == 0 || idle > count || lowest < -30.0 * tree.scale {
             tree.recompute_potentials();
         }
         if idle > count {

@@ -1,6 +1,8 @@
 //! The basis of the network simplex method: a spanning tree that carries a feasible plan.
 
 const NONE: u32 = u32::MAX;
+/// The relative error of a potential between two recomputations.
+pub(super) const NOISE: f64 = 1e-13;
 
 /// Sinks are numbered after the sources.
 #[derive(Clone, Copy)]
@@ -28,6 +30,8 @@ pub(super) struct Tree {
     pub flows: Vec<i128>,
     /// Along each arc of the tree, the source's minus the sink's is the cost.
     pub potentials: Vec<f64>,
+    /// The median size of a potential.
+    pub scale: f64,
     /// Room for every node.
     queue: Vec<u32>,
 }
@@ -45,6 +49,7 @@ impl Tree {
             costs: vec![0.0; count],
             flows: vec![0; count],
             potentials: vec![0.0; count],
+            scale: 0.0,
             queue: vec![NONE; count + 1],
         };
         let mut neighbours = vec![Vec::new(); count];
@@ -73,16 +78,30 @@ impl Tree {
         arc.cost - self.potentials[arc.source as usize] + self.potentials[arc.sink as usize]
     }
 
-    /// Clears the rounding that pivots have left in the potentials.
+    /// The part of an arc's reduced cost that may be rounding.
+    pub fn noise(&self, arc: &Arc) -> f64 {
+        NOISE
+            * (self.scale
+                + self.potentials[arc.source as usize].abs()
+                + self.potentials[arc.sink as usize].abs())
+    }
+
+    /// Clears the rounding that pivots have left in the potentials. They are summed with their
+    /// errors carried, and centred on their median, so that a far outlier costs the others no digits.
     pub fn recompute_potentials(&mut self) {
         let count = self.list_subtree(0);
-        self.potentials[0] = 0.0;
+        let mut sums = vec![(0.0f64, 0.0); count];
         for &node in &self.queue[1..count] {
-            let (node, sign) =
-                (node as usize, if (node as usize) < self.sources { 1.0 } else { -1.0 });
-            self.potentials[node] =
-                self.potentials[self.parents[node] as usize] + sign * self.costs[node];
+            let (node, (high, low)) = (node as usize, sums[self.parents[node as usize] as usize]);
+            let step = if node < self.sources { self.costs[node] } else { -self.costs[node] };
+            let sum = high + step;
+            sums[node] = (sum, low + ((high - (sum - (sum - high))) + (step - (sum - high))));
         }
+        let median = *sums.clone().select_nth_unstable_by(count / 2, |a, b| a.0.total_cmp(&b.0)).1;
+        self.potentials =
+            sums.iter().map(|(high, low)| (high - median.0) + (low - median.1)).collect();
+        let mut sizes: Vec<f64> = self.potentials.iter().map(|potential| potential.abs()).collect();
+        self.scale = *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1;
     }
 
     /// Sends as much as possible round the cycle that `arc` closes, and swaps it into the tree.

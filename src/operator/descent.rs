@@ -17,6 +17,8 @@ const LINE_SEARCH_TRIALS: usize = 12;
 const EXTRA_REACH: f64 = 30.0;
 /// A weight below this leaves no trace in F, so its point just takes Sinkhorn's step.
 const WEIGHTLESS: f64 = 1e-200;
+/// The change of a log wanted weight in one step below which a relaxed target counts as steady.
+const STEADY_WEIGHTS: f64 = 0.1;
 /// Iterations on one stand-in.
 const SPARSE_BUDGET: usize = 60;
 /// How often a stand-in may be missing, or fail to halve the error, before L-BFGS takes over.
@@ -50,8 +52,12 @@ impl Descent<'_> {
         let mut best = (current.image.clone(), current.marginal);
         let mut history = History::default();
         while !current.marginal.meets(tolerance) && self.iterations < self.budget {
-            let next = if current.marginal.error <= tolerance && history.is_empty() {
-                // Only light points are still wrong. F cannot see them, but Sinkhorn's step mends them.
+            // F cannot see light points that are still wrong, but Sinkhorn's step mends them. And while
+            // the wanted weights move fast, secants go stale at once, but that step contracts by τ.
+            let softness = 1.0 / self.operator.problem().relaxation().target - 1.0;
+            let is_unsteady = softness * current.marginal.worst_ratio.ln() > STEADY_WEIGHTS;
+            let next = if is_unsteady || (current.marginal.error <= tolerance && history.is_empty())
+            {
                 Some(self.evaluate(
                     zip_with(&current.image.log_g, &self.sinkhorn_step(&current), |g, step| {
                         g + step
@@ -84,7 +90,7 @@ impl Descent<'_> {
             };
             let is_stuck = next.marginal.error <= tolerance
                 && next.marginal.worst_ratio > 0.99 * current.marginal.worst_ratio;
-            if is_stuck && !history.is_empty() {
+            if is_unsteady || (is_stuck && !history.is_empty()) {
                 history = History::default();
             } else {
                 history.record(

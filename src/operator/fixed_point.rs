@@ -14,6 +14,8 @@ const COOLING: f64 = 4.0;
 /// Annealing starts where the product of the clouds' radii is at most this many variances
 /// for each dimension, up to 16: the more there are, the less of that product a pair attains.
 const EASY_SPREAD: f64 = 64.0;
+/// At this τₛτₜ or below, annealing costs more than it saves.
+const FAST_CONTRACTION: f64 = 0.99;
 /// The marginal error at which annealing moves on.
 const ANNEALING_TOLERANCE: f64 = 0.03;
 
@@ -123,6 +125,10 @@ fn anneal(
         .log(COOLING)
         .ceil()
         .max(0.0) as i32;
+
+    // A relaxed iteration contracts by τₛτₜ whatever the variance, so it has no long plateaus.
+    let contraction = problem.relaxation().source * problem.relaxation().target;
+    let levels = if contraction <= FAST_CONTRACTION { 0 } else { levels };
 
     // Annealing follows variance × log g, which tends to a limit.
     let mut guess = GaussianGuess::new(problem, problem.epsilon() * COOLING.powi(levels))

@@ -8,9 +8,10 @@ use crate::support::*;
 
 const POINTS: [[f64; 2]; 6] =
     [[0.5, 0.0], [-1.25, 2.0], [0.0, 0.75], [3.5, -1.5], [1.0, 0.0], [-0.125, 2.25]];
-const FILES: [(&str, &str); 11] = [
+const FILES: [(&str, &str); 12] = [
     ("plain.npy", ""),
     ("fortran-big-endian.npy", ""),
+    ("half.npy", ""),
     ("one.npz", ""),
     ("two.npz", "--embedding points"),
     ("snappy.parquet", ""),
@@ -117,4 +118,13 @@ fn fuzzed_files_never_panic() {
             ),
         }
     }
+}
+
+#[test]
+fn a_model_remembers_its_embedding() {
+    let sandbox = Sandbox::new();
+    sandbox.run("fit @/formats/csr.h5ad --time-column day --embedding X_umap -o m");
+    let starts =
+        sandbox.run("sample m --from @/formats/csr.h5ad --at-time 2 --from-time 2 --time 2");
+    assert_eq!(column(&starts, 3), [1.25, -3.5]);
 }

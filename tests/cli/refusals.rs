@@ -70,13 +70,14 @@ fn an_input_is_never_overwritten() {
     let sandbox = Sandbox::fitted();
     sandbox.write("table", sandbox.read("a.csv"));
     for command in [
-        "fit table b.csv -o ./table",
+        "plot m -o ./m",
         "sample m -o m",
         "sample m --from a.csv -o a.csv",
         "eval m b.csv --what drift -o b.csv",
     ] {
         sandbox.fails(command, 2, &["input"]);
     }
+    sandbox.fails("fit a.csv b.csv -o table", 2, &["--output"]);
     sandbox.fails("fit a.csv a.csv -o b.csv", 2, &["--output"]);
     sandbox.fails("fit a.csv b.csv -o absent/m", 2, &["absent/m"]);
 }

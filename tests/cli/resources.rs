@@ -150,3 +150,20 @@ fn outputs_have_the_usual_permissions_and_follow_links() {
     );
     assert_eq!(cells(&String::from_utf8(sandbox.read("s.csv")).unwrap()).len(), 1);
 }
+
+#[test]
+fn a_long_thin_problem_takes_no_large_table() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.npy",
+        npy("60000, 1", &(0..60_000).map(|k| f64::from(k) / 6e4).collect::<Vec<f64>>()),
+    );
+    assert_outcome(
+        &shell(
+            &sandbox,
+            "ulimit -d 200000; $H fit a.npy a.npy --epsilon 1e-5 --potential sinkhorn --tolerance 0.1 -o m",
+        ),
+        0,
+        "",
+    );
+}

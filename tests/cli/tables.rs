@@ -52,6 +52,9 @@ fn every_way_of_saving_gives_the_same_points() {
             text(",Unnamed: 0,x,y\n0,0,0.5,-1.25\n1,1,2.0,0.75\n2,2,-3.5,1000.125\n"),
         ),
         ("NumPy", text("# x y\n5.0e-01 -1.25e+00\n2.0e+00 7.5e-01\n-3.5e+00 1.000125e+03\n")),
+        ("numbers for names", text(",450,520\na,0.5,-1.25\nb,2.0,0.75\nc,-3.5,1000.125\n")),
+        ("a title with a number", text("Plate,3\n\nx,y\n0.5,-1.25\n2,0.75\n-3.5,1000.125\n")),
+        ("IDs like comments", text("id,x,y\n# 1,0.5,-1.25\n# 2,2,0.75\n#3,-3.5,1000.125\n")),
         (
             "aligned",
             text("     x         y\n   0.5     -1.25\n     2      0.75\n  -3.5  1000.125\n"),
@@ -82,7 +85,7 @@ fn every_way_of_saving_gives_the_same_points() {
 
 #[test]
 fn a_flaw_or_an_ambiguity_is_named_with_its_place() {
-    let cases: [(&str, &[&str]); 24] = [
+    let cases: [(&str, &[&str]); 26] = [
         ("x,y\n0.5,1.5\n\n2.5,\n", &["row 4, column y", "missing"]),
         ("x,y\nNA,NA\n0.5,1.5\n", &["row 2, column x", "missing"]),
         ("x,y\n0.5,1.5\n#N/A,2.5\n", &["row 3, column x", "missing"]),
@@ -102,6 +105,8 @@ fn a_flaw_or_an_ambiguity_is_named_with_its_place() {
         ("x,y,day\n0.5,1.5,2\n1.5,2.5,2.5\n", &["column day", "--time-column day"]),
         ("x;y\n0,5;3.076,8\n1,5;2.000,5\n", &["row 2, column y", "3.076,8"]),
         ("id,x\na,0.5\nb,1.5\nTotal,2\n", &["row 4", "summary"]),
+        ("x,y\n0.5,1.5\n########,2.5\n1.5,2.5\n", &["row 3, column x", "####"]),
+        ("id,x\na,0.5\nMean,0.5\nSD,0\n", &["row 3", "summary"]),
         ("x,x\n0.5,1.5\n", &["several columns named x"]),
         ("0,1\n0.5,1.5\n", &["row 1", "--header"]),
         ("x\n0,5\n1,25\n", &["decimal commas"]),
@@ -150,4 +155,54 @@ fn columns_are_matched_by_name_and_reported() {
     sandbox.fails("fit a.csv b.csv -o m", 2, &["b.csv", "x, z", "a.csv", "x, y"]);
     sandbox.write("b.csv", "7.5,-2.5,0.5\n");
     sandbox.fails("sample m --from b.csv", 2, &["3 unnamed", "x, y"]);
+}
+
+#[test]
+fn a_first_row_of_integers_above_many_floats_is_in_doubt() {
+    let sandbox = Sandbox::new();
+    let body = "0.5,1.5\n".repeat(30);
+    for (first, rows) in [("0,1", 30), ("0,0", 31)] {
+        sandbox.write("t.csv", format!("{first}\n{body}"));
+        assert_eq!(sandbox.points_in("t.csv", "").len(), rows);
+    }
+    sandbox.write("t.csv", format!("450,520\n{body}"));
+    sandbox.fails("fit t.csv t.csv -o m", 2, &["row 1", "--header"]);
+}
+
+#[test]
+fn an_empty_row_is_told_of_and_never_shifts_a_result() {
+    let sandbox = Sandbox::fitted();
+    sandbox.write("t.csv", "x1,x2\n0.5,1.5\n,\n1.5,0.25\n");
+    assert!(
+        String::from_utf8_lossy(&sandbox.output("distance t.csv a.csv").stderr)
+            .contains("skipped the empty rows 3")
+    );
+    sandbox.fails("eval m t.csv --what drift", 2, &["t.csv", "row 3"]);
+}
+
+#[test]
+fn times_may_be_named_days_or_float32() {
+    let sandbox = Sandbox::new();
+    for (times, expected) in [
+        (["E8.5", "E10"], [8.5, 10.0]),
+        (["day 12", "day 3"], [3.0, 12.0]),
+        (["0.10000000149011612", "0.5"], [0.1, 0.5]),
+    ] {
+        sandbox.write("t.csv", format!("stage,x\n{},0.5\n{},1.5\n", times[0], times[1]));
+        assert_eq!(
+            sandbox.json("fit t.csv --time-column stage --epsilon 1 -o m")["times"],
+            serde_json::json!(expected)
+        );
+        // The model remembers the column, so its times are not pooled.
+        sandbox.fails("eval m t.csv --what drift", 2, &["--at-time"]);
+    }
+}
+
+#[test]
+fn a_file_of_weights_is_matched_by_id() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "id,x\na,0.5\nb,1.5\n");
+    sandbox.write("w.csv", "id,w\nb,3\na,1\n");
+    sandbox.run("fit t.csv t.csv --source-weights w.csv -o m");
+    assert_eq!(column(&sandbox.run("sample m --time 0 -n 4"), 3), [0.5, 1.5, 1.5, 1.5]);
 }

@@ -88,3 +88,22 @@ fn small_assignments_agree_with_brute_force() {
         );
     }
 }
+
+#[test]
+fn a_far_point_that_both_clouds_share_costs_no_accuracy() {
+    for far in [1e3, 1e6, 1e9] {
+        let [first, second] = [1, 2].map(|seed| {
+            let mut values = synthetic::normal(299, 1, seed).unwrap().into_values();
+            values.push(far);
+            values.sort_by(f64::total_cmp);
+            values
+        });
+        let sorted =
+            (first.iter().zip(&second).map(|(x, y)| (x - y).powi(2)).sum::<f64>() / 300.0).sqrt();
+        assert_close(
+            &[Metric::W2.between(&line(&first).into(), &line(&second).into(), 0).unwrap()],
+            &[sorted],
+            1e-10,
+        );
+    }
+}

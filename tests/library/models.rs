@@ -1,7 +1,7 @@
 //! The model file.
 
 use hermite_bridge::course::Quantity;
-use hermite_bridge::io::{Annotations, Model};
+use hermite_bridge::io::{Annotations, Model, Origin};
 use hermite_bridge::{Class, Error, FitOptions, Points, Sampling, Schedule};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -14,7 +14,13 @@ fn model(options: &FitOptions, points: usize) -> Model {
     let ids = Some((0..points).map(|k| format!("cell {k}")).collect());
     let annotations = vec![Annotations { ids, labels: None }, Annotations::default()];
     Model {
-        columns: Some(vec!["x".into(), "é".into()]), annotations, ..Model::new(bridge, report)
+        origin: Origin {
+            columns: Some(vec!["x".into(), "é".into()]),
+            embedding: Some("X_umap".into()),
+            time_column: None,
+        },
+        annotations,
+        ..Model::new(bridge, report)
     }
 }
 

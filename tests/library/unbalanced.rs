@@ -92,3 +92,32 @@ fn a_relaxed_fit_drops_a_far_outlier_and_converges() {
     );
     assert!(bridge.growth().unwrap()[300] < 1e-100 && fitted_weights(&bridge)[300] < 1e-100);
 }
+
+/// The plain iteration contracts by τₛτₜ, which bounds the steps that it needs.
+#[test]
+fn displaced_clouds_at_small_epsilon_need_no_more_than_the_plain_iteration() {
+    let source = hermite_bridge::synthetic::normal(200, 2, 1).unwrap();
+    let target =
+        map(&hermite_bridge::synthetic::normal(150, 2, 2).unwrap(), |y| vec![y[0] + 3.0, y[1]]);
+    for (source_tau, target_tau, epsilon) in [
+        (1.0, 0.5, 0.1),
+        (0.9, 0.9, 0.01),
+        (1.0, 0.95, 0.003),
+        (1.0, 0.98, 0.003),
+        (0.5, 1.0, 0.01),
+        (0.999, 0.999, 0.01),
+    ] {
+        let problem = Problem::with_epsilon(source.clone(), target.clone(), epsilon).unwrap();
+        let (_, report) = problem
+            .unbalanced(Relaxation { source: source_tau, target: target_tau })
+            .unwrap()
+            .fit(&FitOptions::default())
+            .unwrap();
+        let plain = (1e-3f64 * epsilon / 50.0).ln() / f64::ln(source_tau * target_tau);
+        assert!(
+            (report.iterations as f64) < plain.min(1500.0),
+            "{} at {target_tau}",
+            report.iterations
+        );
+    }
+}

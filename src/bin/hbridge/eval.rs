@@ -5,7 +5,7 @@ use hermite_bridge::course::Quantity;
 use hermite_bridge::io::TableWriter;
 use hermite_bridge::{Result, Schedule};
 
-use crate::options::{Hardware, Reader};
+use crate::options::{Hardware, Reader, note_other_time};
 
 /// Evaluate a bridge's potential, drift or mean endpoint at given points
 #[derive(Args)]
@@ -18,7 +18,7 @@ pub struct Eval {
     /// What to evaluate
     #[arg(long, value_enum)]
     what: Quantity,
-    /// When the paths are at the points [default: the start]; for the potential, which interval of a course [default: the last]
+    /// When the paths are at the points [default: the start, or in a course the points' own time]; for the potential, which interval of a course
     #[arg(long, value_name = "T")]
     time: Option<f64>,
     /// For paths that run from the target to the source
@@ -44,13 +44,12 @@ impl Eval {
         let [Some(data)] = self.reader.for_model([Some(&self.points)], &model)? else {
             unreachable!("one path was given")
         };
-        let values = model.course.evaluate(
-            self.what,
-            &data.points,
-            self.time,
-            self.reverse,
-            self.schedule,
-        )?;
+        let time = self.time.or_else(|| data.distinct_times().pop().filter(|_| model.is_course));
+        if time.is_none() && self.what != Quantity::LogPotential {
+            note_other_time(&data, &model, "--time");
+        }
+        let values =
+            model.course.evaluate(self.what, &data.points, time, self.reverse, self.schedule)?;
         let names = if self.what == Quantity::LogPotential {
             vec!["log_potential".into()]
         } else {

@@ -59,7 +59,7 @@ impl Fit {
         if hermite_bridge::io::holds_points(&self.output) {
             return Err(setting(
                 "output",
-                "has the extension of a table; name the model like bridge.safetensors",
+                "is a file of data, or is named like one; name the model like bridge.safetensors",
             ));
         }
         let files = [Some(self.source.as_path()), self.target.as_deref()];
@@ -76,10 +76,12 @@ impl Fit {
                 self.reader.pair([&self.source, target], self.settings.weights())?;
             let problem =
                 noise.problem(source.cloud()?, target.cloud()?, self.horizon.unwrap_or(1.0))?;
-            let (columns, annotations) =
-                (source.columns.or(target.columns), vec![source.annotations, target.annotations]);
+            let (origin, annotations) = (
+                self.reader.origin(source.columns.or(target.columns)),
+                vec![source.annotations, target.annotations],
+            );
             let model =
-                Model { columns, annotations, ..fit(&problem.unbalanced(relaxation)?, &options)? };
+                Model { origin, annotations, ..fit(&problem.unbalanced(relaxation)?, &options)? };
             (model, vec![("source columns", source.summary), ("target columns", target.summary)])
         } else if self.horizon.is_some() {
             return Err(setting(
@@ -97,7 +99,11 @@ impl Fit {
                     bar(&title(k), progress)
                 })?;
             (
-                Model { columns: table.columns, annotations, ..Model::of_course(course, reports) },
+                Model {
+                    origin: self.reader.origin(table.columns),
+                    annotations,
+                    ..Model::of_course(course, reports)
+                },
                 vec![("columns", table.summary)],
             )
         };

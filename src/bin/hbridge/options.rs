@@ -4,8 +4,10 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use hermite_bridge::io::{Dataset, Model, Selection, Weights};
+use hermite_bridge::io::{Dataset, Model, Origin, Selection, Weights, list};
 use hermite_bridge::{Device, Error, Result};
+
+use crate::console;
 
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]
@@ -75,6 +77,11 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// What a model should remember of how its points were read.
+    pub fn origin(&self, columns: Option<Vec<String>>) -> Origin {
+        Origin { columns, embedding: self.embedding.clone(), time_column: self.time_column.clone() }
+    }
+
     pub fn picks_a_time(&self) -> bool {
         !self.at_time.is_empty()
     }
@@ -83,7 +90,7 @@ impl Reader {
     pub fn selection(&self, weights: &[Option<&Path>]) -> Selection {
         Selection {
             columns: self.columns.clone(),
-            expected: None,
+            expected: Origin::default(),
             ignored: weights.iter().flatten().map(|name| name.display().to_string()).collect(),
             id_column: self.id_column.clone(),
             label_column: self.label_column.clone(),
@@ -99,11 +106,11 @@ impl Reader {
         if self.at_time.len() > files.len() {
             return Err(setting("at-time", "gives more times than there are files of points"));
         }
-        let read = |(k, (path, selection)): (usize, &(&Path, Selection))| {
-            Dataset::read(path, selection)?
-                .snapshot(self.at_time.get(k).or(self.at_time.first()).copied())
+        let snapshot = |(k, (path, selection)): (usize, &(&Path, Selection))| {
+            read(path, selection)?.snapshot(self.at_time.get(k).or(self.at_time.first()).copied())
         };
-        let datasets: Vec<Dataset> = files.iter().enumerate().map(read).collect::<Result<_>>()?;
+        let datasets: Vec<Dataset> =
+            files.iter().enumerate().map(snapshot).collect::<Result<_>>()?;
         match self
             .at_time
             .iter()
@@ -138,14 +145,49 @@ impl Reader {
         paths: [Option<&Path>; N],
         model: &Model,
     ) -> Result<[Option<Dataset>; N]> {
-        let selection = Selection { expected: model.columns.clone(), ..self.selection(&[]) };
+        let selection = Selection { expected: model.origin.clone(), ..self.selection(&[]) };
         let files: Vec<_> = paths.iter().flatten().map(|&path| (path, selection.clone())).collect();
         let mut datasets = self.snapshots(&files)?;
         for dataset in &mut datasets {
-            dataset.align(model.columns.as_deref(), model.course.dim(), "the model")?;
+            if let (Some(line), None) = (dataset.empty_rows.first(), &dataset.annotations.ids) {
+                let reason = "is empty, so without IDs the results would not line up with the rows; remove it";
+                return Err(Error::Input(format!(
+                    "{}: row {line} {reason}",
+                    dataset.path.display()
+                )));
+            }
+            dataset.align(model.origin.columns.as_deref(), model.course.dim(), "the model")?;
         }
         let mut datasets = datasets.into_iter();
         Ok(paths.map(|path| path.and_then(|_| datasets.next())))
+    }
+}
+
+/// Reads a file, and tells of any rows that held nothing.
+pub fn read(path: &Path, selection: &Selection) -> Result<Dataset> {
+    let dataset = Dataset::read(path, selection)?;
+    if !dataset.empty_rows.is_empty() {
+        console::tell(
+            "note",
+            &format!("{}: skipped the empty rows {}", path.display(), list(&dataset.empty_rows)),
+        );
+    }
+    Ok(dataset)
+}
+
+/// Tells the user if points whose own time lies within the model's are taken to be at another.
+pub fn note_other_time(dataset: &Dataset, model: &Model, option: &str) {
+    if let (&[own], &[first, .., last]) = (&dataset.distinct_times()[..], model.course.times())
+        && first < own
+        && own < last
+    {
+        console::tell(
+            "note",
+            &format!(
+                "{} is at time {own}, but is taken to be at the start; to change that, pass {option}",
+                dataset.path.display()
+            ),
+        );
     }
 }
 

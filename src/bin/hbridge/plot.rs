@@ -61,7 +61,7 @@ impl Plot {
 
 pub fn save(picture: Picture, model: &Model, path: &Path, inputs: &[&Path]) -> Result<()> {
     let mut output = OutputFile::create(path, inputs)?;
-    let svg = Picture { names: model.columns.clone(), ..picture }.draw(&model.course)?;
+    let svg = Picture { names: model.origin.columns.clone(), ..picture }.draw(&model.course)?;
     output.write_with(|file| file.write_all(svg.as_bytes()))?;
     output.commit()
 }

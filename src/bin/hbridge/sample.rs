@@ -5,7 +5,7 @@ use hermite_bridge::io::{Dataset, TableWriter};
 use hermite_bridge::{Method, Result, Sampler, Sampling, Schedule};
 
 use crate::console;
-use crate::options::{Hardware, Reader, setting};
+use crate::options::{Hardware, Reader, note_other_time, setting};
 
 /// Draw paths from a bridge or a time course
 #[derive(Args)]
@@ -82,6 +82,9 @@ impl Sample {
         let writer = TableWriter::create(self.output.as_deref(), &inputs)?;
         let model = self.hardware.load(&self.model)?;
         let [from, reference] = self.reader.for_model(files, &model)?;
+        if let (Some(from), None, false) = (&from, self.from_time, model.is_course) {
+            note_other_time(from, &model, "--from-time");
+        }
         let sampler = model.course.sampler(&Sampling {
             times: self.time.clone(),
             starts: from.as_ref().map(Dataset::cloud).transpose()?,

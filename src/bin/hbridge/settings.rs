@@ -108,7 +108,7 @@ impl Settings {
             let mut selection = reader.selection(&self.weights());
             selection.weights =
                 weights.map(|name| Weights::ColumnOrFile(name.into())).or(selection.weights);
-            Dataset::read(path, &selection)
+            crate::options::read(path, &selection)
         };
         let [for_leaving, for_arriving] = self.weights();
         let leaving = read(for_leaving)?;

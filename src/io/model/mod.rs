@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::table::Reading;
-use super::{Annotations, OutputFile, bad_file};
+use super::{Annotations, Origin, OutputFile, bad_file};
 use crate::{Bridge, Cloud, Course, Device, Diffusion, Problem, Report, Result};
 use container::Tensors;
 pub use transitions::TransitionTable;
@@ -27,8 +27,8 @@ pub struct Model {
     pub reports: Vec<Report>,
     /// Whether it was fitted as a time course, even one of two times.
     pub is_course: bool,
-    /// The names of the coordinates.
-    pub columns: Option<Vec<String>>,
+    /// The names of the coordinates, and how else the points were read.
+    pub origin: Origin,
     /// The IDs and labels of each snapshot.
     pub annotations: Vec<Annotations>,
 }
@@ -38,7 +38,7 @@ struct Description {
     version: u32,
     is_course: bool,
     times: Vec<f64>,
-    columns: Option<Vec<String>>,
+    origin: Origin,
     intervals: Vec<Report>,
 }
 
@@ -51,7 +51,7 @@ impl Model {
     /// A model of a time course, without names, IDs or labels.
     pub fn of_course(course: Course, reports: Vec<Report>) -> Self {
         let annotations = vec![Annotations::default(); course.times().len()];
-        Self { course, reports, is_course: true, columns: None, annotations }
+        Self { course, reports, is_course: true, origin: Origin::default(), annotations }
     }
 
     /// The bridge, or in a course, that of the first interval.
@@ -66,7 +66,7 @@ impl Model {
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.
     pub fn column_names(&self) -> Vec<String> {
-        self.columns.clone().unwrap_or_else(|| super::default_names(self.course.dim()))
+        self.origin.columns.clone().unwrap_or_else(|| super::default_names(self.course.dim()))
     }
 
     /// The report as one object. A course has its `times`, and each fit's report under `intervals`.
@@ -139,7 +139,7 @@ impl Model {
             version: FORMAT_VERSION,
             is_course: self.is_course,
             times: self.course.times().to_vec(),
-            columns: self.columns.clone(),
+            origin: self.origin.clone(),
             intervals: self
                 .reports
                 .iter()
@@ -149,7 +149,7 @@ impl Model {
     }
 
     fn decode(bytes: &[u8]) -> Reading<Self> {
-        let (tensors, Description { is_course, times, columns, intervals, .. }) =
+        let (tensors, Description { is_course, times, origin, intervals, .. }) =
             Tensors::open(bytes)?;
         let bridge = |(k, report): (usize, &Report)| -> Reading<Bridge> {
             let [source, target] =
@@ -173,7 +173,7 @@ impl Model {
             course,
             reports: intervals,
             is_course,
-            columns,
+            origin,
             annotations: tensors.json("annotations")?,
         };
         model.check().map(|()| model)
@@ -196,7 +196,7 @@ impl Model {
         let counts_agree =
             self.reports.len() == bridges.len() && self.annotations.len() == bridges.len() + 1;
         let is_named_well =
-            self.columns.as_ref().is_none_or(|columns| columns.len() == self.course.dim());
+            self.origin.columns.as_ref().is_none_or(|columns| columns.len() == self.course.dim());
         if counts_agree
             && is_named_well
             && bridges.iter().zip(self.annotations.windows(2)).all(suits)
@@ -205,6 +205,13 @@ impl Model {
         }
         Err("its reports, column names, IDs or labels do not suit its points".into())
     }
+}
+
+/// Whether a file starts as a model does.
+pub(super) fn is_model(path: &Path) -> bool {
+    let mut start = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
+        && container::looks_like_ours(&start)
 }
 
 fn store_cloud(tensors: &mut Tensors, prefix: &str, cloud: &Cloud) {

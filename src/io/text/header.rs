@@ -1,5 +1,7 @@
 //! Telling titles, the header and the first row of data apart.
 
+use std::collections::HashSet;
+
 use super::cells::{is_missing, number, unescape_formula};
 use super::records::{Record, Records, is_comment};
 use crate::io::table::Reading;
@@ -35,9 +37,10 @@ pub(super) fn read_top(
     let is_data = |row: &Record| {
         let starts_with_word = row.cells().next().is_some_and(|cell| number(cell).is_none());
         let filled = row.cells().filter(|cell| !cell.is_empty()).count();
-        // A short row such as `Experiment 12` is a title, but only above a header.
+        // A short or lone row such as `Experiment 12` is a title, but only above a header.
+        let stands_apart = rows.iter().all(|next| next.line != row.line + 1);
         let is_title = starts_with_word
-            && filled < width
+            && (filled < width || stands_apart)
             && rows.iter().any(|r| r.line > row.line && numbers_in(r) == 0);
         (numbers_in(row) > 0 && !is_title) || row.cells().all(is_missing)
     };
@@ -104,22 +107,34 @@ fn is_numeric_header(rows: &[Record]) -> Reading<bool> {
         first.cells().zip(second.cells()).filter(|pair| number(pair.1).is_some()).map(|pair| pair.0)
     };
     let numerals: Vec<&str> = above_numbers().filter(|cell| number(cell).is_some()).collect();
-    if numerals.is_empty() || !numerals.iter().enumerate().all(|(k, cell)| *cell == k.to_string()) {
+    let are_distinct_integers = numerals.iter().all(|cell| cell.parse::<u32>().is_ok())
+        && numerals.iter().collect::<HashSet<_>>().len() == numerals.len();
+    if numerals.is_empty() || !are_distinct_integers {
         return Ok(false);
     }
-    let has_index = first.cells().next() == Some("");
+    let count_up = numerals.iter().enumerate().all(|(k, cell)| *cell == k.to_string());
+    let is_index = |(k, row): (usize, &Record)| {
+        row.cells()
+            .next()
+            .is_some_and(|cell| number(cell).is_none_or(|n| n == k as f64 || n == k as f64 + 1.0))
+    };
+    let has_index =
+        first.cells().next() == Some("") && (count_up || rest.iter().enumerate().all(is_index));
     let has_words = above_numbers().any(|cell| number(cell).is_none() && !is_missing(cell));
-    if has_index || (has_words && numerals.len() > 1) {
+    if has_index || (count_up && has_words && numerals.len() > 1) {
         return Ok(true);
     }
     // pandas writes every float with a point, so a bare integer further down means typed data.
     let is_typed = rest.iter().any(|row| row.cells().any(|cell| cell.parse::<i64>().is_ok()));
     let is_long = rest.len() * numerals.len() >= 40;
+    if !count_up && (is_typed || !is_long) {
+        return Ok(false);
+    }
     match (numerals.len(), is_typed, is_long) {
         (_, true, false) | (1, true, _) | (1, _, false) => Ok(false),
-        (2.., false, true) => Ok(true),
+        (2.., false, true) if count_up => Ok(true),
         _ => Err(format!(
-            "row {} could be a point or pandas' column names; say which with --header yes or no",
+            "row {} could be a point or column names; say which with --header yes or no",
             first.line
         )
         .into()),
@@ -128,7 +143,12 @@ fn is_numeric_header(rows: &[Record]) -> Reading<bool> {
 
 /// NumPy writes its header as a comment on the line above the data.
 fn commented_header(text: &str, separator: u8, first: &Record) -> Option<Vec<String>> {
-    let line = text.lines().nth(first.line.checked_sub(2)?).filter(|line| is_comment(line))?;
+    let line = text
+        .lines()
+        .take(first.line - 1)
+        .filter(|line| !line.trim().is_empty())
+        .last()
+        .filter(|line| is_comment(line))?;
     let mut record = Record::default();
     Records::new(line.trim_start_matches(['#', ' ']), separator).advance(&mut record).ok()?;
     (record.width() == first.width() && numbers_in(&record) == 0).then(|| names_in(&record))

@@ -32,7 +32,7 @@ pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
     let mut text = detector.guess(None, Utf8Detection::Allow).decode(&bytes).0;
     if text.contains('\0') {
         return Err(
-            "it is not a text table, and its extension names no other format that can be read"
+            "it is not a text table, .npy, .npz, .parquet or .h5ad; save it as one, such as CSV"
                 .into(),
         );
     }
@@ -87,24 +87,26 @@ pub(super) fn parse(text: &str, selection: &Selection) -> Reading<Table> {
         !(is_blank && (column.name.is_empty() || !named))
     });
     refuse_totals(&table)?;
-    if records.empty_rows > 0 {
-        table.notes.push(format!("skipped {} rows of empty cells", records.empty_rows));
-    }
+    let is_between_rows =
+        |line: &usize| table.lines.first() < Some(line) && Some(line) < table.lines.last();
+    table.empty_rows = records.empty_rows.into_iter().filter(is_between_rows).collect();
     Ok(table)
 }
 
-/// A spreadsheet's closing row of totals would pass for a point.
+/// A spreadsheet's closing rows of totals would pass for points.
 fn refuse_totals(table: &Table) -> Reading<()> {
+    const WORDS: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
     for column in &table.columns {
-        if let Cells::Text(cells) = &column.cells
-            && let Some((last, rest)) = cells.split_last()
-            && ["total", "totals", "grand total", "sum", "mean", "average"]
-                .contains(&last.to_lowercase().as_str())
-            && !rest.contains(last)
-        {
+        let Cells::Text(cells) = &column.cells else { continue };
+        let is_summary = |&row: &usize| {
+            WORDS.contains(&cells[row].to_lowercase().as_str())
+                && cells.iter().filter(|cell| **cell == cells[row]).count() == 1
+        };
+        if let Some(row) = (cells.len().saturating_sub(8)..cells.len()).find(is_summary) {
             return Err(format!(
-                "{}: {last:?} marks a summary, not a point; remove the row",
-                table.locate(rest.len(), column)
+                "{}: {:?} marks a summary, not a point; remove such rows",
+                table.locate(row, column),
+                cells[row]
             )
             .into());
         }

@@ -33,8 +33,8 @@ pub(super) struct Records<'a> {
     text: &'a str,
     reader: Reader<&'a [u8]>,
     separator: u8,
-    /// Rows of separators alone, as spreadsheets leave them.
-    pub empty_rows: usize,
+    /// The lines that hold separators alone: a spreadsheet's blank rows, or pandas' rows of NaN.
+    pub empty_rows: Vec<usize>,
 }
 
 impl<'a> Records<'a> {
@@ -45,7 +45,7 @@ impl<'a> Records<'a> {
             .flexible(true)
             .delimiter(separator)
             .from_reader(text.as_bytes());
-        Self { text, reader, separator, empty_rows: 0 }
+        Self { text, reader, separator, empty_rows: Vec::new() }
     }
 
     /// Reads the next row into `record`, and says whether there was one.
@@ -64,8 +64,13 @@ impl<'a> Records<'a> {
                 return Err(format!("row {}: a quote is never closed", record.line).into());
             }
             if record.cells().all(str::is_empty) {
-                self.empty_rows += usize::from(!row.trim().is_empty());
-            } else if !is_comment(row) {
+                self.empty_rows.extend((!row.trim().is_empty()).then_some(record.line));
+                continue;
+            }
+            // With numbers after it, a `#` is an ID, or Excel's `####` for a narrow column.
+            let has_numbers =
+                !record.spaced && record.cells().skip(1).any(|cell| number(cell).is_some());
+            if has_numbers || !is_comment(row) {
                 return Ok(true);
             }
         }

@@ -79,7 +79,7 @@ impl Driver for Nvidia {
 
     fn allocate(&self, bytes: usize) -> Outcome<Box<dyn Memory>> {
         // SAFETY: any bytes are valid bytes.
-        Ok(Box::new(unsafe { self.stream.alloc::<u8>(bytes) }.map_err(describe)?))
+        Ok(Box::new(Allocation(unsafe { self.stream.alloc::<u8>(bytes) }.map_err(describe)?)))
     }
 
     unsafe fn launch(&self, launch: &Launch) -> Outcome<()> {
@@ -97,20 +97,27 @@ impl Driver for Nvidia {
     }
 }
 
-impl Memory for CudaSlice<u8> {
+struct Allocation(CudaSlice<u8>);
+
+impl Drop for Allocation {
+    /// cudarc frees a slice in the context of the current thread, which may never have had one.
+    fn drop(&mut self) {
+        let _ = self.0.context().bind_to_thread();
+    }
+}
+
+impl Memory for Allocation {
     fn address(&self) -> u64 {
-        self.device_ptr(self.stream()).0
+        self.0.device_ptr(self.0.stream()).0
     }
 
     fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
         // A copy from pageable memory has left `bytes` by the time that the call returns.
-        self.stream().clone().memcpy_htod(bytes, self).map_err(describe)
+        self.0.stream().clone().memcpy_htod(bytes, &mut self.0).map_err(describe)
     }
 
     fn read(&self, bytes: &mut [u8]) -> Outcome<()> {
-        self.stream()
-            .memcpy_dtoh(self, bytes)
-            .and_then(|()| self.stream().synchronize())
-            .map_err(describe)
+        let stream = self.0.stream();
+        stream.memcpy_dtoh(&self.0, bytes).and_then(|()| stream.synchronize()).map_err(describe)
     }
 }

@@ -87,6 +87,21 @@ fn compare_with_the_cpu() {
 }
 
 #[test]
+fn a_sampler_can_be_dropped_on_a_thread_that_never_used_the_gpu() {
+    let problem =
+        Problem::new(synthetic::normal(30, 2, 1).unwrap(), synthetic::normal(30, 2, 2).unwrap())
+            .unwrap();
+    let bridge = problem
+        .fit(&FitOptions { device: Device::Cuda, ..FitOptions::with(Class::Sinkhorn) })
+        .unwrap()
+        .0;
+    assert_eq!(
+        bridge.sample(&Sampling::default()).unwrap(),
+        bridge.sample(&Sampling::default()).unwrap()
+    );
+}
+
+#[test]
 fn memory_that_runs_out_is_an_error_that_names_it() {
     let outcome = Device::Cuda.run(|| Ok(Gpu::shared().unwrap().allocate(1 << 45).address()));
     assert!(
@@ -95,7 +110,7 @@ fn memory_that_runs_out_is_an_error_that_names_it() {
 }
 
 #[test]
-fn auto_leaves_small_jobs_and_those_in_linear_time_to_the_cpu() {
+fn auto_keeps_to_the_cpu_for_small_or_linear_jobs_and_once_memory_runs_out() {
     assert_eq!(Device::Auto.for_job(2000 * 2000, 2, 60), Device::Cpu);
     assert_eq!(Device::Auto.for_job(20_000 * 20_000, 30, 60), Device::Auto);
     let device = |dim, size| {
@@ -109,6 +124,14 @@ fn auto_leaves_small_jobs_and_those_in_linear_time_to_the_cpu() {
         kernel.device_name()
     };
     assert!(device(2, 100_000) == "cpu" && device(5, 200).starts_with("cuda"));
+
+    // This comes last, because the GPU is then given up for good.
+    let job = || {
+        let name = device(5, 200);
+        (name != "cpu").then(|| Gpu::shared().unwrap().allocate(1 << 45));
+        Ok(name)
+    };
+    assert_eq!(Device::Auto.run(job).unwrap(), "cpu");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::lattice::{Lattice, convolve_and_rotate};
-use super::{Axis, Grid, MAX_DIM, SMALLEST_SUM};
+use super::{Axis, Grid, MAX_DIM, SMALLEST_SUM, SourceTerms};
 use crate::kernel::Pass;
 use crate::numeric::squared_distance;
 
@@ -41,46 +41,61 @@ struct Tables {
 impl Grid {
     /// (0, the source drawn) for each query, or NaN where a direct draw is needed.
     pub(super) fn draws(&self, pass: &Pass, levels: &[f64]) -> Vec<f64> {
-        let tables = self.tables(pass);
-        // By then a direct draw would have been as cheap. Giving up biases nothing.
-        let patience = 30 + pass.biases.len() / 500;
+        let sources = self.source_terms(pass);
+        let tables = self.tables(pass, &sources.inside);
         let mut output = vec![f64::NAN; 2 * levels.len()];
-        output.par_chunks_mut(2).enumerate().with_min_len(256).for_each_init(
-            Vec::new,
-            |running, (i, output)| {
-                let query = self.place(pass.kernel.queries.row(i), Axis::place_query);
-                if self.axes.iter().zip(query).any(|(axis, place)| place.abs() > axis.half) {
-                    return;
-                }
-                let mut rng = Xoshiro256PlusPlus::seed_from_u64(levels[i].to_bits());
-                for _ in 0..patience {
-                    let Some((source, bound)) =
-                        self.propose(&tables, self.cell(&query), running, &mut rng)
-                    else {
-                        return;
-                    };
-                    let gap = squared_distance(
-                        &query,
-                        &self.place(pass.kernel.sources.unit.row(source), Axis::place_source),
-                    );
-                    if rng.random::<f64>() * bound < (-gap / 2.0).exp() {
-                        return output.copy_from_slice(&[0.0, source as f64]);
-                    }
-                }
-            },
-        );
+        let draw = |running: &mut Vec<f64>, (i, output): (usize, &mut [f64])| {
+            let query = self.place(pass.kernel.queries.row(i), Axis::place_query);
+            let rng = &mut Xoshiro256PlusPlus::seed_from_u64(levels[i].to_bits());
+            if let Some(source) = self
+                .holds(&query)
+                .then(|| self.draw(pass, (&tables, &sources), &query, running, rng))
+                .flatten()
+            {
+                output.copy_from_slice(&[0.0, source as f64]);
+            }
+        };
+        output.par_chunks_mut(2).enumerate().with_min_len(256).for_each_init(Vec::new, draw);
         output
     }
 
-    fn place(&self, point: &[f64], on_axis: impl Fn(&Axis, f64) -> f64) -> [f64; MAX_DIM] {
-        std::array::from_fn(|k| self.axes.get(k).map_or(0.0, |axis| on_axis(axis, point[k])))
+    fn draw(
+        &self,
+        pass: &Pass,
+        (tables, sources): (&Tables, &SourceTerms),
+        query: &[f64; MAX_DIM],
+        running: &mut Vec<f64>,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> Option<usize> {
+        let kernel =
+            |place: &[f64; MAX_DIM], term: f64| (term - squared_distance(query, place) / 2.0).exp();
+        let strays: Vec<f64> =
+            running_sums(sources.strays.iter().map(|(_, term, place)| kernel(place, *term)))
+                .collect();
+        let stray_mass =
+            Some(strays.last().copied().unwrap_or(0.0)).filter(|mass| mass.is_finite())?;
+        // After so many rejections a direct draw would have been as cheap. Giving up biases nothing.
+        for _ in 0..30 + pass.biases.len() / 500 {
+            let (source, bound, mass) = self.propose(tables, self.cell(query), running, rng)?;
+            // The strays are proposed with their true masses, so they are always accepted.
+            if rng.random::<f64>() * (mass + stray_mass) < stray_mass {
+                return Some(sources.strays[pick(&strays, |sum| *sum, rng)].0);
+            }
+            if rng.random::<f64>() * bound
+                < kernel(&self.place(pass.kernel.sources.unit.row(source), Axis::place_source), 0.0)
+            {
+                return Some(source);
+            }
+        }
+        None
     }
 
     fn cell(&self, place: &[f64; MAX_DIM]) -> [usize; MAX_DIM] {
         std::array::from_fn(|k| {
-            self.axes
-                .get(k)
-                .map_or(0, |axis| ((place[k] + axis.half) / self.lattice.spacings[k]) as usize)
+            self.axes.get(k).map_or(0, |axis| {
+                ((place[k].clamp(-axis.half, axis.half) + axis.half) / self.lattice.spacings[k])
+                    as usize
+            })
         })
     }
 
@@ -91,8 +106,7 @@ impl Grid {
             .fold(0, |offset, k| offset * self.lattice.counts[k] + cell[k])
     }
 
-    fn tables(&self, pass: &Pass) -> Tables {
-        let (terms, _) = self.source_terms(pass);
+    fn tables(&self, pass: &Pass, terms: &[f64]) -> Tables {
         let sources = pass.kernel.sources.unit.rows();
         let cells: Vec<usize> = sources
             .map(|source| self.offset(&self.cell(&self.place(source, Axis::place_source)), 0))
@@ -120,40 +134,46 @@ impl Grid {
         Tables { bounds, partial_sums, starts, members }
     }
 
-    /// A source, and the bound on its kernel from the query's cell. `None` if the sum underflows.
+    /// A source, the bound on its kernel from the query's cell, and the sum of all masses under the
+    /// bound. `None` if that underflows.
     fn propose(
         &self,
         tables: &Tables,
         mut cell: [usize; MAX_DIM],
         running: &mut Vec<f64>,
         rng: &mut Xoshiro256PlusPlus,
-    ) -> Option<(usize, f64)> {
-        let mut bound = 1.0;
+    ) -> Option<(usize, f64, f64)> {
+        let (mut bound, mut whole_mass) = (1.0, None);
         // From the last axis to the first, the query's cell turns into the source's.
         for k in (0..self.axes.len()).rev() {
             let (kernel, table) = (tables.bounds[k].col_as_slice(cell[k]), &tables.partial_sums[k]);
             cell[k] = 0;
             let masses = table[self.offset(&cell, k)..].iter().step_by(table.len() / kernel.len());
-            let mut total = 0.0;
             running.clear();
-            running.extend(masses.zip(kernel).map(|(mass, kernel)| {
-                total += mass * kernel;
-                total
-            }));
-            if total <= SMALLEST_SUM {
-                return None;
-            }
-            let level = rng.random::<f64>() * total;
-            cell[k] = running.partition_point(|&sum| sum <= level && sum < total);
+            running.extend(running_sums(masses.zip(kernel).map(|(mass, kernel)| mass * kernel)));
+            // Giving up after the first axis would depend on the proposal, and bias the draw.
+            let least = if whole_mass.is_none() { SMALLEST_SUM } else { 0.0 };
+            whole_mass = whole_mass.or(Some(*running.last().filter(|&&mass| mass > least)?));
+            cell[k] = pick(running, |sum| *sum, rng);
             bound *= kernel[cell[k]];
         }
         let cell = self.offset(&cell, 0);
         let members = &tables.members[tables.starts[cell]..tables.starts[cell + 1]];
-        let total = members.last()?.0;
-        let level = rng.random::<f64>() * total;
-        Some((
-            members[members.partition_point(|member| member.0 <= level && member.0 < total)].1,
-            bound,
-        ))
+        Some((members[pick(members, |member| member.0, rng)].1, bound, whole_mass?))
     }
+}
+
+fn running_sums(masses: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
+    let mut total = 0.0;
+    masses.map(move |mass| {
+        total += mass;
+        total
+    })
+}
+
+/// An index drawn in proportion to the steps of a running sum, whose total must be positive.
+fn pick<T>(items: &[T], running_sum: impl Fn(&T) -> f64, rng: &mut Xoshiro256PlusPlus) -> usize {
+    let total = running_sum(&items[items.len() - 1]);
+    let level = rng.random::<f64>() * total;
+    items.partition_point(|item| running_sum(item) <= level && running_sum(item) < total)
 }

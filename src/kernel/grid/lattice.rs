@@ -29,6 +29,14 @@ impl Lattice {
         self.counts.iter().map(|&count| count as f64).product()
     }
 
+    /// The numbers in all the columns, or in one axis's matrix if those are more.
+    pub fn largest_table(&self, columns: f64) -> f64 {
+        self.counts
+            .iter()
+            .map(|&count| (count as f64).powi(2))
+            .fold(self.nodes() * columns, f64::max)
+    }
+
     /// Of clearing, adding and convolving one column, and of the convolutions' matrices.
     pub fn cost(&self) -> f64 {
         let sides = self.counts.iter().map(|&count| count as f64);

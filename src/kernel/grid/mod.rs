@@ -3,7 +3,8 @@
 //! On each axis, both clouds are shifted and stretched, keeping x·y, until they fill the same
 //! interval and the kernel has unit variance. A lattice on that box then carries the sums, because
 //! the kernel acts on it one axis at a time. Every term on the way is positive, so the error of
-//! each output is relative, however many decades the weights span.
+//! each output is relative, however many decades the weights span. The few sources that lie outside
+//! the box are added one by one.
 
 mod draws;
 mod lattice;
@@ -14,11 +15,13 @@ use super::{Device, Kernel, Pass, Request};
 use lattice::Lattice;
 use sums::Window;
 
-const MAX_DIM: usize = 3;
-/// The most numbers on one lattice: 32 MB of them.
+pub(super) const MAX_DIM: usize = 3;
+/// The most numbers in one table: 32 MB of them.
 const MAX_NODES: f64 = (1 << 22) as f64;
 /// Relative to the largest weight, a sum below this may owe too much to the exponential's floor.
 const SMALLEST_SUM: f64 = 1e-120;
+/// A stray source's term above this, as a log, could overflow.
+const LARGEST_LOG: f64 = 600.0;
 /// How many times faster than the CPU's direct sums a GPU is taken to be.
 const GPU_SPEEDUP: f64 = 100.0;
 
@@ -40,6 +43,15 @@ impl Axis {
     fn place_source(&self, y: f64) -> f64 {
         (y - self.source_middle) * self.source_stretch
     }
+}
+
+/// The sources' shares of the exponent, less the largest of those within the box.
+struct SourceTerms {
+    /// −∞ for a source outside the box.
+    inside: Vec<f64>,
+    top: f64,
+    /// The sources outside, each with its term and its place.
+    strays: Vec<(usize, f64, [f64; MAX_DIM])>,
 }
 
 /// The plan of one pass.
@@ -104,10 +116,15 @@ impl Grid {
                 .collect(),
         };
         let columns = if let Request::Means(_) = request { request.width() as f64 } else { 1.0 };
-        let fitting =
-            options.into_iter().filter(|(_, lattice, _)| lattice.nodes() * columns <= MAX_NODES);
+        let strays = 2.5
+            * columns
+            * (sources.frame.strays as f64 * queries
+                + kernel.frame.strays as f64 * (points - queries) / 2.0);
+        let fitting = options
+            .into_iter()
+            .filter(|(_, lattice, _)| lattice.largest_table(columns) <= MAX_NODES);
         let priced = fitting.map(|(cost, lattice, window)| {
-            (5e4 + cost + columns * lattice.cost(), lattice, window)
+            (5e4 + strays + cost + columns * lattice.cost(), lattice, window)
         });
         let (cost, lattice, window) = priced.min_by(|a, b| a.0.total_cmp(&b.0))?;
         Some((cost, Self { axes, lattice, window }))
@@ -122,9 +139,8 @@ impl Grid {
         }
     }
 
-    /// The exponent is (this for the source) − |ξ − η|²/2 + [`Grid::query_term`]. Returns the
-    /// sources' terms less the largest, and that largest.
-    fn source_terms(&self, pass: &Pass) -> (Vec<f64>, f64) {
+    /// The exponent is (this for the source) − |ξ − η|²/2 + [`Grid::query_term`].
+    fn source_terms(&self, pass: &Pass) -> SourceTerms {
         let term = |(source, bias): (&[f64], &f64)| {
             let on_axis = |(axis, &y): (&Axis, &f64)| {
                 pass.scale * axis.query_middle * (y - axis.source_middle)
@@ -134,9 +150,34 @@ impl Grid {
         };
         let mut terms: Vec<f64> =
             pass.kernel.sources.unit.rows().zip(&pass.biases).map(term).collect();
-        let top = crate::numeric::max(&terms);
-        terms.iter_mut().for_each(|term| *term -= top);
-        (terms, top)
+        let mut strays = Vec::new();
+        for (j, source) in pass
+            .kernel
+            .sources
+            .unit
+            .rows()
+            .enumerate()
+            .filter(|_| pass.kernel.sources.frame.strays > 0)
+        {
+            let place = self.place(source, Axis::place_source);
+            if !self.holds(&place) {
+                strays.push((j, std::mem::replace(&mut terms[j], f64::NEG_INFINITY), place));
+            }
+        }
+        let top = crate::numeric::max(&terms).max(-1e300);
+        terms
+            .iter_mut()
+            .chain(strays.iter_mut().map(|stray| &mut stray.1))
+            .for_each(|term| *term -= top);
+        SourceTerms { inside: terms, top, strays }
+    }
+
+    fn place(&self, point: &[f64], on_axis: impl Fn(&Axis, f64) -> f64) -> [f64; MAX_DIM] {
+        std::array::from_fn(|k| self.axes.get(k).map_or(0.0, |axis| on_axis(axis, point[k])))
+    }
+
+    fn holds(&self, place: &[f64; MAX_DIM]) -> bool {
+        self.axes.iter().zip(place).all(|(axis, place)| place.abs() <= axis.half)
     }
 
     fn query_term(&self, pass: &Pass, query: &[f64]) -> f64 {

@@ -65,7 +65,7 @@ impl<'a, S: Simd, const VECTORS: usize> Stencils<'a, S, VECTORS> {
     }
 
     /// Takes on a batch of points, whose coordinate on an axis `place` gives, and adds the log of
-    /// each one's own factor to `logs`. A point outside the box gets NaN.
+    /// each one's own factor to `logs`. A point outside the box is taken to be on its edge.
     #[inline(always)]
     pub fn place(
         &mut self,
@@ -81,14 +81,13 @@ impl<'a, S: Simd, const VECTORS: usize> Stencils<'a, S, VECTORS> {
             let (per_node, nodes) = (1.0 / lattice.spacings[k], lattice.counts[k]);
             ratios.fill(0.0);
             for point in 0..count.min(BATCH) {
-                let place = place(point, k);
-                let position = (place.clamp(-axis.half, axis.half) + axis.half) * per_node;
+                let position =
+                    (place(point, k).clamp(-axis.half, axis.half) + axis.half) * per_node;
                 let cell = (position as usize).min(nodes - 4 * VECTORS);
                 let fraction = position - cell as f64;
                 self.corners[point] = self.corners[point] * nodes + cell;
                 ratios[point] = 2.0 * self.decay * fraction;
-                let own = -self.decay * fraction * (fraction + 2.0 * Self::MIDDLE);
-                logs[point] += if place.abs() <= axis.half { own } else { f64::NAN };
+                logs[point] -= self.decay * fraction * (fraction + 2.0 * Self::MIDDLE);
             }
             exponentiate(self.simd, ratios);
         }

@@ -16,9 +16,9 @@ use rayon::prelude::*;
 
 use super::lattice::{Lattice, convolve_and_rotate};
 use super::stencil::{BATCH, Stencils, exponentiate};
-use super::{Axis, Grid, SMALLEST_SUM};
+use super::{Axis, Grid, LARGEST_LOG, SMALLEST_SUM, SourceTerms};
 use crate::kernel::{Pass, Request};
-use crate::numeric::add_scaled;
+use crate::numeric::{add_scaled, squared_distance};
 
 /// The largest s.
 const WIDEST: f64 = 0.125;
@@ -71,7 +71,8 @@ impl Grid {
     fn sums_with<const VECTORS: usize>(&self, pass: &Pass, window: Window) -> Vec<f64> {
         let (level, width, nodes) =
             (pass.kernel.sources.level, pass.request.width(), self.lattice.nodes() as usize);
-        let (terms, top) = self.source_terms(pass);
+        let sources = self.source_terms(pass);
+        let terms = &sources.inside;
         let tasks = (terms.len() * window.nodes.pow(self.axes.len() as u32) / (8 * nodes))
             .clamp(2, MAX_TASKS);
         let task = terms.len().div_ceil(tasks.min((1 << 24) / (nodes * width))).max(TASK);
@@ -91,8 +92,7 @@ impl Grid {
 
         let mut output = vec![f64::NAN; pass.kernel.queries.len() * width];
         output.par_chunks_mut(TASK * width).enumerate().for_each(|(k, output)| {
-            dispatch!(level, simd => self.gather::<_, VECTORS>(simd, pass, window, k * TASK, &fields, output));
-            output.iter_mut().step_by(width).for_each(|log_sum| *log_sum += top);
+            dispatch!(level, simd => self.gather::<_, VECTORS>(simd, pass, window, k * TASK, (&fields, &sources), output));
         });
         output
     }
@@ -150,28 +150,44 @@ impl Grid {
         pass: &Pass,
         window: Window,
         first: usize,
-        fields: &[Vec<f64>],
+        (fields, sources): (&[Vec<f64>], &SourceTerms),
         output: &mut [f64],
     ) {
         let (mut stencils, queries, width) =
             (Stencils::<S, VECTORS>::new(simd, self, window), &pass.kernel.queries, fields.len());
         for (first, output) in (first..).step_by(BATCH).zip(output.chunks_mut(BATCH * width)) {
-            let mut logs = [0.0; BATCH];
-            stencils.place(
-                output.len() / width,
-                |point, k| self.axes[k].place_query(queries.row(first + point)[k]),
-                &mut logs,
-            );
+            let (mut logs, mut places) = ([0.0; BATCH], [Default::default(); BATCH]);
+            for (point, place) in places[..output.len() / width].iter_mut().enumerate() {
+                *place = self.place(queries.row(first + point), Axis::place_query);
+            }
+            stencils.place(output.len() / width, |point, k| places[point][k], &mut logs);
             for (k, field) in fields.iter().enumerate() {
                 for (point, row) in output.chunks_exact_mut(width).enumerate() {
                     row[k] = stencils.gather(point, field);
                 }
             }
+            for (j, term, place) in &sources.strays {
+                let mut terms = [0.0; BATCH];
+                for ((exponent, query), log) in terms.iter_mut().zip(&places).zip(logs) {
+                    *exponent =
+                        (term - squared_distance(query, place) / 2.0 - log).min(LARGEST_LOG + 1.0);
+                }
+                exponentiate(simd, &mut terms);
+                for (row, term) in output.chunks_exact_mut(width).zip(terms) {
+                    row[0] += term;
+                    if let Request::Means(values) = pass.request {
+                        add_scaled(&mut row[1..], term, values.row(*j));
+                    }
+                }
+            }
             for (point, row) in output.chunks_exact_mut(width).enumerate() {
-                let sum = row[0];
+                let (sum, log_sum) = (row[0], row[0].ln());
                 row[1..].iter_mut().for_each(|moment| *moment /= sum);
-                let log_sum = if sum > SMALLEST_SUM { sum.ln() + logs[point] } else { f64::NAN };
-                row[0] = log_sum + self.query_term(pass, queries.row(first + point));
+                let is_exact =
+                    sum > SMALLEST_SUM && log_sum < LARGEST_LOG && self.holds(&places[point]);
+                let left_out =
+                    logs[point] + sources.top + self.query_term(pass, queries.row(first + point));
+                row[0] = if is_exact { log_sum + left_out } else { f64::NAN };
             }
         }
     }

@@ -1,0 +1,233 @@
+"""Prints the tables of docs/performance.md. Start it through benches/peers/run."""
+
+import argparse
+import dataclasses
+import json
+import os
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import hermite_bridge as hb
+import numpy as np
+import ot
+from ours import best_time, hbridge, library_time, process_time, ratio, row, save, table, verify
+from solvers import Peer, euler_baseline, fastest_peer
+from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
+
+
+FIT = "fit a.npy b.npy -o m --device cpu"
+
+
+def fit(options: argparse.Namespace) -> None:
+    """Finding each peer's best settings takes a quarter of an hour, so they are cached."""
+    known = json.loads(options.cache.read_text()) if options.cache.exists() else {}
+    table(
+        "Workload",
+        "Fastest peer",
+        "Its seconds",
+        "`sinkhorn`",
+        "Command",
+        "Python",
+        "`auto`",
+        "It takes",
+        "`hermite`",
+        "`log-hermite`",
+    )
+    for workload in workloads(options.data):
+        if workload.name not in known:
+            found = fastest_peer(workload)
+            known[workload.name] = found and dataclasses.asdict(found)
+            options.cache.write_text(json.dumps(known))
+        if not known[workload.name]:
+            row(workload.name, "none converged")
+            continue
+        peer = Peer(**known[workload.name])
+        solve = peer.prepare(workload)
+        if not marginal_error(workload, solve()[0]) <= TOLERANCE:
+            raise SystemExit(
+                f"{peer} misses the tolerance on {workload.name}; delete {options.cache}"
+            )
+        theirs = best_time(solve, budget=3)
+
+        save(workload)
+        command = f"{FIT} --epsilon {workload.epsilon}"
+        process = process_time(f"{command} --potential sinkhorn")
+        verify(workload, TOLERANCE)
+        taken = json.loads(hbridge(f"{command} --json"))["potential"]
+        verify(workload, 0.01)
+        python = best_time(
+            partial(
+                hb.fit,
+                workload.source,
+                workload.target,
+                epsilon=workload.epsilon,
+                potential="sinkhorn",
+                device="cpu",
+            )
+        )
+        # A Hermite class is timed by itself where `auto` finds that it, or a simpler one, serves.
+        classes = ["sinkhorn", "auto"] + {
+            "hermite": ["hermite", "log-hermite"],
+            "log-hermite": ["log-hermite"],
+        }.get(taken, [])
+        ours = {
+            name: ratio(theirs, library_time(workload, f"--potential {name}")) for name in classes
+        }
+        row(
+            workload.name,
+            peer,
+            theirs,
+            ours["sinkhorn"],
+            ratio(theirs, process),
+            ratio(theirs, python),
+            ours["auto"],
+            f"`{taken}`",
+            ours.get("hermite", ""),
+            ours.get("log-hermite", ""),
+        )
+
+
+def sampling(_: argparse.Namespace) -> None:
+    workload = roll_to_curve(2000, 0.25)
+    save(workload)
+    log_g = hb.fit(workload.source, workload.target, epsilon=0.25).log_potential(workload.target)
+    theirs = best_time(euler_baseline(workload, log_g, steps=100), budget=3)
+    table("Workload", "JAX's Euler, seconds", "Exact", "Euler")
+    row(
+        "2,000 paths, 100 steps",
+        theirs,
+        *(ratio(theirs, library_time(workload, f"--job {job}")) for job in ("exact", "euler")),
+    )
+
+
+def peak_megabytes(line: str) -> int:
+    """By way of GNU time, since a child of this large process would inherit its peak."""
+    command = ["time", "-f", "%M", os.environ["HBRIDGE"], *line.split()]
+    return int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1]) // 1024
+
+
+def scaling(_: argparse.Namespace) -> None:
+    table("`hbridge fit`, then `sample`", "Class", "Seconds", "Peak MB")
+    rng = np.random.default_rng(0)
+    wide = [
+        Workload(f"Normal, {n:,}, d = 30, ε = 0.2", *rng.normal(size=(2, n, 30)), 0.2)
+        for n in (20_000, 100_000)
+    ]
+    for workload in (roll_to_curve(100_000, 0.25), roll_to_curve(1_000_000, 0.25), *wide):
+        save(workload)
+        for potential in ("sinkhorn", "auto") if workload.source.shape[1] == 2 else ("auto",):
+            lines = [
+                f"{FIT} --epsilon {workload.epsilon} --potential {potential}",
+                "sample m --time 0.5 --device cpu -o s.npy",
+            ]
+            peaks: list[int] = []
+            seconds = best_time(
+                lambda lines=lines, peaks=peaks: peaks.extend(map(peak_megabytes, lines)), budget=4
+            )
+            row(workload.name, f"`{potential}`", seconds, max(peaks))
+
+
+def distance(_: argparse.Namespace) -> None:
+    table("4,000 × 4,000", "Metric", "POT's seconds", "Command", "Difference")
+    rng = np.random.default_rng(0)
+    for dim in (2, 50):
+        workload = Workload("", rng.normal(size=(4000, dim)), rng.normal(1, 2, size=(4000, dim)), 0)
+        save(workload)
+        for metric, cost, power in (("w1", "euclidean", 1), ("w2", "sqeuclidean", 0.5)):
+            values: list[float] = []
+
+            def with_pot(
+                w: Workload = workload, cost: str = cost, values: list[float] = values
+            ) -> None:
+                values.append(ot.emd2([], [], ot.dist(w.source, w.target, cost), numItermax=10**9))
+
+            theirs, line = best_time(with_pot), f"distance a.npy b.npy --metric {metric}"
+            difference = abs(float(hbridge(line)) - values[0] ** power)
+            row(
+                f"d = {dim}",
+                metric.upper(),
+                theirs,
+                ratio(theirs, process_time(line)),
+                f"{difference:.0e}",
+            )
+
+
+def mlp(_: argparse.Namespace) -> None:
+    from network import train
+
+    workload, steps = roll_to_curve(2000, 0.25), 300
+    save(workload)
+    table(f"Swiss roll, {steps} steps", "PyTorch's seconds", "Command")
+    for batch, width in ((2000, 64), (1000, 64), (64, 128)):
+        theirs = best_time(partial(train, workload, batch, steps, width), budget=3)
+        shape = f"--batch {batch} --width {width} --steps {steps}"
+        line = f"{FIT} --epsilon 0.25 --potential mlp {shape}"
+        row(f"batch {batch}, width {width}", theirs, ratio(theirs, process_time(line)))
+
+
+def python(_: argparse.Namespace) -> None:
+    table("Python's time over Rust's", "`fit`, `sinkhorn`", "`fit`, `auto`", "`sample`")
+    for workload in (roll_to_curve(2000, 0.25), roll_to_curve(1_000_000, 0.25)):
+        save(workload)
+        call = partial(hb.fit, workload.source, workload.target, epsilon=0.25, device="cpu")
+        pairs = [
+            (partial(call, potential="sinkhorn"), "--potential sinkhorn"),
+            (call, ""),
+            (call().sample, "--job exact"),
+        ]
+        budget = 1 if len(workload.source) < 10_000 else 4
+        row(
+            workload.name,
+            *(
+                f"{best_time(job, budget) / (library_time(workload, flags) or 0):.2f}"
+                for job, flags in pairs
+            ),
+        )
+
+
+def commands(_: argparse.Namespace) -> None:
+    table("Seconds, in the plane", "4,000 points", "10⁶ points")
+    lines = [
+        "generate swiss-roll -n {} -o a.npy",
+        "generate swiss-roll -n {} -o a.csv",
+        "generate s-curve -n {} -o b.npy",
+        "generate s-curve -n {} -o b.csv",
+        "fit a.npy b.npy -o m --potential sinkhorn",
+        "fit a.csv b.csv -o m --potential sinkhorn",
+        "info m",
+        "sample m -o s.npy",
+        "sample m -o s.csv",
+        "eval m a.npy --what drift -o s.npy",
+        "eval m b.npy --what log-potential -o s.npy",
+        "distance a.npy b.npy",
+        "plot m -o p.svg",
+    ]
+    times = [
+        [process_time(line.format(count), budget=0.3) for line in lines]
+        for count in (4000, 1_000_000)
+    ]
+    for line, small, large in zip(lines, *times, strict=True):
+        row(f"`{line.format('N')}`", small, large)
+
+
+def main() -> None:
+    parts = {
+        part.__name__: part for part in (fit, sampling, scaling, distance, mlp, python, commands)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
+    parser.add_argument(
+        "--data", type=lambda path: Path(path).resolve(), help="the single-cell data"
+    )
+    parser.add_argument("--cache", type=Path, required=True)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
+        for name in options.parts or parts:
+            parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
