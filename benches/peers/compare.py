@@ -16,7 +16,6 @@ from ours import best_time, hbridge, library_time, process_time, ratio, row, sav
 from solvers import Peer, euler_baseline, fastest_peer
 from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
 
-
 FIT = "fit a.npy b.npy -o m --device cpu"
 
 

@@ -124,11 +124,8 @@ class Bridge:
             positions, rows, note = self._model.sample(non_negative(paths), run)
         if note:
             warnings.warn(note, RuntimeWarning, stacklevel=2)
-        return (
-            positions
-            if time is not None and np.ndim(time)
-            else positions.reshape(positions.shape[1:])
-        )
+        is_one_time = time is None or np.ndim(time) == 0
+        return Paths(positions[0] if is_one_time else positions, rows.astype(np.intp))
 
     def drift(
         self,
