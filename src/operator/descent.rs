@@ -53,8 +53,9 @@ impl Descent<'_> {
         let mut history = History::default();
         while !current.marginal.meets(tolerance) && self.iterations < self.budget {
             // F cannot see light points that are still wrong, but Sinkhorn's step mends them. And while
-            // the wanted weights move fast, secants go stale at once, but that step contracts by τ.
-            let softness = 1.0 / self.operator.problem().relaxation().target - 1.0;
+            // relaxed weights move fast, secants go stale at once, but that step contracts by τ.
+            let relaxation = self.operator.problem().relaxation();
+            let softness = 1.0 / relaxation.source.min(relaxation.target) - 1.0;
             let is_unsteady = softness * current.marginal.worst_ratio.ln() > STEADY_WEIGHTS;
             let next = if is_unsteady || (current.marginal.error <= tolerance && history.is_empty())
             {
