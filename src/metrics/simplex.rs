@@ -144,7 +144,7 @@ impl Matrix {
         let (rows, columns) = (self.sources.div_ceil(RANGES), self.sinks.div_ceil(RANGES));
         let price_rows = |first: usize| {
             let (mut arcs, mut by_sink) = (Vec::new(), vec![(limit, None); self.sinks]);
-            for i in first..self.sources.min(first + rows) {
+            for (i, of_source) in of_sources.iter().enumerate().skip(first).take(rows) {
                 let row = self.values[i * self.sinks..][..self.sinks]
                     .chunks(columns)
                     .zip(of_sinks.chunks(columns));
@@ -155,7 +155,7 @@ impl Matrix {
                     for (j, ((cost, of_sink), by_sink)) in
                         costs.iter().zip(of_sinks).zip(by_sink).enumerate()
                     {
-                        let slack = cost - of_sources[i] + of_sink;
+                        let slack = cost - of_source + of_sink;
                         if (slack < by_source.0) | (slack < by_sink.0) {
                             std::hint::cold_path();
                             by_source = if slack < by_source.0 {
