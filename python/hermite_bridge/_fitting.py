@@ -90,7 +90,8 @@ def fit(
             ("target", target, target_weights),
         )
     ]
-    chosen = _single(epsilon, sigma, unbalanced, options) | {"embedding": embedding}
+    chosen = _single(epsilon, sigma, unbalanced, options)
+    chosen["embedding"] = embedding
     with running(threads, progress) as run:
         model = _native.Model.fit(clouds[0], clouds[1], horizon, chosen, run)
     return Bridge(_warn_of_shortfalls(model), chosen["device"], threads)
@@ -139,7 +140,8 @@ def fit_course(
 
     leaving = weighted(source_weights)
     arriving = leaving if target_weights is source_weights else weighted(target_weights)
-    chosen = _single(epsilon, sigma, unbalanced, options) | {"embedding": embedding}
+    chosen = _single(epsilon, sigma, unbalanced, options)
+    chosen["embedding"] = embedding
     chosen["time_column"] = time_column if isinstance(time_column, str) else None
     with running(threads, progress) as run:
         model = _native.Model.fit_course(leaving, arriving, chosen, run)
