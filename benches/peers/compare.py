@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -166,6 +167,13 @@ def mlp(_: argparse.Namespace) -> None:
         row(f"batch {batch}, width {width}", theirs, ratio(theirs, process_time(line)))
 
 
+def overhead(workload: Workload, job: Callable[[], object], flags: str, rounds: int) -> float:
+    """The two take turns, because a machine's speed drifts by more than they differ."""
+    times = [(best_time(job, 0.5), library_time(workload, flags) or 0) for _ in range(rounds)]
+    in_python, in_rust = map(min, zip(*times, strict=True))
+    return in_python / in_rust
+
+
 def python(_: argparse.Namespace) -> None:
     table("Python's time over Rust's", "`fit`, `sinkhorn`", "`fit`, `auto`", "`sample`")
     for workload in (roll_to_curve(2000, 0.25), roll_to_curve(1_000_000, 0.25)):
@@ -176,14 +184,8 @@ def python(_: argparse.Namespace) -> None:
             (call, ""),
             (call().sample, "--job exact"),
         ]
-        budget = 1 if len(workload.source) < 10_000 else 4
-        row(
-            workload.name,
-            *(
-                f"{best_time(job, budget) / (library_time(workload, flags) or 0):.2f}"
-                for job, flags in pairs
-            ),
-        )
+        rounds = 10 if len(workload.source) < 10_000 else 2
+        row(workload.name, *(f"{overhead(workload, *pair, rounds):.2f}" for pair in pairs))
 
 
 def commands(_: argparse.Namespace) -> None:
