@@ -1,4 +1,4 @@
-//! The kernel against the hardware's limit, as ratios within one run.
+//! The kernel's direct sums against the hardware's limit, as ratios within one run.
 //!
 //! The limit is a bare loop of the same vector width: d multiply-adds, one exponential and one
 //! addition per pair, on data in the first-level cache, with no running maximum and no output.
@@ -43,7 +43,10 @@ fn compare<T: Real, const D: usize>(accuracy: f64) {
     let pool = |threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads start")
     };
-    let sum = || drop(black_box(kernel.log_sums(&log_weights, 1.0)));
+    let direct = || kernel.direct_log_sums(&log_weights, 1.0);
+    let usual = kernel.log_sums(&log_weights, 1.0);
+    approx::assert_abs_diff_eq!(direct()[..], usual[..], epsilon = 2.0 * accuracy + 1e-10);
+    let sum = || drop(black_box(direct()));
     let (one, two) = (pool(1), pool(2));
     let jobs: [&dyn Fn(); 3] = [
         &|| dispatch!(Level::new(), simd => bare_loop::<_, T, D>(simd)),

@@ -128,6 +128,15 @@ impl Kernel {
         self.pass(log_weights, variance, Request::Sums).run().0
     }
 
+    /// [`Kernel::log_sums`] pair by pair on the CPU, even where another back end is faster.
+    pub fn direct_log_sums(&self, log_weights: &[f64], variance: f64) -> Vec<f64> {
+        let pass = self.pass(log_weights, variance, Request::Sums);
+        let mut log_sums = vec![f64::NAN; self.queries.len()];
+        simd::fill_gaps(&pass, &mut log_sums);
+        pass.restore(&mut log_sums);
+        log_sums
+    }
+
     /// The log-sums, and each query's softmax-weighted mean of `values`, which has a row per source.
     pub fn means(&self, log_weights: &[f64], variance: f64, values: &Points) -> (Vec<f64>, Points) {
         assert_eq!(values.len(), log_weights.len(), "values need one row per source");
