@@ -122,6 +122,11 @@ impl Problem {
         self.source.points().dim()
     }
 
+    /// The same process and relaxation between other clouds of this dimension.
+    pub(crate) fn between(&self, source: Cloud, target: Cloud) -> Self {
+        Self { source, target, ..*self }
+    }
+
     /// The problem with source and target exchanged.
     pub fn swapped(&self) -> Self {
         let relaxation =

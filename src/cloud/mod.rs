@@ -1,8 +1,11 @@
 //! Weighted points.
 
+mod landmarks;
 mod points;
 mod spread;
 
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Par};
 use nalgebra::DMatrix;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
 use rand::SeedableRng;
@@ -86,11 +89,15 @@ impl Cloud {
 
     /// The weighted covariance.
     pub fn covariance(&self) -> DMatrix<f64> {
-        let (mut offsets, dim) = (self.points.relative_to(&self.mean()), self.points.dim());
-        for (row, weight) in offsets.values_mut().chunks_exact_mut(dim).zip(&self.weights) {
-            row.iter_mut().for_each(|offset| *offset *= weight.sqrt());
+        let (mean, dim, mut weights) = (self.mean(), self.points.dim(), self.weights.iter());
+        let mut covariance = faer::Mat::<f64>::zeros(dim, dim);
+        for mut offsets in self.points.blocks_relative_to(&mean) {
+            for (row, weight) in offsets.values_mut().chunks_exact_mut(dim).zip(&mut weights) {
+                row.iter_mut().for_each(|offset| *offset *= weight.sqrt());
+            }
+            let block = offsets.matrix();
+            matmul(&mut covariance, Accum::Add, block.transpose(), block, 1.0, Par::Seq);
         }
-        let covariance = offsets.matrix().transpose() * offsets.matrix();
         DMatrix::from_fn(dim, dim, |row, column| covariance[(row.max(column), row.min(column))])
     }
 

@@ -1,4 +1,5 @@
 use std::slice::ChunksExact;
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
@@ -7,11 +8,11 @@ pub const MAX_COORDINATE: f64 = 1e50;
 /// The most coordinates that a point may have.
 pub const MAX_DIMENSION: usize = 100_000;
 
-/// Points in ℝᵈ, one to a row.
+/// Points in ℝᵈ, one to a row. Clones share their coordinates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Points {
     dim: usize,
-    values: Vec<f64>,
+    values: Arc<Vec<f64>>,
 }
 
 impl Points {
@@ -39,7 +40,7 @@ impl Points {
                 values[at]
             )));
         }
-        Ok(Self { dim, values })
+        Ok(Self::computed(dim, values))
     }
 
     /// Points from fixed-size rows, with the checks of [`Points::new`].
@@ -50,7 +51,7 @@ impl Points {
     /// Rows that this crate computed, which need no checks.
     pub(crate) fn computed(dim: usize, values: Vec<f64>) -> Self {
         debug_assert!(values.len().is_multiple_of(dim));
-        Self { dim, values }
+        Self { dim, values: Arc::new(values) }
     }
 
     /// The number of points.
@@ -86,9 +87,9 @@ impl Points {
         &self.values
     }
 
-    /// The coordinates, row after row, without a copy.
+    /// The coordinates, row after row, without a copy unless a clone shares them.
     pub fn into_values(self) -> Vec<f64> {
-        self.values
+        Arc::unwrap_or_clone(self.values)
     }
 
     pub(crate) fn matrix(&self) -> faer::MatRef<'_, f64> {
@@ -96,7 +97,7 @@ impl Points {
     }
 
     pub(crate) fn values_mut(&mut self) -> &mut [f64] {
-        &mut self.values
+        Arc::make_mut(&mut self.values).as_mut_slice()
     }
 
     /// The points at `indices`, in that order.
@@ -108,17 +109,26 @@ impl Points {
     }
 
     pub(crate) fn extend(&mut self, more: &Self) {
-        self.values.extend_from_slice(&more.values);
+        Arc::make_mut(&mut self.values).extend_from_slice(&more.values);
     }
 
     /// The points, less `origin`.
     pub(crate) fn relative_to(&self, origin: &[f64]) -> Self {
-        let mut offsets = self.clone();
-        offsets
-            .values
-            .chunks_exact_mut(self.dim)
-            .for_each(|row| crate::numeric::add_scaled(row, -1.0, origin));
-        offsets
+        self.clone().into_relative_to(origin)
+    }
+
+    fn into_relative_to(mut self, origin: &[f64]) -> Self {
+        for row in self.values_mut().chunks_exact_mut(origin.len()) {
+            crate::numeric::add_scaled(row, -1.0, origin);
+        }
+        self
+    }
+
+    /// [`Points::relative_to`] a block of rows at a time, which needs no copy of them all.
+    pub(crate) fn blocks_relative_to(&self, origin: &[f64]) -> impl Iterator<Item = Self> {
+        const ROWS: usize = 256;
+        let blocks = self.values.chunks(ROWS * self.dim);
+        blocks.map(|block| Self::computed(self.dim, block.to_vec()).into_relative_to(origin))
     }
 
     /// The lowest and the highest value of each coordinate.

@@ -75,8 +75,7 @@ impl Curvature {
     fn at(objective: &Objective, member: &Member) -> Self {
         let whitening = Whitening::new(objective.class, &member.values.slopes, objective.weights());
         let directions = whitening.directions(objective.class.design(), &member.slopes());
-        let jacobian =
-            objective.loss.jacobian(&objective.operator.rough(), &member.image, &directions);
+        let jacobian = objective.loss.jacobian(objective.operator, &member.image, &directions);
         Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true }
     }
 }

@@ -31,9 +31,12 @@ pub use sources::{Frame, Sources};
 pub(crate) use sparse::SparsePlan;
 
 use crate::Points;
-use crate::numeric::{dot, squared_distance};
+use crate::numeric::{dot, squared_distance, zip_with};
 use cuda::Copies;
 use grid::Grid;
+
+/// How many times faster than the CPU's direct sums a GPU is taken to be.
+const GPU_SPEEDUP: f64 = 100.0;
 
 /// A pair of clouds, prepared once to serve many sums.
 ///
@@ -92,8 +95,8 @@ struct Pass<'a> {
 /// Both halves of a step of Sinkhorn's iteration, from one exponential per pair.
 pub(crate) struct Spread {
     pub log_sums: Vec<f64>,
-    /// The mass that reaches each source, unless some is too small to be exact.
-    pub received: Option<Vec<f64>>,
+    /// The mass that reaches each source, or NaN where that is too small to be exact.
+    pub received: Vec<f64>,
     /// The large entries of the plan, if they were asked for and hold most of its mass.
     pub plan: Option<SparsePlan>,
 }
@@ -108,19 +111,50 @@ impl Kernel {
     /// result then does not depend on where the other queries are.
     pub fn within(queries: &Points, frame: Frame, sources: Arc<Sources>) -> Self {
         assert_eq!(queries.dim(), sources.unit.dim(), "queries and sources differ in dimension");
-        let centred = queries.relative_to(&frame.centre);
+        Self::centred(queries.relative_to(&frame.centre), frame, sources)
+    }
+
+    /// Sums at the same queries, over other sources.
+    pub(crate) fn over(&self, sources: &Points) -> Self {
+        let sources = Sources::new(sources, self.sources.compute);
+        Self::centred(self.queries.clone(), self.frame.clone(), sources)
+    }
+
+    /// Sums over the same sources, at other queries within the same frame.
+    pub(crate) fn at(&self, queries: &Points) -> Self {
+        Self::within(queries, self.frame.clone(), self.sources.clone())
+    }
+
+    fn centred(queries: Points, frame: Frame, sources: Arc<Sources>) -> Self {
+        let far_centre = zip_with(&sources.frame.centre, &frame.centre, |y, x| y - x);
         Self {
-            query_norms: centred.rows().map(|x| dot(x, x).sqrt()).collect(),
-            query_offsets: queries
-                .rows()
-                .map(|x| squared_distance(x, &sources.frame.centre) / 2.0)
-                .collect(),
+            query_norms: queries.rows().map(|x| dot(x, x).sqrt()).collect(),
+            query_offsets: queries.rows().map(|x| squared_distance(x, &far_centre) / 2.0).collect(),
             source_offsets: sources.offsets(&frame.centre),
-            queries: centred,
+            queries,
             frame,
             sources,
             on_device: Copies::default(),
         }
+    }
+
+    /// About how long [`Kernel::log_sums`] takes, in nanoseconds of one core: a rule on sizes.
+    pub(crate) fn cost(&self, variance: f64) -> f64 {
+        let direct = self.direct_cost(variance, Request::Sums);
+        match Grid::plan(self, variance, Request::Sums) {
+            Some(grid) => grid.cost,
+            None if self.sources.device().is_some() => direct / GPU_SPEEDUP,
+            None => direct,
+        }
+    }
+
+    /// Of the sums pair by pair, in nanoseconds of one AVX2 core. Only ratios of costs matter.
+    fn direct_cost(&self, variance: f64, request: Request) -> f64 {
+        let pairs = self.queries.len() as f64 * self.sources.unit.len() as f64;
+        let is_single = self.sources.suits_single(self.frame.reach() / 2.0, variance);
+        pairs
+            * (0.27 + 0.025 * (self.queries.dim() + request.width()) as f64)
+            * if is_single { 1.0 } else { 3.2 }
     }
 
     /// log Σⱼ exp(bⱼ − |xᵢ − yⱼ|²/2v) for each query. Some, but not all, bⱼ may be −∞.

@@ -98,35 +98,46 @@ impl SparsePlan {
         factors: &[f64],
         sum: impl Fn(&Row, f64) -> f64 + Sync,
     ) -> (Vec<f64>, Vec<f64>, f64) {
-        let scatter_block = |block: &Block| {
-            let (mut received, mut entries) = (vec![0.0; factors.len()], &block.entries[..]);
-            let scatter_row = |row: &Row| {
-                let own = entries.split_off(..row.length).unwrap_or_default();
-                // Four running sums, so that no addition waits for the one before.
-                let (mut kept, (fours, others)) = ([0.0; 4], own.as_chunks::<4>());
-                let term = |entry: &Entry| f64::from(entry.share) * factors[entry.source as usize];
-                fours.iter().for_each(|four| {
-                    kept.iter_mut().zip(four).for_each(|(sum, entry)| *sum += term(entry))
-                });
-                let sum = sum(row, kept.iter().sum::<f64>() + others.iter().map(term).sum::<f64>());
-                let sent = row.mass / sum;
-                own.iter().for_each(|entry| {
-                    received[entry.source as usize] += sent * f64::from(entry.share)
-                });
-                sum
-            };
-            (block.rows.iter().map(scatter_row).collect::<Vec<f64>>(), received)
-        };
-        let parts: Vec<_> = self.blocks.par_iter().map(scatter_block).collect();
-        let mut sums = vec![0.0; self.blocks.iter().map(|block| block.rows.len()).sum()];
-        let (mut received, mut to_rest) = (vec![0.0; factors.len()], 0.0);
-        for (block, (block_sums, block_received)) in self.blocks.iter().zip(parts) {
-            add_scaled(&mut received, 1.0, &block_received);
-            for (row, sum) in block.rows.iter().zip(block_sums) {
-                sums[row.query] = sum;
-                to_rest += row.rest * row.mass / sum;
+        let scatter_blocks = |blocks: &[Block]| {
+            let (mut sums, mut received) = (Vec::new(), vec![0.0; factors.len()]);
+            for block in blocks {
+                let mut entries = &block.entries[..];
+                for row in &block.rows {
+                    let own = entries.split_off(..row.length).unwrap_or_default();
+                    let sum = sum(row, weighted_sum(own, factors));
+                    let sent = row.mass / sum;
+                    for entry in own {
+                        received[entry.source as usize] += sent * f64::from(entry.share);
+                    }
+                    sums.push(sum);
+                }
             }
+            (sums, received)
+        };
+        // Each task has sums of its own, so it should have several entries for each of them.
+        let entries: usize = self.blocks.iter().map(|block| block.entries.len()).sum();
+        let tasks = (entries / (16 * factors.len())).next_power_of_two().max(2);
+        let groups = self.blocks.par_chunks(self.blocks.len().div_ceil(tasks));
+        let (row_sums, parts): (Vec<_>, Vec<_>) = groups.map(scatter_blocks).unzip();
+
+        let (mut received, mut to_rest) = (vec![0.0; factors.len()], 0.0);
+        parts.iter().for_each(|part| add_scaled(&mut received, 1.0, part));
+        let mut sums = vec![0.0; row_sums.iter().map(Vec::len).sum()];
+        let rows = self.blocks.iter().flat_map(|block| &block.rows);
+        for (row, sum) in rows.zip(row_sums.into_iter().flatten()) {
+            sums[row.query] = sum;
+            to_rest += row.rest * row.mass / sum;
         }
         (sums, received, to_rest)
     }
+}
+
+/// Σ share·factor, in four running sums, so that no addition waits for the one before.
+fn weighted_sum(entries: &[Entry], factors: &[f64]) -> f64 {
+    let (mut sums, (fours, others)) = ([0.0; 4], entries.as_chunks::<4>());
+    let term = |entry: &Entry| f64::from(entry.share) * factors[entry.source as usize];
+    for four in fours {
+        sums.iter_mut().zip(four).for_each(|(sum, entry)| *sum += term(entry));
+    }
+    sums.iter().sum::<f64>() + others.iter().map(term).sum::<f64>()
 }

@@ -242,10 +242,15 @@ fn the_fused_step_and_its_sparse_plan_match_a_plain_loop() {
             let kernel = case.kernel_at(level, accuracy);
             let spread = kernel.spread(&case.log_weights, case.variance, &masses, true).unwrap();
             assert_eq!(spread.log_sums, kernel.log_sums(&case.log_weights, case.variance));
-            let Some(fused) = spread.received else {
-                assert!(crate::numeric::min(&received) < 1e-11);
+            let fused = spread.received;
+            if fused.iter().any(|mass| mass.is_nan()) {
+                for (fused, plain) in fused.iter().zip(&received) {
+                    // The share of one lone term bears that term's error, and its sum's too.
+                    let is_right = (fused - plain).abs() <= 2.0 * tolerance * plain;
+                    assert!(is_right || (fused.is_nan() && *plain < 1e-11));
+                }
                 continue;
-            };
+            }
             approx::assert_relative_eq!(
                 &fused[..],
                 &received[..],

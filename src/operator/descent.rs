@@ -3,10 +3,12 @@
 //! The fixed point minimises the convex F(log g) = Σ aᵢ log D(Xᵢ) + Σ bⱼ log g(Yⱼ), whose gradient is
 //! the error of the target marginal. Relaxing a marginal turns its mean into a soft maximum.
 //!
-//! Directions come from L-BFGS, preconditioned so that its first step is Sinkhorn's; or, where the
-//! plan is sparse and sums are dear, from balancing a sparse stand-in for it. A line search crosses
-//! the plateaus on which Sinkhorn's iteration sits for thousands of steps.
+//! Directions come from L-BFGS, whose first step is Sinkhorn's plus [Newton's between
+//! landmarks](super::coarse); or, where the kernel is too narrow for those, from balancing a sparse
+//! stand-in for the plan. A line search crosses the plateaus on which Sinkhorn's iteration sits for
+//! thousands of steps.
 
+use super::coarse::Coarse;
 use super::quasi_newton::History;
 use super::{Image, LogInterval, Marginal, Operator};
 use crate::kernel::SparsePlan;
@@ -42,12 +44,14 @@ pub(super) struct Descent<'a> {
     pub iterations: usize,
     /// What to use in place of the operator, and the image at which it was taken.
     pub stand_in: Option<(&'a SparsePlan, &'a Image)>,
+    pub coarse: Option<&'a Coarse<'a>>,
 }
 
 impl Descent<'_> {
     /// The best iterate on the way from `log_g` to `tolerance`.
     pub fn solve(&mut self, log_g: Vec<f64>, tolerance: f64) -> (Image, Marginal) {
-        let mut chances = if self.stand_in.is_none() { SPARSE_CHANCES } else { 0 };
+        let is_guided = self.coarse.is_some_and(|coarse| coarse.is_best_guide(self.variance));
+        let mut chances = if self.stand_in.is_some() || is_guided { 0 } else { SPARSE_CHANCES };
         let mut current = self.evaluate(log_g, chances > 0);
         let mut best = (current.image.clone(), current.marginal);
         let mut history = History::default();
@@ -82,7 +86,7 @@ impl Descent<'_> {
             }
             let Some(next) = next else {
                 // Sinkhorn's own step always descends, unless rounding has the last word.
-                if history.is_empty() && !had_plan {
+                if history.is_empty() && !had_plan && self.coarse.take().is_none() {
                     break;
                 }
                 history = History::default();
@@ -136,8 +140,13 @@ impl Descent<'_> {
                 -steps[j] / at.gradient[j]
             }
         };
-        let mut direction =
-            history.direction(&at.gradient, &(0..steps.len()).map(gain).collect::<Vec<f64>>());
+        let mut direction = history.direction(&at.gradient, |excess| {
+            let mut step: Vec<f64> = (0..steps.len()).map(|j| gain(j) * excess[j]).collect();
+            if let Some(coarse) = self.coarse {
+                add_scaled(&mut step, 1.0, &coarse.correction(excess, self.variance));
+            }
+            step
+        });
         (0..steps.len())
             .filter(|&j| at.wanted[j] < WEIGHTLESS)
             .for_each(|j| direction[j] = steps[j]);
@@ -152,6 +161,7 @@ impl Descent<'_> {
             budget: SPARSE_BUDGET,
             iterations: 0,
             stand_in,
+            coarse: None,
             ..*self
         };
         let (solved, _) =

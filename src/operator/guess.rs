@@ -50,9 +50,13 @@ impl GaussianGuess {
 
     /// The variance times log g at each point, up to a constant.
     pub fn values(&self, points: &Points) -> Vec<f64> {
-        let (offsets, dim) = (points.relative_to(&self.centre), points.dim());
+        points.blocks_relative_to(&self.centre).flat_map(|offsets| self.at(&offsets)).collect()
+    }
+
+    fn at(&self, offsets: &Points) -> Vec<f64> {
         let mut values: Vec<f64> = offsets.rows().map(|y| dot(&self.slope, y)).collect();
         if !self.curvature.is_empty() {
+            let dim = offsets.dim();
             let bent: Mat<f64> = faer::MatRef::from_row_major_slice(&self.curvature, dim, dim)
                 * offsets.matrix().transpose();
             for (j, (value, y)) in values.iter_mut().zip(offsets.rows()).enumerate() {

@@ -8,6 +8,9 @@
 //!
 //! Everything is held as a log, and g enters only through its values on the target.
 
+mod annealing;
+mod coarse;
+mod derivative;
 mod descent;
 mod fixed_point;
 mod guess;
@@ -20,9 +23,9 @@ pub use guess::GaussianGuess;
 pub use marginal::Marginal;
 pub use risk::Loss;
 
-use crate::kernel::{Compute, Kernel, SparsePlan};
+use crate::kernel::{Compute, Kernel, Sources, SparsePlan};
 use crate::numeric::{log_sum_exp, par_zip_with, zip_with};
-use crate::{Cloud, Points, Problem};
+use crate::{Cloud, Problem};
 
 /// Below this many pairs, a sum is too quick for a sparse plan to be worth keeping.
 const SPARSE_FROM_PAIRS: usize = 1 << 20;
@@ -79,22 +82,14 @@ impl<'a> Operator<'a> {
     pub fn new(problem: &'a Problem, compute: impl Into<Compute>) -> Self {
         let compute = compute.into();
         let (source, target) = (problem.source(), problem.target());
-        Self {
-            problem,
-            forward: Kernel::new(source.points(), target.points(), compute),
-            backward: Kernel::new(target.points(), source.points(), compute),
-            compute,
-            log_a: source.log_weights(),
-            log_b: target.log_weights(),
-        }
-    }
-
-    /// The same operator, on the same device, with sums that are only good for a Hessian.
-    pub(crate) fn rough(&self) -> Self {
-        Self::new(
-            self.problem,
-            Compute { accuracy: (100.0 * self.compute.accuracy).min(0.02), ..self.compute },
-        )
+        let prepare = |cloud: &Cloud| (Sources::new(cloud.points(), compute), cloud.log_weights());
+        let ((at_source, log_a), (at_target, log_b)) =
+            rayon::join(|| prepare(source), || prepare(target));
+        let (forward, backward) = rayon::join(
+            || Kernel::within(source.points(), at_source.frame().clone(), at_target.clone()),
+            || Kernel::within(target.points(), at_target.frame().clone(), at_source.clone()),
+        );
+        Self { problem, forward, backward, compute, log_a, log_b }
     }
 
     /// The operator of another problem, computed in the same way.
@@ -132,20 +127,32 @@ impl<'a> Operator<'a> {
             .then(|| self.forward.spread(&log_weights, variance, source.weights(), keep_plan))
             .flatten();
         let (log_sums, received, plan) = match spread {
-            Some(spread) => (spread.log_sums, spread.received, spread.plan),
+            Some(spread) => (spread.log_sums, Some(spread.received), spread.plan),
             None => (self.forward.log_sums(&log_weights, variance), None, None),
         };
         let log_d = self.with_peak(log_sums);
         let log_d_clipped = self.divisor(&log_d, interval);
+        let over_d = divided(&self.log_a, &log_d_clipped);
         let mut log_c = match received {
             Some(received) => {
-                par_zip_with(&received, &log_weights, |mass, log_weight| mass.ln() - log_weight)
+                let log_c = par_zip_with(&received, &log_weights, |mass, log| mass.ln() - log);
+                self.fill_gaps(log_c, &over_d, variance)
             }
-            None => self
-                .with_peak(self.backward.log_sums(&divided(&self.log_a, &log_d_clipped), variance)),
+            None => self.with_peak(self.backward.log_sums(&over_d, variance)),
         };
         self.add_log_growth(&mut log_c, -1.0, &log_g);
         (Image { log_g, log_d, log_d_clipped, log_c }, plan)
+    }
+
+    /// Sums C afresh wherever `log_c` is NaN.
+    fn fill_gaps(&self, mut log_c: Vec<f64>, over_d: &[f64], variance: f64) -> Vec<f64> {
+        let gaps: Vec<usize> = (0..log_c.len()).filter(|&j| log_c[j].is_nan()).collect();
+        if !gaps.is_empty() {
+            let kernel = self.backward.at(&self.problem.target().points().select(&gaps));
+            let sums = self.with_peak(kernel.log_sums(over_d, variance));
+            gaps.iter().zip(sums).for_each(|(&j, sum)| log_c[j] = sum);
+        }
+        log_c
     }
 
     /// The operator as a stand-in for the plan at `base` has it.
@@ -202,35 +209,6 @@ impl<'a> Operator<'a> {
         let log_peak = self.log_peak();
         log_sums.iter_mut().for_each(|sum| *sum += log_peak);
         log_sums
-    }
-
-    /// The change in log C\[g\] for each column of `directions`, a change in log g.
-    ///
-    /// It is QP·directions, where P and Q are the softmaxes of the sums for D and for C.
-    pub fn derivative(&self, image: &Image, directions: &Points) -> Points {
-        let epsilon = self.problem.epsilon();
-        let (_, mut at_source) =
-            self.forward.means(&divided(&self.log_b, &image.log_g), epsilon, directions);
-        for i in image.clipped() {
-            at_source.values_mut()[i * directions.dim()..][..directions.dim()].fill(0.0);
-        }
-        self.backward.means(&divided(&self.log_a, &image.log_d_clipped), epsilon, &at_source).1
-    }
-
-    /// The gradient of Σⱼ bⱼ·`rates`ⱼ·log C\[g\](Yⱼ) in log g: the transpose of [`Self::derivative`].
-    ///
-    /// Each transposed softmax is a softmax again, times a total mass, so nothing overflows.
-    pub fn adjoint(&self, image: &Image, rates: Vec<f64>) -> Vec<f64> {
-        let (epsilon, log_peak) = (self.problem.epsilon(), self.log_peak());
-        let over_c = divided(&self.log_b, &image.log_c);
-        let (log_sums, mut rates) =
-            self.forward.means(&over_c, epsilon, &Points::computed(1, rates));
-        image.clipped().for_each(|i| rates.values_mut()[i] = 0.0);
-        let log_mass = |i: usize| self.log_a[i] + (log_sums[i] + log_peak - image.log_d_clipped[i]);
-        let over_d: Vec<f64> = (0..rates.len()).map(|i| log_mass(i) - image.log_d[i]).collect();
-        let (log_sums, rates) = self.backward.means(&over_d, epsilon, &rates);
-        let mass = |j: usize| (self.log_b[j] + (log_sums[j] + log_peak - image.log_g[j])).exp();
-        rates.values().iter().enumerate().map(|(j, rate)| mass(j) * rate).collect()
     }
 }
 

@@ -31,8 +31,12 @@ impl History {
         }
     }
 
-    /// −H·gradient, where H is the diagonal `preconditioner`, corrected by the secants.
-    pub fn direction(&self, gradient: &[f64], preconditioner: &[f64]) -> Vec<f64> {
+    /// −H·gradient, where H is the linear map `preconditioner`, corrected by the secants.
+    pub fn direction(
+        &self,
+        gradient: &[f64],
+        preconditioner: impl Fn(&[f64]) -> Vec<f64>,
+    ) -> Vec<f64> {
         let mut direction: Vec<f64> = gradient.iter().map(|g| -g).collect();
         let mut shares = Vec::with_capacity(self.secants.len());
         for secant in &self.secants {
@@ -40,7 +44,7 @@ impl History {
             add_scaled(&mut direction, -share, &secant.change);
             shares.push(share);
         }
-        direction.iter_mut().zip(preconditioner).for_each(|(entry, factor)| *entry *= factor);
+        direction = preconditioner(&direction);
         for (secant, share) in self.secants.iter().zip(shares).rev() {
             let correction = share - dot(&secant.change, &direction) / secant.curvature;
             add_scaled(&mut direction, correction, &secant.step);

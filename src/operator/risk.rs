@@ -61,7 +61,7 @@ impl Loss {
         gradient
     }
 
-    /// The change in each residual rⱼ for each column of `directions`, a change in log g.
+    /// Roughly, the change in each residual rⱼ for each column of `directions`, a change in log g.
     pub(crate) fn jacobian(
         self,
         operator: &Operator,
@@ -69,7 +69,7 @@ impl Loss {
         directions: &Points,
     ) -> Points {
         let (columns, weights) = (directions.dim(), operator.problem().target().weights());
-        let mut jacobian = operator.derivative(image, directions);
+        let mut jacobian = operator.rough_derivative(image, directions);
         for (j, row) in jacobian.values_mut().chunks_exact_mut(columns).enumerate() {
             let (along_g, along_c) = (self.link(image.log_g[j]).1, self.link(image.log_c[j]).1);
             for (entry, direction) in row.iter_mut().zip(directions.row(j)) {

@@ -174,7 +174,7 @@ fn the_default_epsilon_follows_its_formula() {
 /// Counts show a slowdown without a clock.
 #[test]
 fn the_fixed_point_stays_within_its_known_iterations() {
-    for (epsilon, most) in [(0.25, 12), (0.02, 40), (0.002, 130)] {
+    for (epsilon, most) in [(0.25, 3), (0.02, 6), (0.002, 25)] {
         let (_, report) =
             swiss_roll_problem(2000, epsilon).fit(&FitOptions::with(Class::Sinkhorn)).unwrap();
         assert!(report.iterations <= most, "{} at {epsilon}", report.iterations);

@@ -263,3 +263,26 @@ fn mostly_equal_points_have_a_positive_default_epsilon() {
         assert!(Problem::new(cloud(1), cloud(2)).unwrap().epsilon() > 0.01);
     }
 }
+
+/// Few iterations show that the landmarks lead the way, and a plain loop that it is the right one.
+#[test]
+fn landmarks_cross_plateaus_and_follow_heavy_tails() {
+    let cloud = |seed, dim, place: &dyn Fn(usize, f64) -> f64| {
+        let points = synthetic::normal(1500, dim, seed).unwrap();
+        let placed = points.values().iter().enumerate().map(|(k, &x)| place(k / dim, x));
+        Points::new(dim, placed.collect()).unwrap()
+    };
+    let clusters =
+        |split: usize| move |row: usize, x: f64| x / 3.0 + if row < split { 0.0 } else { 10.0 };
+    let tails = |_, x: f64| x * (x * x / 8.0).exp();
+    for (source, target, most) in [
+        (cloud(1, 2, &clusters(750)), cloud(2, 2, &clusters(600)), 6),
+        (cloud(1, 6, &clusters(750)), cloud(2, 6, &clusters(5)), 10),
+        (cloud(1, 2, &tails), cloud(2, 2, &tails), 20),
+    ] {
+        let problem = Problem::with_epsilon(source, target, 0.2).unwrap();
+        let (bridge, report) = problem.fit(&FitOptions::with(Class::Sinkhorn)).unwrap();
+        assert!(marginal_error(&bridge) <= 1e-3);
+        assert!(report.iterations <= most, "{} iterations", report.iterations);
+    }
+}

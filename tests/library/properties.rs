@@ -152,8 +152,8 @@ fn swapping_transposes_the_plan() {
 }
 
 /// Points and weights of wildly different sizes, with ties.
-fn wild_cloud(rng: &mut Xoshiro256PlusPlus, dim: usize, scale: f64) -> Cloud {
-    let count = *[1, 2, 3, 8, 40].choose(rng).unwrap();
+fn wild_cloud(rng: &mut Xoshiro256PlusPlus, counts: &[usize], dim: usize, scale: f64) -> Cloud {
+    let count = *counts.choose(rng).unwrap();
     let (tails, offset) =
         (*[0.0, 0.0, 2.0, 12.0].choose(rng).unwrap(), *[0.0, 0.0, 30.0, 1e6].choose(rng).unwrap());
     let mut value = |_| match rng.random_range(0..5) {
@@ -170,64 +170,69 @@ fn wild_cloud(rng: &mut Xoshiro256PlusPlus, dim: usize, scale: f64) -> Cloud {
     .unwrap()
 }
 
+const FEW: &[usize] = &[1, 2, 3, 8, 40];
+
 #[test]
 fn any_finite_input_ends_in_a_verified_answer_or_a_typed_error() {
-    for_seeds(600, |seed| {
-        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
-        let (dim, scale) =
-            (rng.random_range(1..5), 10f64.powi(*[0, 0, -40, 30].choose(rng).unwrap()));
-        let (source, target) = (wild_cloud(rng, dim, scale), wild_cloud(rng, dim, scale));
-        let problem = match rng.random() {
-            true => Problem::new(source, target),
-            false => Problem::with_epsilon(
-                source,
-                target,
-                scale * scale * 10f64.powi(rng.random_range(-8..8)),
-            ),
+    for_seeds(600, |seed| assert_verified_or_refused(seed, FEW));
+}
+
+#[test]
+fn so_it_does_with_enough_points_for_landmarks() {
+    for_seeds(60, |seed| assert_verified_or_refused(seed, &[200, 300]));
+}
+
+fn assert_verified_or_refused(seed: u64, counts: &[usize]) {
+    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (dim, scale) = (rng.random_range(1..5), 10f64.powi(*[0, 0, -40, 30].choose(rng).unwrap()));
+    let (source, target) =
+        (wild_cloud(rng, counts, dim, scale), wild_cloud(rng, counts, dim, scale));
+    let problem = match rng.random() {
+        true => Problem::new(source, target),
+        false => Problem::with_epsilon(
+            source,
+            target,
+            scale * scale * 10f64.powi(rng.random_range(-8..8)),
+        ),
+    };
+    let tau = |rng: &mut Xoshiro256PlusPlus| *[1.0, 1.0, 1.0, 1.0, 0.99, 0.3].choose(rng).unwrap();
+    let problem = problem
+        .and_then(|problem| problem.unbalanced(Relaxation { source: tau(rng), target: tau(rng) }));
+    let potential = *[&CLASSES[..], &[Class::Mlp]].concat().choose(rng).unwrap();
+    let options = FitOptions {
+        potential,
+        training: (potential == Class::Mlp).then_some(Training {
+            steps: 5,
+            width: 5,
+            ..Training::default()
+        }),
+        degree: *[None, None, Some(0), Some(3)].choose(rng).unwrap(),
+        loss: *[Loss::Log, Loss::Log, Loss::Squared].choose(rng).unwrap(),
+        ..FitOptions::default()
+    };
+    let Ok((bridge, report)) = problem.and_then(|problem| problem.fit(&options)) else {
+        return;
+    };
+    assert!(report.meets_tolerance() || options.degree.is_some() || potential == Class::Mlp);
+    assert!(
+        report.marginal_error <= 2.01 && report.risk.is_finite() && report.worst_ratio.is_finite()
+    );
+    assert!(
+        !report.meets_tolerance()
+            || report.unbalanced.is_some()
+            || marginal_error(&bridge) <= 0.0125
+    );
+    let probes = wild_cloud(rng, FEW, dim, scale);
+    let mut outputs = bridge.log_potential(probes.points()).unwrap();
+    outputs.extend(bridge.drift(probes.points(), 0.999, Schedule::Cosine).unwrap().values());
+    for method in [Method::Exact, Method::Euler { steps: 7 }] {
+        let sampling = Sampling {
+            method,
+            reverse: rng.random(),
+            starts: Some(probes.clone()),
+            ..Sampling::at(&[0.5])
         };
-        let tau =
-            |rng: &mut Xoshiro256PlusPlus| *[1.0, 1.0, 1.0, 1.0, 0.99, 0.3].choose(rng).unwrap();
-        let problem = problem.and_then(|problem| {
-            problem.unbalanced(Relaxation { source: tau(rng), target: tau(rng) })
-        });
-        let potential = *[&CLASSES[..], &[Class::Mlp]].concat().choose(rng).unwrap();
-        let options = FitOptions {
-            potential,
-            training: (potential == Class::Mlp).then_some(Training {
-                steps: 5,
-                width: 5,
-                ..Training::default()
-            }),
-            degree: *[None, None, Some(0), Some(3)].choose(rng).unwrap(),
-            loss: *[Loss::Log, Loss::Log, Loss::Squared].choose(rng).unwrap(),
-            ..FitOptions::default()
-        };
-        let Ok((bridge, report)) = problem.and_then(|problem| problem.fit(&options)) else {
-            return;
-        };
-        assert!(report.meets_tolerance() || options.degree.is_some() || potential == Class::Mlp);
-        assert!(
-            report.marginal_error <= 2.01
-                && report.risk.is_finite()
-                && report.worst_ratio.is_finite()
-        );
-        assert!(
-            !report.meets_tolerance()
-                || report.unbalanced.is_some()
-                || marginal_error(&bridge) <= 0.0125
-        );
-        let probes = wild_cloud(rng, dim, scale);
-        let mut outputs = bridge.log_potential(probes.points()).unwrap();
-        outputs.extend(bridge.drift(probes.points(), 0.999, Schedule::Cosine).unwrap().values());
-        for method in [Method::Exact, Method::Euler { steps: 7 }] {
-            let sampling = Sampling {
-                method,
-                reverse: rng.random(),
-                starts: Some(probes.clone()),
-                ..Sampling::at(&[0.5])
-            };
-            outputs.extend(bridge.sample(&sampling).unwrap().positions[0].values());
-        }
-        assert!(outputs.iter().all(|value| value.is_finite()));
-    });
+        outputs.extend(bridge.sample(&sampling).unwrap().positions[0].values());
+    }
+    assert!(outputs.iter().all(|value| value.is_finite()));
 }

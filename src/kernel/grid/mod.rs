@@ -11,7 +11,7 @@ mod lattice;
 mod stencil;
 mod sums;
 
-use super::{Device, Kernel, Pass, Request};
+use super::{Device, GPU_SPEEDUP, Kernel, Pass, Request};
 use lattice::Lattice;
 use sums::Window;
 
@@ -22,8 +22,6 @@ const MAX_NODES: f64 = (1 << 22) as f64;
 const SMALLEST_SUM: f64 = 1e-120;
 /// A stray source's term above this, as a log, could overflow.
 const LARGEST_LOG: f64 = 600.0;
-/// How many times faster than the CPU's direct sums a GPU is taken to be.
-const GPU_SPEEDUP: f64 = 100.0;
 
 /// One axis: ξ = (x′ − `query_middle`)·`query_stretch`, and η likewise, lie within ±`half`.
 #[derive(Clone, Copy)]
@@ -60,6 +58,7 @@ pub(super) struct Grid {
     lattice: Lattice,
     /// `None` for draws.
     window: Option<Window>,
+    pub cost: f64,
 }
 
 impl Grid {
@@ -69,23 +68,14 @@ impl Grid {
         if dim > MAX_DIM || device == Device::Cuda {
             return None;
         }
-        // Costs are nanoseconds on one AVX2 core. Only their ratios matter.
-        let pairs = kernel.queries.len() as f64 * kernel.sources.unit.len() as f64;
-        let is_single = kernel.sources.suits_single(kernel.frame.reach() / 2.0, variance);
-        let direct = pairs
-            * (0.27 + 0.025 * (dim + request.width()) as f64)
-            * if is_single { 1.0 } else { 3.2 };
-        let (cost, grid) = Self::cheapest(kernel, variance, request)?;
-        let gpu_wins = || cost * GPU_SPEEDUP > direct && kernel.sources.device().is_some();
-        (cost < direct && !gpu_wins()).then_some(grid)
+        let (direct, grid) =
+            (kernel.direct_cost(variance, request), Self::cheapest(kernel, variance, request)?);
+        let gpu_wins = || grid.cost * GPU_SPEEDUP > direct && kernel.sources.device().is_some();
+        (grid.cost < direct && !gpu_wins()).then_some(grid)
     }
 
-    /// The cheapest lattice that keeps the kernel's accuracy, and its cost.
-    pub(super) fn cheapest(
-        kernel: &Kernel,
-        variance: f64,
-        request: Request,
-    ) -> Option<(f64, Self)> {
+    /// The cheapest lattice that keeps the kernel's accuracy.
+    fn cheapest(kernel: &Kernel, variance: f64, request: Request) -> Option<Self> {
         let (sources, scale) = (&kernel.sources, kernel.sources.radius / variance);
         let axis = |(queries, own): (&(f64, f64), &(f64, f64))| {
             let own = (own.0 / sources.radius, own.1 / sources.radius);
@@ -127,7 +117,7 @@ impl Grid {
             (5e4 + strays + cost + columns * lattice.cost(), lattice, window)
         });
         let (cost, lattice, window) = priced.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some((cost, Self { axes, lattice, window }))
+        Some(Self { axes, lattice, window, cost })
     }
 
     /// Each query's results, with NaN for the queries that need a direct sum.

@@ -249,13 +249,16 @@ impl<S: Simd, T: Real> Panel<S, T> {
     pub fn collect_large(&self, threshold: f64, count: usize, entries: &mut [Vec<Entry>]) {
         for (index, tile) in self.tiles.iter().enumerate() {
             let factors = self.normaliser(index);
+            let mut limits = Self::filled(self.simd, T::narrow(threshold));
+            for v in 0..VECTORS {
+                limits[v] /= factors[v];
+            }
             // Listing the hits first, without a branch, spares a misprediction for each source.
             let (mut hits, mut hit_count) = ([(0u64, 0usize); TILE], 0);
             for (offset, terms) in tile.iter().enumerate().take(count - index * TILE) {
                 let mut mask = 0;
                 for v in 0..VECTORS {
-                    mask |= (terms[v] * factors[v]).simd_gt(T::narrow(threshold)).to_bitmask()
-                        << (v * T::Vector::<S>::LEN);
+                    mask |= terms[v].simd_gt(limits[v]).to_bitmask() << (v * T::Vector::<S>::LEN);
                 }
                 hits[hit_count] = (mask, offset);
                 hit_count += usize::from(mask != 0);

@@ -12,7 +12,7 @@ use super::{SimdSums, TASK};
 use crate::kernel::real::Real;
 use crate::kernel::sparse::{Block, Entry};
 use crate::kernel::{Pass, SparsePlan, Spread};
-use crate::numeric::{add_scaled, min};
+use crate::numeric::add_scaled;
 
 /// With more sources than this, a panel's terms would fall out of every cache.
 pub(in crate::kernel) const MAX_SPREAD_SOURCES: usize = 1 << 17;
@@ -48,14 +48,12 @@ pub(in crate::kernel) fn spread(pass: &Pass, masses: &[f64], keep_plan: bool) ->
         log_sums[row] = *log_sum;
     }
     parts.iter().for_each(|part| add_scaled(&mut received, 1.0, &part.received));
+    let blocks = parts.into_iter().map(|part| part.block).collect();
+    let plan = (row_limit > 0).then(|| SparsePlan::new(blocks, &received)).flatten();
     // No term falls below the exponential's floor, so a mass near it is not exact.
     let floor = if single.is_empty() { f64::EXP2_FLOOR } else { f32::EXP2_FLOOR };
-    let received = Some(received).filter(|received| min(received) > (floor + 40.0).exp2());
-    let blocks = parts.into_iter().map(|part| part.block).collect();
-    let plan = received
-        .as_ref()
-        .filter(|_| row_limit > 0)
-        .and_then(|received| SparsePlan::new(blocks, received));
+    let least = (floor + 40.0).exp2();
+    received.iter_mut().filter(|mass| **mass <= least).for_each(|mass| *mass = f64::NAN);
     Spread { log_sums, received, plan }
 }
 
@@ -66,7 +64,7 @@ impl<T: Real> SimdSums<T> {
         }
         let terms = self.terms(pass);
         let tasks =
-            rows.par_chunks(rows.len().div_ceil(MAX_TASKS).next_multiple_of(TASK).max(4 * TASK));
+            rows.par_chunks(rows.len().div_ceil(MAX_TASKS).next_multiple_of(TASK).max(8 * TASK));
         let level = pass.kernel.sources.level;
         tasks.map(|rows| dispatch!(level, simd => spread_task(simd, pass, &terms, rows, masses, row_limit))).collect()
     }
