@@ -87,6 +87,11 @@ impl Cloud {
         self.points.weighted_mean(self.weights.iter().copied())
     }
 
+    /// The distance from the mean to the farthest point.
+    pub(crate) fn radius(&self) -> f64 {
+        self.points.radius(&self.mean())
+    }
+
     /// The weighted covariance.
     pub fn covariance(&self) -> DMatrix<f64> {
         let (mean, dim, mut weights) = (self.mean(), self.points.dim(), self.weights.iter());

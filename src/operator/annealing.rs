@@ -24,10 +24,9 @@ fn level_count(problem: &Problem, last: f64) -> i32 {
     if problem.relaxation().source * problem.relaxation().target <= FAST_CONTRACTION {
         return 0;
     }
-    let [source, target] =
-        [problem.source(), problem.target()].map(|cloud| cloud.points().radius(&cloud.mean()));
+    let spread = problem.source().radius() * problem.target().radius();
     let easy = EASY_SPREAD * problem.dim().min(16) as f64 * last;
-    (source * target / easy).log(COOLING).ceil().max(0.0) as i32
+    (spread / easy).log(COOLING).ceil().max(0.0) as i32
 }
 
 /// The best potential found on the way to `tolerance`, for a kernel of the variance `last`.

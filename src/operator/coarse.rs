@@ -23,6 +23,9 @@ const POINTS_EACH: usize = 4;
 const SHARP: f64 = 0.03;
 /// Landmarks resolve a kernel whose variance is this share of their blur.
 const RESOLVED: f64 = 0.5;
+/// A far point sees a blur of √b as an exponent of its distance × √b/ε. With outliers for which that
+/// is above this, landmarks mislead.
+const ROUGHEST: f64 = 100.0;
 /// Newton's step is taken at this many times the blur. Under a narrower kernel the landmarks of a
 /// sparse tail lose touch with each other, and the step overshoots there.
 const SMOOTH: f64 = 24.0;
@@ -60,15 +63,15 @@ struct Newton {
     log_v: Vec<f64>,
     /// Sums over the whole target, at the source's landmarks.
     restriction: Kernel,
-    /// What those sums would be if the landmarks' fixed point were exact on the whole target.
-    log_d: Vec<f64>,
+    /// They make its means the exact transpose of the interpolation, and hold the powers τ.
+    gains: Vec<f64>,
     wanted: Vec<f64>,
     system: PartialPivLu<f64>,
-    gain: f64,
 }
 
 impl<'a> Coarse<'a> {
-    /// With as many landmarks as cost about one application of the operator, unless those are too few.
+    /// With as many landmarks as cost about one application of the operator, unless those are too few
+    /// or too rough.
     pub fn new(whole: &'a Operator<'a>) -> Option<Self> {
         let (problem, epsilon) = (whole.problem, whole.problem.epsilon());
         // Solving between k landmarks takes about k³/3 nanoseconds.
@@ -83,7 +86,9 @@ impl<'a> Coarse<'a> {
             || problem.source().landmarks(most, enough),
             || problem.target().landmarks(most, enough),
         );
-        Some(Self {
+        let roughness = (problem.source().radius() * target.blur.sqrt())
+            .max(problem.target().radius() * source.blur.sqrt());
+        (roughness <= ROUGHEST * epsilon).then(|| Self {
             whole,
             blur: source.blur.sqrt() * target.blur.sqrt(),
             interpolation: whole.backward.over(source.cloud.points()),
@@ -144,20 +149,31 @@ impl<'a> Coarse<'a> {
         let identity = (0..count * count).map(|k| f64::from(k % (count + 1) == 0)).collect();
         let (_, q) = small.backward.means(&log_w, variance, &Points::computed(count, identity));
         let (_, pq) = small.forward.means(&divided(&small.log_b, &image.log_g), variance, &q);
-        let contraction = (relaxation.source * relaxation.target).min(1.0 - RIDGE);
-        let system = Mat::<f64>::identity(count, count) - pq.matrix() * contraction;
 
         let wanted = self.whole.problem.target().tilted_weights(&log_c, 1.0 - relaxation.target);
+        let log_v = zip_with(&wanted, &log_c, |weight, c| weight.ln() - c);
         let masses = self.problem.fitted_source_weights(&image.log_d);
+        let log_d = zip_with(&masses, &log_w, |mass, w| mass.ln() - w);
+        let restriction = self.whole.forward.at(self.problem.source().points());
+        let misfits = divided(&restriction.log_sums(&log_v, variance), &log_d);
+
+        // A landmark whose D the whole target does not bear out is damped by as much.
+        let contraction = (relaxation.source * relaxation.target).min(1.0 - RIDGE);
+        let system = Mat::from_fn(count, count, |a, b| {
+            f64::from(a == b) * (1.0 + misfits[a].abs()) - contraction * pq.row(a)[b]
+        });
+        let gain = relaxation.target * contraction;
         Newton {
             variance,
-            log_v: zip_with(&wanted, &log_c, |weight, c| weight.ln() - c),
-            restriction: self.whole.forward.at(self.problem.source().points()),
-            log_d: zip_with(&masses, &log_w, |mass, w| mass.ln() - w),
             log_w,
+            log_v,
+            restriction,
+            gains: misfits
+                .iter()
+                .map(|misfit| gain * misfit.min(LARGEST_EXCESS.ln()).exp())
+                .collect(),
             wanted,
             system: system.partial_piv_lu(),
-            gain: relaxation.target * contraction,
         }
     }
 
@@ -167,15 +183,10 @@ impl<'a> Coarse<'a> {
         let relative = zip_with(excess, &newton.wanted, |excess, weight| {
             (excess / weight.max(f64::MIN_POSITIVE)).clamp(-LARGEST_EXCESS, LARGEST_EXCESS)
         });
-        let (log_sums, means) = newton.restriction.means(
-            &newton.log_v,
-            newton.variance,
-            &Points::computed(1, relative),
-        );
-        let gain = newton.gain * newton.variance / variance;
-        // With its mass, each mean becomes the exact transpose of the interpolation.
-        let masses = zip_with(&log_sums, &newton.log_d, |sum, d| (sum - d).min(3.0).exp());
-        let restricted = zip_with(means.values(), &masses, |mean, mass| gain * mean * mass);
+        let relative = Points::computed(1, relative);
+        let (_, means) = newton.restriction.means(&newton.log_v, newton.variance, &relative);
+        let scale = newton.variance / variance;
+        let restricted = zip_with(means.values(), &newton.gains, |mean, gain| scale * gain * mean);
         let solved = newton.system.solve(ColRef::from_slice(&restricted));
         let solved = Points::computed(1, solved.iter().copied().collect());
         self.interpolation.means(&newton.log_w, newton.variance, &solved).1.into_values()

@@ -286,3 +286,15 @@ fn landmarks_cross_plateaus_and_follow_heavy_tails() {
         assert!(report.iterations <= most, "{} iterations", report.iterations);
     }
 }
+
+#[test]
+fn far_outliers_take_no_more_iterations_than_annealing_needs() {
+    let with_outliers = |seed| {
+        let points = synthetic::normal(2000, 5, seed).unwrap();
+        joined(&points, &map(&points.select(&[0, 1]), |x| x.iter().map(|x| 1e3 * x).collect()))
+    };
+    let problem = Problem::new(with_outliers(1), with_outliers(2)).unwrap();
+    let (bridge, report) = problem.fit(&FitOptions::with(Class::Sinkhorn)).unwrap();
+    assert!(marginal_error(&bridge) <= 1e-3);
+    assert!(report.iterations <= 120, "{} iterations", report.iterations);
+}
