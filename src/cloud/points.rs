@@ -136,7 +136,10 @@ impl Points {
         let mut extents = vec![(f64::INFINITY, f64::NEG_INFINITY); self.dim];
         for row in self.rows() {
             for ((low, high), &value) in extents.iter_mut().zip(row) {
-                (*low, *high) = (low.min(value), high.max(value));
+                // A new extreme is rare, so a branch costs less than a store.
+                if !(*low..=*high).contains(&value) {
+                    (*low, *high) = (low.min(value), high.max(value));
+                }
             }
         }
         extents

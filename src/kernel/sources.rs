@@ -67,15 +67,18 @@ impl Frame {
 fn inner_extent(values: impl Iterator<Item = f64>, skipped: usize) -> (f64, f64) {
     // The lowest values, and the lowest of their negatives, each in rising order.
     let mut ends = [vec![f64::INFINITY; skipped + 1], vec![f64::INFINITY; skipped + 1]];
+    let mut inner = (f64::INFINITY, f64::NEG_INFINITY);
     for value in values {
-        for (lowest, value) in
-            ends.iter_mut().zip([value, -value]).filter(|(lowest, value)| *value < lowest[skipped])
-        {
-            lowest.pop();
-            lowest.insert(lowest.partition_point(|&low| low < value), value);
+        if (inner.0..=inner.1).contains(&value) {
+            continue;
         }
+        for (lowest, value) in ends.iter_mut().zip([value, -value]) {
+            lowest.insert(lowest.partition_point(|&low| low < value), value);
+            lowest.pop();
+        }
+        inner = (ends[0][skipped], -ends[1][skipped]);
     }
-    (ends[0][skipped], -ends[1][skipped])
+    inner
 }
 
 /// The points that are summed over, prepared once for any number of queries.

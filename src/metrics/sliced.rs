@@ -2,36 +2,84 @@
 
 use rayon::prelude::*;
 
-use crate::numeric::dot;
+use crate::numeric::{dot, max, min};
 use crate::{Cloud, Result, synthetic};
 
 const DIRECTIONS: usize = 100;
 
+/// Points in a bucket, on average.
+const BUCKET: usize = 64;
+
 pub(super) fn wasserstein(first: &Cloud, second: &Cloud, seed: u64) -> Result<f64> {
     let (dim, origin) = (first.points().dim(), first.mean());
     let centred = [first, second].map(|cloud| cloud.points().relative_to(&origin));
-    let along = |direction: &[f64]| {
-        let signed = centred.iter().zip([(first, 1.0), (second, -1.0)]).flat_map(
-            |(points, (cloud, sign))| {
-                points
-                    .rows()
-                    .zip(cloud.weights())
-                    .map(move |(point, weight)| (sort_key(dot(point, direction)), sign * weight))
-            },
-        );
-        let mut masses: Vec<(i64, f64)> = signed.collect();
-        masses.sort_unstable_by_key(|mass| mass.0);
-        // W1 on the line is the integral of the gap between the distribution functions.
-        let (mut gap, mut integral) = (0.0, 0.0);
-        for pair in masses.windows(2) {
-            gap += pair[0].1;
-            integral += gap.abs() * (from_sort_key(pair[1].0) - from_sort_key(pair[0].0));
+    let negated = second.weights().iter().map(|weight| -weight);
+    let masses: Vec<f64> = first.weights().iter().copied().chain(negated).collect();
+    let along = |places: &mut Vec<f64>, direction: &[f64]| {
+        places.clear();
+        for points in &centred {
+            places.extend(points.rows().map(|point| dot(point, direction)));
         }
-        integral / dot(direction, direction).sqrt()
+        on_the_line(places, &masses) / dot(direction, direction).sqrt()
     };
+    let directions = synthetic::normal(DIRECTIONS, dim, seed)?;
     let distances: Vec<f64> =
-        synthetic::normal(DIRECTIONS, dim, seed)?.values().par_chunks(dim).map(along).collect();
+        directions.values().par_chunks(dim).map_init(Vec::new, along).collect();
     Ok(distances.iter().sum::<f64>() / DIRECTIONS as f64)
+}
+
+/// Signed masses on a short stretch of the line.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    /// The positive and the negative masses, apart, so that equal clouds cancel exactly.
+    sides: [f64; 2],
+    /// Σ mass × (the bucket's end − place).
+    moment: f64,
+}
+
+/// W1 on the line: the integral of |gap|, the gap being the sum of the masses so far.
+///
+/// Where a bucket's masses cannot change the gap's sign, their order does not matter. So only the
+/// few others are sorted.
+fn on_the_line(places: &[f64], masses: &[f64]) -> f64 {
+    let (low, count) = (min(places), places.len().div_ceil(BUCKET));
+    let width = ((max(places) - low) / count as f64).max(f64::MIN_POSITIVE);
+    let density = 1.0 / width;
+    let index = |place: f64| (((place - low) * density) as u32 as usize).min(count - 1);
+    let edge = |k: usize| low + k as f64 * width;
+    let mut buckets = vec![Bucket::default(); count];
+    for (&place, mass) in places.iter().zip(masses) {
+        let k = index(place);
+        buckets[k].sides[usize::from(*mass < 0.0)] += mass;
+        buckets[k].moment += mass * (edge(k + 1) - place);
+    }
+
+    // For each bucket that needs sorting, the gap at its start.
+    let (mut gap, mut integral, mut doubtful) = (0.0, 0.0, vec![None; count]);
+    for (bucket, doubt) in buckets.iter().zip(&mut doubtful) {
+        let [positive, negative] = bucket.sides;
+        if gap + negative > 0.0 || gap + positive < 0.0 {
+            integral += (gap * width + bucket.moment).abs();
+        } else {
+            *doubt = Some(gap);
+        }
+        gap += positive + negative;
+    }
+    let unsorted =
+        places.iter().zip(masses).filter(|(place, _)| doubtful[index(**place)].is_some());
+    let mut sorted: Vec<(i64, f64)> =
+        unsorted.map(|(&place, &mass)| (sort_key(place), mass)).collect();
+    sorted.sort_unstable_by_key(|entry| entry.0);
+    for run in sorted.chunk_by(|a, b| index(from_sort_key(a.0)) == index(from_sort_key(b.0))) {
+        let k = index(from_sort_key(run[0].0));
+        let (mut gap, mut reached) = (doubtful[k].unwrap_or(0.0), edge(k));
+        for &(key, mass) in run {
+            integral += gap.abs() * (from_sort_key(key) - reached).abs();
+            (gap, reached) = (gap + mass, from_sort_key(key));
+        }
+        integral += gap.abs() * (edge(k + 1) - reached).abs();
+    }
+    integral
 }
 
 /// An integer that orders like the number, and compares much faster.

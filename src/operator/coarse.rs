@@ -127,16 +127,12 @@ impl<'a> Coarse<'a> {
         guess.iter_mut().for_each(|log| *log *= factor);
         if self.blur > variance / 2.0 {
             // What the landmarks lose is taken to be what it would be between Gaussians.
-            for (sign, problem, variance) in
-                [(1.0, problem, variance), (-1.0, &self.problem, resolved)]
-            {
-                let gaussian = GaussianGuess::new(problem, variance);
-                add_scaled(
-                    &mut guess,
-                    sign,
-                    &gaussian.values(self.whole.problem.target().points()),
-                );
-            }
+            let (target, small) = (problem.target().points(), &self.problem);
+            let (exact, blurred) = rayon::join(
+                || GaussianGuess::new(problem, variance).values(target),
+                || GaussianGuess::new(small, resolved).values(target),
+            );
+            add_scaled(&mut guess, 1.0, &divided(&exact, &blurred));
         }
         guess
     }

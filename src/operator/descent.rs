@@ -54,7 +54,7 @@ impl Descent<'_> {
         let mut chances = if self.stand_in.is_some() || is_guided { 0 } else { SPARSE_CHANCES };
         let mut current = self.evaluate(log_g, chances > 0);
         let mut best = (current.image.clone(), current.marginal);
-        let mut history = History::default();
+        let (mut history, mut gain) = (History::default(), 1.0);
         while !current.marginal.meets(tolerance) && self.iterations < self.budget {
             // F cannot see light points that are still wrong, but Sinkhorn's step mends them. And while
             // relaxed weights move fast, secants go stale at once, but that step contracts by τ.
@@ -74,7 +74,9 @@ impl Descent<'_> {
                     Some(plan) => self.sparse_direction(plan, &current, tolerance),
                     None => self.quasi_newton_direction(&history, &current),
                 };
-                self.line_search(&current, &direction, tolerance, chances > 0)
+                // A step that gains as much as the last one did will need no plan after it.
+                let is_last = current.plan.is_some() && current.marginal.error * gain <= tolerance;
+                self.line_search(&current, &direction, tolerance, chances > 0 && !is_last)
             };
             let had_plan = current.plan.is_some();
             if !had_plan
@@ -103,6 +105,7 @@ impl Descent<'_> {
                     difference(&next.gradient, &current.gradient),
                 );
             }
+            gain = next.marginal.error / current.marginal.error;
             current = next;
             let rank =
                 |marginal: Marginal| (marginal.worst_ratio > Marginal::MAX_RATIO, marginal.error);

@@ -174,13 +174,26 @@ impl LinearClass for HermiteClass {
         let (mut low, mut high) = (-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT);
         // Where nothing is clipped, the first guess is the root.
         let mut shift = excess(0.0).clamp(low, high);
-        for _ in 0..70 {
+        let mut previous = None;
+        // A long sum's own rounding would hide a finer root.
+        let resolution = (1e-16 * log_sums.len() as f64).max(1e-13);
+        for round in 0..100 {
+            // Clipping can keep the excess from zero at every scale.
+            if round == 2 && (excess(low) < 0.0 || excess(high) > 0.0) {
+                return None;
+            }
             let excess = excess(shift);
-            if excess.abs() < 1e-13 {
+            if excess.abs() < resolution {
                 return Some(coefficients.iter().map(|c| c * shift.exp()).collect());
             }
             *(if excess > 0.0 { &mut low } else { &mut high }) = shift;
-            shift = low.midpoint(high);
+            // The secant, while it stays inside the bracket. Late rounds bisect, which cannot stall.
+            let slope =
+                previous.map_or(-1.0, |(at, was): (f64, f64)| (excess - was) / (shift - at));
+            previous = Some((shift, excess));
+            let secant = shift - excess / slope;
+            let is_useful = round < 30 && low < secant && secant < high;
+            shift = if is_useful { secant } else { low.midpoint(high) };
         }
         None
     }

@@ -46,6 +46,7 @@ fn a_shift_has_its_known_distances() {
     let points = synthetic::normal(800, 2, 1).unwrap();
     let (cloud, shifted) =
         (Cloud::from(points.clone()), Cloud::from(map(&points, |p| vec![p[0] + 3.0, p[1] - 4.0])));
+    assert_eq!(Metric::SlicedW1.between(&cloud, &cloud, 0).unwrap(), 0.0);
     for metric in [Metric::W1, Metric::W2] {
         assert_close(
             &[

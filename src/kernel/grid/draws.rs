@@ -34,8 +34,38 @@ struct Tables {
     partial_sums: Vec<Vec<f64>>,
     /// Where each cell's sources start in `members`.
     starts: Vec<usize>,
-    /// (the running mass within the cell, the source).
-    members: Vec<(f64, usize)>,
+    members: Vec<Member>,
+}
+
+/// The k-th of a cell's n sources.
+#[derive(Clone, Copy, Default)]
+struct Member {
+    running_mass: f64,
+    source: u32,
+    /// The first member whose running mass reaches k/n of the cell's. A search that starts there
+    /// misses the cache once, where a bisection would at every step.
+    guide: u32,
+}
+
+fn set_guides(members: &mut [Member]) {
+    let Some(total) = members.last().map(|last| last.running_mass) else { return };
+    let (count, mut first) = (members.len() as f64, 0);
+    for k in 0..members.len() {
+        while members[first].running_mass < k as f64 / count * total {
+            first += 1;
+        }
+        members[k].guide = first as u32;
+    }
+}
+
+/// A source of a cell, drawn in proportion to its mass. The cell's must be positive.
+fn pick_member(members: &[Member], rng: &mut Xoshiro256PlusPlus) -> usize {
+    let (share, total) = (rng.random::<f64>(), members[members.len() - 1].running_mass);
+    let mut k = members[(share * members.len() as f64) as usize].guide as usize;
+    while members[k].running_mass <= share * total && members[k].running_mass < total {
+        k += 1;
+    }
+    members[k].source as usize
 }
 
 impl Grid {
@@ -79,7 +109,7 @@ impl Grid {
             let (source, bound, mass) = self.propose(tables, self.cell(query), running, rng)?;
             // The strays are proposed with their true masses, so they are always accepted.
             if rng.random::<f64>() * (mass + stray_mass) < stray_mass {
-                return Some(sources.strays[pick(&strays, |sum| *sum, rng)].0);
+                return Some(sources.strays[pick(&strays, rng)].0);
             }
             if rng.random::<f64>() * bound
                 < kernel(&self.place(pass.kernel.sources.unit.row(source), Axis::place_source), 0.0)
@@ -115,12 +145,14 @@ impl Grid {
         cells.iter().for_each(|&cell| starts[cell + 1] += 1);
         (1..starts.len()).for_each(|cell| starts[cell] += starts[cell - 1]);
         let (mut masses, mut next) = (vec![0.0; starts.len() - 1], starts.clone());
-        let mut members = vec![(0.0, 0); cells.len()];
+        let mut members = vec![Member::default(); cells.len()];
         for (source, (&cell, term)) in cells.iter().zip(terms).enumerate() {
             masses[cell] += term.exp();
-            members[next[cell]] = (masses[cell], source);
+            members[next[cell]] =
+                Member { running_mass: masses[cell], source: source as u32, guide: 0 };
             next[cell] += 1;
         }
+        starts.windows(2).for_each(|ends| set_guides(&mut members[ends[0]..ends[1]]));
         let bound = |k: usize| {
             self.lattice.toeplitz(k, |gap| {
                 (-((gap - 1.0).max(0.0) * self.lattice.spacings[k]).powi(2) / 2.0).exp()
@@ -154,12 +186,12 @@ impl Grid {
             // Giving up after the first axis would depend on the proposal, and bias the draw.
             let least = if whole_mass.is_none() { SMALLEST_SUM } else { 0.0 };
             whole_mass = whole_mass.or(Some(*running.last().filter(|&&mass| mass > least)?));
-            cell[k] = pick(running, |sum| *sum, rng);
+            cell[k] = pick(running, rng);
             bound *= kernel[cell[k]];
         }
         let cell = self.offset(&cell, 0);
         let members = &tables.members[tables.starts[cell]..tables.starts[cell + 1]];
-        Some((members[pick(members, |member| member.0, rng)].1, bound, whole_mass?))
+        Some((pick_member(members, rng), bound, whole_mass?))
     }
 }
 
@@ -172,8 +204,8 @@ fn running_sums(masses: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> 
 }
 
 /// An index drawn in proportion to the steps of a running sum, whose total must be positive.
-fn pick<T>(items: &[T], running_sum: impl Fn(&T) -> f64, rng: &mut Xoshiro256PlusPlus) -> usize {
-    let total = running_sum(&items[items.len() - 1]);
+fn pick(running_sums: &[f64], rng: &mut Xoshiro256PlusPlus) -> usize {
+    let total = running_sums[running_sums.len() - 1];
     let level = rng.random::<f64>() * total;
-    items.partition_point(|item| running_sum(item) <= level && running_sum(item) < total)
+    running_sums.partition_point(|&sum| sum <= level && sum < total)
 }
