@@ -168,7 +168,7 @@ impl Descent<'_> {
             ..*self
         };
         let (solved, _) =
-            inner.solve(at.image.log_g.clone(), (at.marginal.error / 20.0).max(tolerance / 3.0));
+            inner.solve(at.image.log_g.clone(), (at.marginal.error / 20.0).max(tolerance / 2.0));
         difference(&solved.log_g, &at.image.log_g)
     }
 

@@ -18,6 +18,9 @@ use crate::numeric::add_scaled;
 pub(in crate::kernel) const MAX_SPREAD_SOURCES: usize = 1 << 17;
 /// The most entries of a sparse plan: 64 MB of them.
 const MAX_ENTRIES: usize = 1 << 23;
+/// As a share of its limit, the length below which a row takes smaller entries, down to the least.
+const SHORT_ROW: f64 = 0.1;
+const LEAST_SHARE: f64 = 1e-9;
 /// Each task has sums of its own, so their number is fixed, whatever the threads.
 const MAX_TASKS: usize = 32;
 
@@ -83,21 +86,24 @@ fn spread_task<S: Simd, T: Real>(
     let mut received = vec![T::Vector::<S>::splat(simd, T::default()); pass.biases.len()];
     let mut entries: Vec<Vec<Entry>> = vec![Vec::new(); Panel::<S, T>::WIDTH];
     let (mut log_sums, mut block) = (Vec::new(), Block::default());
+    // Rows of real plans hold about a twelfth of the entries that this threshold allows.
+    let usual = 1.0 / (12.0 * row_limit as f64);
+    let mut threshold = usual;
     for rows in rows.chunks(Panel::<S, T>::WIDTH) {
         panel.load(pass, rows);
         panel.sweep(terms);
         log_sums.extend((0..rows.len()).map(|query| panel.log2_sum(query) * LN_2));
         panel.hand_out(rows.iter().map(|&row| masses[row]), &mut received);
         if row_limit > 0 {
-            // Rows of real plans hold about a twelfth of the entries that this threshold allows.
             entries.iter_mut().for_each(Vec::clear);
             if !block.is_hopeless() {
-                panel.collect_large(
-                    1.0 / (12.0 * row_limit as f64),
-                    pass.biases.len(),
-                    &mut entries,
-                );
+                panel.collect_large(threshold, pass.biases.len(), &mut entries);
             }
+            // Where rows come out short, smaller entries cost little and keep the plan true further.
+            let found = entries.iter().map(Vec::len).sum::<usize>() as f64;
+            let fullness = found / (SHORT_ROW * (rows.len() * row_limit) as f64);
+            threshold *= fullness.powi(2).clamp(0.01, 4.0);
+            threshold = threshold.max(LEAST_SHARE).min(usual);
             for (&row, entries) in rows.iter().zip(&mut entries) {
                 if entries.len() > row_limit {
                     entries.select_nth_unstable_by(row_limit, |a, b| b.share.total_cmp(&a.share));
