@@ -16,21 +16,25 @@ pub(crate) struct Landmarks {
 struct Cell {
     rows: Vec<usize>,
     mean: Vec<f64>,
-    /// The sum of squared offsets from the mean, whatever the weights: light points need cells too.
+    /// The sum of squared offsets from the mean. Each point counts by the mean of its own weight and
+    /// the average weight: cells must follow the mass, and light points need cells too.
     scatter: f64,
     widest_axis: usize,
 }
 
 impl Cell {
-    fn new(points: &Points, rows: Vec<usize>) -> Self {
-        let (first, count) = (points.row(rows[0]), rows.len() as f64);
+    fn new(cloud: &Cloud, rows: Vec<usize>) -> Self {
+        let (points, average) = (cloud.points(), 1.0 / cloud.points().len() as f64);
+        let (first, mut count) = (points.row(rows[0]), 0.0);
         let (mut sums, mut squares) = (vec![0.0; first.len()], vec![0.0; first.len()]);
         for &row in &rows {
-            let point = &points.row(row)[..first.len()];
+            let (point, share) =
+                (&points.row(row)[..first.len()], (cloud.weights[row] + average) / 2.0);
             for k in 0..first.len() {
-                sums[k] += point[k] - first[k];
-                squares[k] += (point[k] - first[k]).powi(2);
+                sums[k] += share * (point[k] - first[k]);
+                squares[k] += share * (point[k] - first[k]).powi(2);
             }
+            count += share;
         }
         let scatters = zip_with(&squares, &sums, |squares, sum| squares - sum * sum / count);
         let widest = max(&scatters);
@@ -43,15 +47,15 @@ impl Cell {
     }
 
     /// The two sides of its mean, unless rounding leaves one of them empty.
-    fn halves(&self, points: &Points) -> Option<[Self; 2]> {
+    fn halves(&self, cloud: &Cloud) -> Option<[Self; 2]> {
         let (axis, mut counts) = (self.widest_axis, [0; 2]);
         let mut sides = [self.rows.clone(), self.rows.clone()];
         for &row in &self.rows {
-            let side = usize::from(points.row(row)[axis] > self.mean[axis]);
+            let side = usize::from(cloud.points().row(row)[axis] > self.mean[axis]);
             sides[side][counts[side]] = row;
             counts[side] += 1;
         }
-        let half = |side: usize| Self::new(points, sides[side][..counts[side]].to_vec());
+        let half = |side: usize| Self::new(cloud, sides[side][..counts[side]].to_vec());
         (!counts.contains(&0)).then(|| [half(0), half(1)])
     }
 }
@@ -62,15 +66,15 @@ impl Cloud {
         let points = self.points();
         let blur = |cells: &[Cell]| {
             cells.iter().map(|cell| cell.scatter).sum::<f64>()
-                / (points.len() * points.dim().min(SHARING_AXES)) as f64
+                / points.dim().min(SHARING_AXES) as f64
         };
-        let mut cells = vec![Cell::new(points, (0..points.len()).collect())];
+        let mut cells = vec![Cell::new(self, (0..points.len()).collect())];
         while cells.len() < most && blur(&cells) > enough {
             // A round takes the most scattered eighth.
             cells.sort_by(|a, b| a.scatter.total_cmp(&b.scatter));
             let count = cells.len();
             for cell in cells.split_off(count - count.div_ceil(8).min(most - count)) {
-                cells.extend(cell.halves(points).map_or_else(|| vec![cell], Vec::from));
+                cells.extend(cell.halves(self).map_or_else(|| vec![cell], Vec::from));
             }
             if cells.len() == count {
                 break;

@@ -54,7 +54,8 @@ type Iterate = IterState<Vec<f64>, (), (), (), (), f64>;
 
 /// Levenberg–Marquardt, damped in the metric of the change in log g, with the normalisation and the
 /// ball as constraints. Gradients are exact. The Hessian costs as much as many of them, so it is
-/// kept for as long as it predicts well.
+/// kept for as long as it predicts well. The first is only a sketch, and is trusted only if one step
+/// with it leaves nothing to gain.
 struct GaussNewton<'a> {
     current: Member,
     curvature: Option<Curvature>,
@@ -69,22 +70,29 @@ struct Curvature {
     hessian: Mat<f64>,
     /// Whether it was taken at the current member.
     fresh: bool,
+    /// Whether it went through landmarks, which can be far off in the tails.
+    is_sketch: bool,
 }
 
 impl Curvature {
-    fn at(objective: &Objective, member: &Member) -> Self {
+    fn at(objective: &Objective, member: &Member, may_sketch: bool) -> Self {
         let whitening = Whitening::new(objective.class, &member.values.slopes, objective.weights());
         let directions = whitening.directions(objective.class.design(), &member.slopes());
-        let jacobian = objective.loss.jacobian(objective.operator, &member.image, &directions);
-        Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true }
+        let (operator, image) = (objective.operator, &member.image);
+        let sketch = may_sketch.then(|| operator.sketched_derivative(image, &directions)).flatten();
+        let is_sketch = sketch.is_some();
+        let derivative = sketch.unwrap_or_else(|| operator.rough().derivative(image, &directions));
+        let jacobian = objective.loss.jacobian(operator, image, &directions, derivative);
+        Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true, is_sketch }
     }
 }
 
 impl GaussNewton<'_> {
     /// Tries one step, and says whether the search is over.
-    fn step(&mut self, objective: &Objective) -> bool {
+    fn step(&mut self, objective: &Objective, is_first: bool) -> bool {
         let (class, current) = (objective.class, &self.current);
-        let curvature = self.curvature.get_or_insert_with(|| Curvature::at(objective, current));
+        let curvature =
+            self.curvature.get_or_insert_with(|| Curvature::at(objective, current, is_first));
         let gradient = self.gradient.get_or_insert_with(|| objective.risk_gradient(current));
         let masses =
             zip_with(objective.weights(), &current.values.log_g, |b, log_g| (b.ln() - log_g).exp());
@@ -114,20 +122,29 @@ impl GaussNewton<'_> {
             if allowed && negligible {
                 return true;
             }
+            if curvature.is_sketch && !is_first {
+                self.curvature = None;
+                return self.step(objective, false);
+            }
             if let Some(next) = allowed.then(|| objective.member(proposal.coefficients))
                 && (!inside || next.risk < current.risk)
             {
                 let agreement = (current.risk - next.risk) / proposal.gain;
+                let is_surprising = (agreement - 1.0).abs() > 0.3;
+                if curvature.is_sketch && is_surprising {
+                    self.curvature = None;
+                    return self.step(objective, false);
+                }
                 self.damping *= if inside && agreement < 0.25 { 2.0 } else { 0.2 };
                 curvature.fresh = false;
-                if !inside || (agreement - 1.0).abs() > 0.3 {
+                if !inside || is_surprising {
                     self.curvature = None;
                 }
                 (self.current, self.gradient) = (next, None);
                 return false;
             }
         }
-        if curvature.fresh {
+        if curvature.fresh && !curvature.is_sketch {
             self.damping *= 10.0;
         } else {
             self.curvature = None;
@@ -146,7 +163,9 @@ impl<'a> Solver<Objective<'a>, Iterate> for GaussNewton<'_> {
         problem: &mut Problem<Objective<'a>>,
         state: Iterate,
     ) -> Result<(Iterate, Option<KV>), Error> {
-        let finished = problem.problem("step_count", |objective| Ok(self.step(objective)))?;
+        let is_first = state.get_iter() == 0;
+        let finished =
+            problem.problem("step_count", |objective| Ok(self.step(objective, is_first)))?;
         (self.progress)(state.get_iter() as usize + 1, &self.current);
         let state = state.param(self.current.coefficients.clone()).cost(self.current.risk);
         Ok((

@@ -106,6 +106,12 @@ impl Problem {
                 solved.iterations,
             )
         };
+        if fit.class == Class::Sinkhorn && !fit.marginal.meets(goal.tolerance) {
+            return Err(Error::NotConverged(format!(
+                "rounding left the fixed point with {}. Try a larger epsilon or a larger tolerance",
+                fit.marginal
+            )));
+        }
         if !fit.risk.is_finite() {
             return Err(squared_loss_overflows());
         }

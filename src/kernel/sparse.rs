@@ -78,6 +78,9 @@ impl SparsePlan {
             .collect();
         let total: f64 = plan.rest.iter().sum();
         plan.rest.iter_mut().for_each(|share| *share /= total);
+        // Rows and columns must agree on the rest's mass, even where that is mostly rounding.
+        let rows = plan.blocks.iter_mut().flat_map(|block| &mut block.rows);
+        rows.for_each(|row| row.rest *= total / rest);
         Some(plan)
     }
 

@@ -242,26 +242,27 @@ fn the_fused_step_and_its_sparse_plan_match_a_plain_loop() {
             let kernel = case.kernel_at(level, accuracy);
             let spread = kernel.spread(&case.log_weights, case.variance, &masses, true).unwrap();
             assert_eq!(spread.log_sums, kernel.log_sums(&case.log_weights, case.variance));
-            let fused = spread.received;
-            if fused.iter().any(|mass| mass.is_nan()) {
-                for (fused, plain) in fused.iter().zip(&received) {
-                    // The share of one lone term bears that term's error, and its sum's too.
-                    let is_right = (fused - plain).abs() <= 2.0 * tolerance * plain;
-                    assert!(is_right || (fused.is_nan() && *plain < 1e-11));
-                }
-                continue;
-            }
+            let is_starved = spread.received.iter().any(|mass| mass.is_nan());
+            // A starved source's share is one lone term, with that term's error and its sum's too.
+            let tolerance = if is_starved { 2.0 * tolerance } else { tolerance };
+            let exact = |masses: &[f64]| -> Vec<f64> {
+                let pairs = masses.iter().zip(&spread.received);
+                pairs.filter(|(_, fused)| !fused.is_nan()).map(|(mass, _)| *mass).collect()
+            };
+            let fused = exact(&spread.received);
+            let mut pairs = spread.received.iter().zip(&received);
+            assert!(pairs.all(|(fused, plain)| !fused.is_nan() || *plain < 1e-11));
             approx::assert_relative_eq!(
                 &fused[..],
-                &received[..],
+                &exact(&received)[..],
                 epsilon = 0.0,
                 max_relative = tolerance
             );
-            if let Some(plan) = spread.plan {
+            if let Some(plan) = &spread.plan {
                 let (sums, sparse) = plan.spread(&[2.0; 1001]);
                 approx::assert_abs_diff_eq!(&sums[..], &[2.0; 700][..], epsilon = 1e-5);
                 approx::assert_relative_eq!(
-                    &sparse[..],
+                    &exact(&sparse)[..],
                     &fused[..],
                     epsilon = 0.0,
                     max_relative = 1e-4

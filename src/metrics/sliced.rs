@@ -43,7 +43,10 @@ struct Bucket {
 /// few others are sorted.
 fn on_the_line(places: &[f64], masses: &[f64]) -> f64 {
     let (low, count) = (min(places), places.len().div_ceil(BUCKET));
-    let width = ((max(places) - low) / count as f64).max(f64::MIN_POSITIVE);
+    let width = (max(places) - low) / count as f64;
+    if width < f64::MIN_POSITIVE {
+        return 0.0;
+    }
     let density = 1.0 / width;
     let index = |place: f64| (((place - low) * density) as u32 as usize).min(count - 1);
     let edge = |k: usize| low + k as f64 * width;
@@ -54,32 +57,42 @@ fn on_the_line(places: &[f64], masses: &[f64]) -> f64 {
         buckets[k].moment += mass * (edge(k + 1) - place);
     }
 
-    // For each bucket that needs sorting, the gap at its start.
-    let (mut gap, mut integral, mut doubtful) = (0.0, 0.0, vec![None; count]);
-    for (bucket, doubt) in buckets.iter().zip(&mut doubtful) {
-        let [positive, negative] = bucket.sides;
-        if gap + negative > 0.0 || gap + positive < 0.0 {
-            integral += (gap * width + bucket.moment).abs();
-        } else {
-            *doubt = Some(gap);
-        }
-        gap += positive + negative;
-    }
-    let unsorted =
-        places.iter().zip(masses).filter(|(place, _)| doubtful[index(**place)].is_some());
+    let gaps = gaps_at_edges(&buckets);
+    let is_sure =
+        |(bucket, gap): (&Bucket, &f64)| gap + bucket.sides[1] > 0.0 || gap + bucket.sides[0] < 0.0;
+    let sure: Vec<bool> = buckets.iter().zip(&gaps).map(is_sure).collect();
+    let area = |k: usize| (gaps[k] * width + buckets[k].moment).abs();
+    let mut integral: f64 = (0..count).filter(|&k| sure[k]).map(area).sum();
+
+    let unsorted = places.iter().zip(masses).filter(|(place, _)| !sure[index(**place)]);
     let mut sorted: Vec<(i64, f64)> =
         unsorted.map(|(&place, &mass)| (sort_key(place), mass)).collect();
     sorted.sort_unstable_by_key(|entry| entry.0);
     for run in sorted.chunk_by(|a, b| index(from_sort_key(a.0)) == index(from_sort_key(b.0))) {
         let k = index(from_sort_key(run[0].0));
-        let (mut gap, mut reached) = (doubtful[k].unwrap_or(0.0), edge(k));
+        let (mut gap, mut reached) = (gaps[k], edge(k));
         for &(key, mass) in run {
             integral += gap.abs() * (from_sort_key(key) - reached).abs();
             (gap, reached) = (gap + mass, from_sort_key(key));
         }
-        integral += gap.abs() * (edge(k + 1) - reached).abs();
+        integral += gaps[k + 1].abs() * (edge(k + 1) - reached).abs();
     }
     integral
+}
+
+/// Each gap is summed from the end with less mass, so that the rounding of the bulk is not carried
+/// across the long way to a light outlier.
+fn gaps_at_edges(buckets: &[Bucket]) -> Vec<f64> {
+    let (mut gaps, mut passed, mut middle) = (vec![0.0; buckets.len() + 1], 0.0, 0);
+    let net = |k: usize| buckets[k].sides[0] + buckets[k].sides[1];
+    for (k, bucket) in buckets.iter().enumerate() {
+        passed += bucket.sides[0] - bucket.sides[1];
+        if passed <= 1.0 {
+            (gaps[k + 1], middle) = (gaps[k] + net(k), k + 1);
+        }
+    }
+    (middle + 1..buckets.len()).rev().for_each(|k| gaps[k] = gaps[k + 1] - net(k));
+    gaps
 }
 
 /// An integer that orders like the number, and compares much faster.

@@ -23,8 +23,8 @@ const POINTS_EACH: usize = 4;
 const SHARP: f64 = 0.03;
 /// Landmarks resolve a kernel whose variance is this share of their blur.
 const RESOLVED: f64 = 0.5;
-/// A far point sees a blur of √b as an exponent of its distance × √b/ε. With outliers for which that
-/// is above this, landmarks mislead.
+/// Moving a point to its landmark changes its exponent with a far point by distance × √blur/ε.
+/// Where outliers take that above this, landmarks mislead.
 const ROUGHEST: f64 = 100.0;
 /// Newton's step is taken at this many times the blur. Under a narrower kernel the landmarks of a
 /// sparse tail lose touch with each other, and the step overshoots there.
@@ -63,7 +63,7 @@ struct Newton {
     log_v: Vec<f64>,
     /// Sums over the whole target, at the source's landmarks.
     restriction: Kernel,
-    /// They make its means the exact transpose of the interpolation, and hold the powers τ.
+    /// A factor for each landmark, so that P is the exact transpose of Q; times the powers τ.
     gains: Vec<f64>,
     wanted: Vec<f64>,
     system: PartialPivLu<f64>,

@@ -4,8 +4,10 @@ use super::{Image, Operator, divided};
 use crate::Points;
 use crate::kernel::Compute;
 
-/// As a share of ε, the blur of landmarks that can stand for the source in a Hessian.
-const HESSIAN_BLUR: f64 = 0.1;
+/// As a share of ε, the blur of the landmarks in a sketch.
+const SKETCH_BLUR: f64 = 0.05;
+/// Further from the fixed point than this marginal error, the tails rule the sums and a sketch fails.
+const SKETCH_ERROR: f64 = 0.05;
 
 impl Operator<'_> {
     /// The change in log C\[g\] for each column of `directions`, a change in log g.
@@ -37,18 +39,29 @@ impl Operator<'_> {
         rates.values().iter().enumerate().map(|(j, rate)| mass(j) * rate).collect()
     }
 
-    /// [`Self::derivative`], only as exact as a Hessian needs: with rough sums, and through landmarks
-    /// of the source where a third as many of them are sharp enough.
-    pub(super) fn rough_derivative(&self, image: &Image, directions: &Points) -> Points {
-        let compute =
-            Compute { accuracy: (100.0 * self.compute.accuracy).min(0.02), ..self.compute };
-        let (problem, enough) = (self.problem, HESSIAN_BLUR * self.problem.epsilon());
-        let landmarks = problem.source().landmarks(problem.source().points().len() / 3, enough);
-        if landmarks.blur > enough || image.clipped().next().is_some() {
-            return Operator::new(problem, compute).derivative(image, directions);
+    /// The same operator, on the same device, with sums that are only good for a Hessian.
+    pub(crate) fn rough(&self) -> Self {
+        Self::new(self.problem, self.rough_compute())
+    }
+
+    fn rough_compute(&self) -> Compute {
+        Compute { accuracy: (100.0 * self.compute.accuracy).min(0.02), ..self.compute }
+    }
+
+    /// [`Self::derivative`] with landmarks in place of the source, if that is three times cheaper.
+    pub(crate) fn sketched_derivative(&self, image: &Image, directions: &Points) -> Option<Points> {
+        let (problem, epsilon) = (self.problem, self.problem.epsilon());
+        if self.marginal(image).error > SKETCH_ERROR || image.clipped().next().is_some() {
+            return None;
+        }
+        let most = problem.source().points().len() / 3;
+        let landmarks = problem.source().landmarks(most, SKETCH_BLUR * epsilon);
+        if landmarks.blur > SKETCH_BLUR * epsilon {
+            return None;
         }
         let summary = problem.between(landmarks.cloud, problem.target().clone());
-        let rough = Operator::new(&summary, compute);
-        rough.derivative(&rough.apply(image.log_g.clone()), directions)
+        let sketch = Operator::new(&summary, self.rough_compute());
+        (3.0 * sketch.forward.cost(epsilon) <= self.forward.cost(epsilon))
+            .then(|| sketch.derivative(&sketch.apply(image.log_g.clone()), directions))
     }
 }

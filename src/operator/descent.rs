@@ -19,6 +19,9 @@ const LINE_SEARCH_TRIALS: usize = 12;
 const EXTRA_REACH: f64 = 30.0;
 /// A weight below this leaves no trace in F, so its point just takes Sinkhorn's step.
 const WEIGHTLESS: f64 = 1e-200;
+/// A point with this share of the average weight is light, and lost if its weight is off by that factor.
+const LIGHT: f64 = 1e-3;
+const LOST: f64 = 1e6;
 /// The change of a log wanted weight in one step below which a relaxed target counts as steady.
 const STEADY_WEIGHTS: f64 = 0.1;
 /// Iterations on one stand-in.
@@ -34,6 +37,14 @@ pub(super) struct Iterate {
     /// ∇F: the wanted minus the fitted weights.
     gradient: Vec<f64>,
     plan: Option<SparsePlan>,
+}
+
+impl Iterate {
+    fn has_lost_a_light_point(&self) -> bool {
+        let (Image { log_g, log_c, .. }, light) = (&self.image, LIGHT / self.wanted.len() as f64);
+        let is_lost = |j: usize| self.wanted[j] < light && (log_c[j] - log_g[j]).abs() > LOST.ln();
+        self.marginal.worst_ratio > LOST && (0..log_g.len()).any(is_lost)
+    }
 }
 
 pub(super) struct Descent<'a> {
@@ -54,13 +65,15 @@ impl Descent<'_> {
         let mut chances = if self.stand_in.is_some() || is_guided { 0 } else { SPARSE_CHANCES };
         let mut current = self.evaluate(log_g, chances > 0);
         let mut best = (current.image.clone(), current.marginal);
-        let (mut history, mut gain) = (History::default(), 1.0);
+        let (mut history, mut gain, mut is_lost) = (History::default(), 1.0, false);
         while !current.marginal.meets(tolerance) && self.iterations < self.budget {
-            // F cannot see light points that are still wrong, but Sinkhorn's step mends them. And while
+            // F cannot see light points that are wrong, but Sinkhorn's step mends them. And while
             // relaxed weights move fast, secants go stale at once, but that step contracts by τ.
+            is_lost = !is_lost && current.plan.is_none() && current.has_lost_a_light_point();
             let relaxation = self.operator.problem().relaxation();
             let softness = 1.0 / relaxation.source.min(relaxation.target) - 1.0;
-            let is_unsteady = softness * current.marginal.worst_ratio.ln() > STEADY_WEIGHTS;
+            let is_unsteady =
+                is_lost || softness * current.marginal.worst_ratio.ln() > STEADY_WEIGHTS;
             let next = if is_unsteady || (current.marginal.error <= tolerance && history.is_empty())
             {
                 Some(self.evaluate(
@@ -209,6 +222,10 @@ impl Descent<'_> {
             } else {
                 long = length;
             }
+            // F cannot see light points, which could be carried off until rounding drowns log g.
+            if long.is_infinite() && length * reach > self.widest_range() {
+                break;
+            }
             length = if long.is_infinite() {
                 4.0 * length
             } else {
@@ -216,6 +233,11 @@ impl Descent<'_> {
             };
         }
         lower
+    }
+
+    /// About the most by which log g can differ between two points at the fixed point.
+    fn widest_range(&self) -> f64 {
+        self.operator.diameter().powi(2) / self.variance - WEIGHTLESS.ln()
     }
 
     /// F(to) − F(from).

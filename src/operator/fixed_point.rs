@@ -55,11 +55,16 @@ pub struct FixedPoint {
 }
 
 impl Operator<'_> {
+    /// A bound on the distance from a source point to a target point.
+    pub(super) fn diameter(&self) -> f64 {
+        let centre = self.problem.target().mean();
+        self.problem.source().points().radius(&centre)
+            + self.problem.target().points().radius(&centre)
+    }
+
     /// Refuses a problem whose exponents are too large for an `f64` to resolve `tolerance`.
     pub(crate) fn check_resolution(&self, tolerance: f64) -> Result<()> {
-        let (source, target) = (self.problem.source(), self.problem.target());
-        let diameter =
-            source.points().radius(&target.mean()) + target.points().radius(&target.mean());
+        let diameter = self.diameter();
         let finest = diameter * diameter / 2.0 * f64::EPSILON / (tolerance / 4.0);
         if self.problem.epsilon() < finest {
             return Err(Error::NotConverged(format!(

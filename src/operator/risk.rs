@@ -61,15 +61,17 @@ impl Loss {
         gradient
     }
 
-    /// Roughly, the change in each residual rⱼ for each column of `directions`, a change in log g.
+    /// The change in each residual rⱼ for each column of `directions`, a change in log g, given the
+    /// change in log C\[g\].
     pub(crate) fn jacobian(
         self,
         operator: &Operator,
         image: &Image,
         directions: &Points,
+        derivative: Points,
     ) -> Points {
         let (columns, weights) = (directions.dim(), operator.problem().target().weights());
-        let mut jacobian = operator.rough_derivative(image, directions);
+        let mut jacobian = derivative;
         for (j, row) in jacobian.values_mut().chunks_exact_mut(columns).enumerate() {
             let (along_g, along_c) = (self.link(image.log_g[j]).1, self.link(image.log_c[j]).1);
             for (entry, direction) in row.iter_mut().zip(directions.row(j)) {

@@ -181,6 +181,18 @@ fn the_fixed_point_stays_within_its_known_iterations() {
     }
 }
 
+/// Landmarks are poor in the tails, where a polynomial varies most.
+#[test]
+fn a_sketched_hessian_does_not_slow_a_fit_with_tails() {
+    let cloud = |seed| synthetic::normal(6000, 2, seed).unwrap();
+    for power in [0.25, 0.5] {
+        let target = map(&cloud(2), |y| y.iter().map(|y| (power * y).exp() / power).collect());
+        let problem = Problem::with_epsilon(cloud(1), target, 1.0).unwrap();
+        let (_, report) = problem.fit(&at_degree(Class::LogHermite, 8)).unwrap();
+        assert!(report.optimiser_iterations <= 8, "{}", report.optimiser_iterations);
+    }
+}
+
 #[test]
 fn a_fit_that_falls_short_is_an_error() {
     let problem = swiss_roll_problem(200, 0.01);

@@ -298,3 +298,30 @@ fn far_outliers_take_no_more_iterations_than_annealing_needs() {
     assert!(marginal_error(&bridge) <= 1e-3);
     assert!(report.iterations <= 120, "{} iterations", report.iterations);
 }
+
+#[test]
+fn weights_that_fall_steeply_or_at_random_over_many_decades() {
+    let steep = |seed, slope: f64| {
+        let points = synthetic::normal(500, 1, seed).unwrap();
+        Cloud::weighted(points.clone(), &exp(map(&points, |x| vec![slope * x[0]]).values()))
+            .unwrap()
+    };
+    let random = |seed| {
+        let logs = map(&synthetic::normal(400, 1, seed + 99).unwrap(), |x| {
+            vec![-690.0 * (1e3 * x[0]).fract().abs()]
+        });
+        Cloud::weighted(synthetic::normal(400, 10, seed).unwrap(), &exp(logs.values())).unwrap()
+    };
+    for seed in 1..7 {
+        for (source, target, epsilon, most) in [
+            (steep(seed, -3.0), steep(seed + 10, 4.0), 0.01, 40),
+            (steep(seed, 3.0), steep(seed + 10, 8.0), 0.003, 40),
+            (random(seed), random(seed + 10), 0.02, 2000),
+        ] {
+            let problem = Problem::with_epsilon(source, target, epsilon).unwrap();
+            let (bridge, report) = problem.fit(&FitOptions::with(Class::Sinkhorn)).unwrap();
+            assert!(marginal_error(&bridge) <= 1e-3);
+            assert!(report.iterations <= most, "{} iterations", report.iterations);
+        }
+    }
+}
