@@ -31,6 +31,7 @@ def fit(options: argparse.Namespace) -> None:
         "Command",
         "Python",
         "`auto`",
+        "Its command",
         "It takes",
         "`hermite`",
         "`log-hermite`",
@@ -55,6 +56,7 @@ def fit(options: argparse.Namespace) -> None:
         command = f"{FIT} --epsilon {workload.epsilon}"
         process = process_time(f"{command} --potential sinkhorn")
         verify(workload, TOLERANCE)
+        auto_process = process_time(command)
         taken = json.loads(hbridge(f"{command} --json"))["potential"]
         verify(workload, 0.01)
         python = best_time(
@@ -83,6 +85,7 @@ def fit(options: argparse.Namespace) -> None:
             ratio(theirs, process),
             ratio(theirs, python),
             ours["auto"],
+            ratio(theirs, auto_process),
             f"`{taken}`",
             ours.get("hermite", ""),
             ours.get("log-hermite", ""),

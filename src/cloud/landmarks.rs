@@ -107,6 +107,15 @@ mod tests {
     }
 
     #[test]
+    fn landmarks_crowd_where_the_mass_is() {
+        let points = Points::new(1, (0..1000).map(f64::from).collect()).unwrap();
+        let weights = [vec![1.0; 100], vec![1e-9; 900]].concat();
+        let few = Cloud::weighted(points, &weights).unwrap().landmarks(100, 0.0).cloud;
+        // An even spread would put a tenth of them there.
+        assert!(few.points().values().iter().filter(|&&x| x < 100.0).count() > 16);
+    }
+
+    #[test]
     fn equal_points_share_a_landmark_and_a_light_outlier_has_its_own() {
         let values = (0..301).map(|k| if k < 300 { f64::from(k % 3) } else { 1e4 }).collect();
         let weights = [vec![1.0; 300], vec![1e-200]].concat();

@@ -111,7 +111,9 @@ fn a_far_point_that_both_clouds_share_costs_no_accuracy() {
 
 #[test]
 fn a_far_weightless_point_leaves_the_sliced_distance_alone() {
-    let [first, second] = [1, 2].map(|seed| synthetic::normal(4000, 1, seed).unwrap());
+    // With unequal sizes the two sides' masses do not cancel exactly.
+    let [first, second] =
+        [(4000, 1), (3001, 2)].map(|(count, seed)| synthetic::normal(count, 1, seed).unwrap());
     let weights = [vec![1.0; 4000], vec![1e-40]].concat();
     let far = Cloud::weighted(joined(&first, &line(&[-1e12])), &weights).unwrap();
     let distance =
