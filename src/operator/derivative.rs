@@ -3,6 +3,7 @@
 use super::{Image, Operator, divided};
 use crate::Points;
 use crate::kernel::Compute;
+use crate::numeric::{add_scaled, dot, zip_with};
 
 /// As a share of ε, the blur of the landmarks in a sketch.
 const SKETCH_BLUR: f64 = 0.05;
@@ -12,15 +13,33 @@ const SKETCH_ERROR: f64 = 0.05;
 impl Operator<'_> {
     /// The change in log C\[g\] for each column of `directions`, a change in log g.
     ///
-    /// It is QP·directions, where P and Q are the softmaxes of the sums for D and for C.
+    /// It is QP·directions, where P and Q are the softmaxes of the sums for D and for C. A relaxed
+    /// source turns P into (τₛ + (1 − τₛ)1αᵀ)P, and a relaxed target adds (1 − 1/τₜ)(I − 1βᵀ),
+    /// where α and β are the weights that the plan is to have.
     pub fn derivative(&self, image: &Image, directions: &Points) -> Points {
-        let epsilon = self.problem.epsilon();
+        let (epsilon, tau) = (self.problem.epsilon(), self.problem.relaxation());
+        let columns = directions.dim();
         let (_, mut at_source) =
             self.forward.means(&divided(&self.log_b, &image.log_g), epsilon, directions);
-        for i in image.clipped() {
-            at_source.values_mut()[i * directions.dim()..][..directions.dim()].fill(0.0);
+        if tau.source < 1.0 {
+            let masses = self.problem.fitted_source_weights(&image.log_d);
+            let mean = at_source.weighted_mean(masses.into_iter());
+            for (change, mean) in at_source.values_mut().iter_mut().zip(mean.iter().cycle()) {
+                *change = mean + tau.source * (*change - mean);
+            }
+        } else {
+            image
+                .clipped()
+                .for_each(|i| at_source.values_mut()[i * columns..][..columns].fill(0.0));
         }
-        self.backward.means(&divided(&self.log_a, &image.log_d_clipped), epsilon, &at_source).1
+        let (_, mut changes) =
+            self.backward.means(&divided(&self.log_a, &image.log_d_clipped), epsilon, &at_source);
+        if tau.target < 1.0 {
+            let mean = directions.weighted_mean(self.wanted_weights(&image.log_g).into_iter());
+            let centred = directions.relative_to(&mean);
+            add_scaled(changes.values_mut(), 1.0 - 1.0 / tau.target, centred.values());
+        }
+        changes
     }
 
     /// The gradient of Σⱼ bⱼ·`rates`ⱼ·log C\[g\](Yⱼ) in log g: the transpose of [`Self::derivative`].
@@ -28,15 +47,39 @@ impl Operator<'_> {
     /// Each transposed softmax is a softmax again, times a total mass, so nothing overflows.
     pub fn adjoint(&self, image: &Image, rates: Vec<f64>) -> Vec<f64> {
         let (epsilon, log_peak) = (self.problem.epsilon(), self.log_peak());
-        let over_c = divided(&self.log_b, &image.log_c);
-        let (log_sums, mut rates) =
-            self.forward.means(&over_c, epsilon, &Points::computed(1, rates));
-        image.clipped().for_each(|i| rates.values_mut()[i] = 0.0);
-        let log_mass = |i: usize| self.log_a[i] + (log_sums[i] + log_peak - image.log_d_clipped[i]);
-        let over_d: Vec<f64> = (0..rates.len()).map(|i| log_mass(i) - image.log_d[i]).collect();
-        let (log_sums, rates) = self.backward.means(&over_d, epsilon, &rates);
+        let (tau, weights) = (self.problem.relaxation(), self.problem.target().weights());
+        let (rates, mut log_c) = (Points::computed(1, rates), image.log_c.clone());
+        self.add_log_growth(&mut log_c, 1.0, &image.log_g);
+        let (log_sums, mut at_source) =
+            self.forward.means(&divided(&self.log_b, &log_c), epsilon, &rates);
+        let mut log_masses: Vec<f64> = (0..log_sums.len())
+            .map(|i| self.log_a[i] + (log_sums[i] + log_peak - image.log_d_clipped[i]))
+            .collect();
+        let total = dot(weights, rates.values());
+        if tau.source < 1.0 {
+            // Two masses meet at each point, and the larger becomes its unit.
+            let fitted = self.problem.fitted_source_weights(&image.log_d);
+            let points = at_source.values_mut().iter_mut().zip(&mut log_masses).zip(fitted);
+            for ((rate, log_mass), fitted) in points {
+                let log_unit = log_mass.max(fitted.ln());
+                *rate = tau.source * *rate * (*log_mass - log_unit).exp()
+                    + (1.0 - tau.source) * total * (fitted.ln() - log_unit).exp();
+                *log_mass = log_unit;
+            }
+        } else {
+            image.clipped().for_each(|i| at_source.values_mut()[i] = 0.0);
+        }
+        let (log_sums, means) =
+            self.backward.means(&divided(&log_masses, &image.log_d), epsilon, &at_source);
         let mass = |j: usize| (self.log_b[j] + (log_sums[j] + log_peak - image.log_g[j])).exp();
-        rates.values().iter().enumerate().map(|(j, rate)| mass(j) * rate).collect()
+        let mut gradient: Vec<f64> =
+            means.values().iter().enumerate().map(|(j, rate)| mass(j) * rate).collect();
+        if tau.target < 1.0 {
+            let mut centred = zip_with(weights, rates.values(), |b, rate| b * rate);
+            add_scaled(&mut centred, -total, &self.wanted_weights(&image.log_g));
+            add_scaled(&mut gradient, 1.0 - 1.0 / tau.target, &centred);
+        }
+        gradient
     }
 
     /// The same operator, on the same device, with sums that are only good for a Hessian.

@@ -63,7 +63,7 @@ pub struct Image {
     pub log_g: Vec<f64>,
     /// log D(Xᵢ).
     pub log_d: Vec<f64>,
-    /// The log of what C divides by: clip(D(Xᵢ)), or with a relaxed source, a multiple of D(Xᵢ)^τ.
+    /// The log of what C divides by: clip(D(Xᵢ)). A relaxed source takes a multiple of D(Xᵢ)^τ, unclipped.
     pub log_d_clipped: Vec<f64>,
     /// log C\[g\](Yⱼ). With a relaxed target it is scaled by given over wanted weight, so that
     /// C/g is always the ratio of fitted to wanted weight.
@@ -71,7 +71,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// The source points at which D was clipped.
+    /// The source points at which C does not divide by D itself: with an exact source, those at
+    /// which D was clipped.
     pub fn clipped(&self) -> impl Iterator<Item = usize> {
         (0..self.log_d.len()).filter(|&i| self.log_d[i] != self.log_d_clipped[i])
     }

@@ -4,7 +4,7 @@ use argmin::core::{CostFunction, Gradient};
 use hermite_bridge::fit::{Objective, cold_start};
 use hermite_bridge::operator::{FixedPointGoal, LogInterval, Operator};
 use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass, LogHermiteClass};
-use hermite_bridge::{Bridge, Cloud, Loss, Points, Problem, Schedule, synthetic};
+use hermite_bridge::{Bridge, Cloud, Loss, Points, Problem, Relaxation, Schedule, synthetic};
 
 use crate::support::*;
 
@@ -39,8 +39,15 @@ fn inner_interval(values: &[f64]) -> LogInterval {
 
 #[test]
 fn the_operator_and_the_risks_in_log_g() {
-    let problem = weighted_problem();
-    let (operator, log_g) = (Operator::new(&problem, 0.0), noise(31, 3));
+    for (source, target) in [(1.0, 1.0), (0.9, 1.0), (1.0, 0.7), (0.6, 0.8)] {
+        assert_derivatives_in_log_g(
+            &weighted_problem().unbalanced(Relaxation { source, target }).unwrap(),
+        );
+    }
+}
+
+fn assert_derivatives_in_log_g(problem: &Problem) {
+    let (operator, log_g) = (Operator::new(problem, 0.0), noise(31, 3));
     for interval in [LogInterval::ALL, inner_interval(&operator.apply(log_g.clone()).log_d)] {
         let image = operator.apply_clipped(log_g.clone(), interval);
         for loss in [Loss::Log, Loss::Squared] {
