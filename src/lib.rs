@@ -15,7 +15,7 @@
 //! let target = synthetic::s_curve(1000, 2)?;
 //! let (bridge, report) = Problem::with_epsilon(source, target, 0.25)?.fit(&FitOptions::default())?;
 //! assert_eq!(report.potential, Class::Hermite);
-//! assert!(report.marginal_error <= 0.01);
+//! assert!(report.marginal_error <= 0.001);
 //!
 //! let paths = bridge.sample(&Sampling::at(&[0.5, 1.0]))?;
 //! let halfway = &paths.positions[0];
@@ -48,7 +48,7 @@ pub mod potential;
 mod problem;
 pub mod synthetic;
 
-pub use bridge::{Bridge, Method, Paths, ReferenceFit, Sampler, Sampling};
+pub use bridge::{Birth, Bridge, Method, Paths, Sampler, Sampling};
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
 pub use course::{Course, Noise, Snapshot};
 pub use diffusion::{Diffusion, Schedule};

@@ -58,7 +58,7 @@ def fit(options: argparse.Namespace) -> None:
         verify(workload, TOLERANCE)
         auto_process = process_time(command)
         taken = json.loads(hbridge(f"{command} --json"))["potential"]
-        verify(workload, 0.01)
+        verify(workload, TOLERANCE)
         python = best_time(
             partial(
                 hb.fit,

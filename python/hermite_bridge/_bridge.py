@@ -14,7 +14,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._inputs import Array, as_data, as_matrix
-from ._options import Device, FitOptions, Tau, as_list, non_negative, running, settings
+from ._options import (
+    Device,
+    FitOptions,
+    Seed,
+    Tau,
+    as_list,
+    as_seed,
+    non_negative,
+    running,
+    settings,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,7 +46,7 @@ class SampleOptions(TypedDict, total=False):
     steps: int | None
     schedule: Schedule
     smooth: bool
-    seed: int
+    seed: Seed
     progress: bool | None
 
 
@@ -97,13 +107,14 @@ class Bridge:
         steps: int | None = None,
         schedule: Schedule = "constant",
         smooth: bool = False,
-        seed: int = 0,
+        seed: Seed = 0,
         progress: bool | None = None,
     ) -> Paths:
         """Draw paths as `sample` does, with the row of each one's start.
 
         The options are those of `hbridge sample`, with `starts` for its `--from`. A path ends on a
-        point of the target, or of `reference`.
+        point of the target, or of `reference`. One model and one seed give one result, and another
+        model has other noise. For fresh paths from the same model, pass `seed=None` or a generator.
         """
         paths = {
             "time": as_list(time),
@@ -114,7 +125,7 @@ class Bridge:
             "steps": steps,
             "schedule": schedule,
             "smooth": smooth,
-            "seed": seed,
+            "seed": as_seed(seed),
             "starts": None if starts is None else self._data("starts", starts),
             "reference": None if reference is None else self._data("reference", reference),
         }
@@ -186,11 +197,11 @@ class Bridge:
         *,
         columns: tuple[int, int] | None = None,
         smooth: bool = False,
-        seed: int = 0,
+        seed: Seed = 0,
     ) -> str:
         """A picture as SVG text, on two columns counted from 0 or else the leading components."""
         with running(self._threads, progress=False) as run:
-            return self._model.plot(as_list(time), columns, smooth, seed, run)
+            return self._model.plot(as_list(time), columns, smooth, as_seed(seed), run)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, atomically. `hbridge` reads it too."""
@@ -249,16 +260,12 @@ class Course(Bridge):
         progress: bool | None = None,
         **options: Unpack[FitOptions],
     ) -> list[dict[str, Any]]:
-        """Leave each inner time out, and score its prediction in W2 and W1 beside three baselines.
+        """Leave each inner time out, and score its prediction beside baselines.
 
-        Sequences of ε and τ are compared. By default they are those of this course.
+        The scores are the energy distance, W2 and W1. Sequences of ε and τ are compared. By default
+        they are those of this course; an ε that came from the data is chosen anew without each time.
         """
         fits = self.report["intervals"]
-        if epsilon is None and sigma is None:
-            if len({fit["epsilon"] for fit in fits}) == 1:
-                epsilon = fits[0]["epsilon"]
-            else:
-                sigma = (fits[0]["epsilon"] / fits[0]["horizon"]) ** 0.5
         if unbalanced is None:
             own = fits[0]["unbalanced"]
             unbalanced = [(own["source"], own["target"])] if own else 1.0

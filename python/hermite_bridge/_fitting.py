@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 from ._bridge import Bridge, Course
 from ._inputs import PerPoint, as_data
-from ._options import FitOptions, Tau, non_negative, running, settings
+from ._options import FitOptions, Seed, Tau, as_seed, running, settings
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -22,9 +22,9 @@ def _single(
     return settings(noises[0], noises[1], [unbalanced], options)
 
 
-def _warn_of_shortfalls(model: _native.Model) -> _native.Model:
-    for shortfall in model.shortfalls():
-        warnings.warn(shortfall, RuntimeWarning, stacklevel=3)
+def _warned(model: _native.Model) -> _native.Model:
+    for warning in model.warnings():
+        warnings.warn(warning, RuntimeWarning, stacklevel=3)
     return model
 
 
@@ -94,7 +94,7 @@ def fit(
     chosen["embedding"] = embedding
     with running(threads, progress) as run:
         model = _native.Model.fit(clouds[0], clouds[1], horizon, chosen, run)
-    return Bridge(_warn_of_shortfalls(model), chosen["device"], threads)
+    return Bridge(_warned(model), chosen["device"], threads)
 
 
 def fit_course(
@@ -145,7 +145,7 @@ def fit_course(
     chosen["time_column"] = time_column if isinstance(time_column, str) else None
     with running(threads, progress) as run:
         model = _native.Model.fit_course(leaving, arriving, chosen, run)
-    return Course(_warn_of_shortfalls(model), chosen["device"], threads)
+    return Course(_warned(model), chosen["device"], threads)
 
 
 def distance(
@@ -155,11 +155,11 @@ def distance(
     *,
     source_weights: PerPoint = None,
     target_weights: PerPoint = None,
-    seed: int = 0,
+    seed: Seed = 0,
     threads: int | None = None,
 ) -> float:
     """The distance between two clouds. `w1` and `w2` are exact, for up to 10⁸ pairs."""
     first = as_data("a", a, weight_column=source_weights)
     second = as_data("b", b, weight_column=target_weights)
     with running(threads, progress=False) as run:
-        return _native.distance(first, second, metric, non_negative({"seed": seed})["seed"], run)
+        return _native.distance(first, second, metric, as_seed(seed), run)

@@ -10,6 +10,8 @@ import numpy as np
 Device = Literal["auto", "cpu", "cuda"]
 #: One τ for both sides, or (source, target).
 Tau = float | tuple[float, float]
+#: A number repeats its result. `None` gives a fresh one each time, and a generator its next.
+Seed = int | np.random.Generator | None
 
 
 class FitOptions(TypedDict, total=False):
@@ -26,7 +28,7 @@ class FitOptions(TypedDict, total=False):
     batch: int | None
     learning_rate: float | None
     steps: int | None
-    seed: int
+    seed: Seed
     device: Device
 
 
@@ -42,6 +44,16 @@ def as_list(values: float | Sequence[float] | None) -> list[float]:
     return [] if values is None else [float(value) for value in np.ravel(values)]
 
 
+def as_seed(seed: Seed) -> int:
+    if seed is None or isinstance(seed, np.random.Generator):
+        return int(np.random.default_rng(seed).integers(2**63))
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
+        raise ValueError(
+            f"seed: needs a whole number from 0, a NumPy Generator or None, not {seed}"
+        )
+    return int(seed)
+
+
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     """Names a negative count, of which the conversion would only say that it overflows."""
     for name in (
@@ -51,7 +63,6 @@ def non_negative(options: dict[str, Any]) -> dict[str, Any]:
         "depth",
         "batch",
         "steps",
-        "seed",
         "n",
         "threads",
     ):
@@ -72,7 +83,8 @@ def settings(
         raise ValueError("give epsilon or sigma, not both")
     pairs = [tuple(np.broadcast_to(np.asarray(tau, float), 2).tolist()) for tau in taus]
     noise = {"epsilon": as_list(epsilon), "sigma": as_list(sigma), "unbalanced": pairs}
-    return non_negative({**_DEFAULTS, **options, **noise, "embedding": None, "time_column": None})
+    chosen = {**_DEFAULTS, **options, **noise, "seed": as_seed(options.get("seed", 0))}
+    return non_negative({**chosen, "embedding": None, "time_column": None})
 
 
 @contextmanager

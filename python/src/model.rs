@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 
 use crate::data::{Data, array, matrix, points};
 use crate::options::{Settings, choice};
-use crate::runtime::{Run, raise};
+use crate::runtime::{Run, keywords, raise};
 
 type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
 /// (the table, the key of each row, the label of each column).
@@ -59,6 +59,10 @@ impl Model {
             let [source, target] = Data::pair(source.get(), target.get())?;
             let problem =
                 noise.problem(source.cloud()?, target.cloud()?, horizon)?.unbalanced(relaxation)?;
+            let options = options.for_labels([
+                (problem.source(), source.annotations.labels.as_deref()),
+                (problem.target(), target.annotations.labels.as_deref()),
+            ]);
             let (bridge, report) =
                 problem.fit_with_progress(&options, &|progress| status.report(progress))?;
             let origin = settings.origin(source.columns.or(target.columns));
@@ -78,6 +82,12 @@ impl Model {
         let ((noise, relaxation), options) = (settings.single(), settings.options()?);
         run.job(py, move |status| {
             let (snapshots, annotations) = leaving.get().0.snapshots(&arriving.get().0)?;
+            let options = options.for_labels(snapshots.iter().zip(&annotations).flat_map(
+                |(snapshot, own)| {
+                    [&snapshot.arriving, &snapshot.leaving]
+                        .map(|cloud| (cloud, own.labels.as_deref()))
+                },
+            ));
             let progress = |k: usize, progress| {
                 status.report(format_args!("from time {}: {progress}", snapshots[k].time))
             };
@@ -114,14 +124,8 @@ impl Model {
         self.0.report_text()
     }
 
-    /// A warning for each fit that did not meet its tolerance.
-    fn shortfalls(&self) -> Vec<String> {
-        self.0
-            .reports
-            .iter()
-            .filter(|report| !report.meets_tolerance())
-            .map(|report| report.shortfall())
-            .collect()
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings()
     }
 
     /// The columns, the embedding and the time column that the points were read by.
@@ -134,7 +138,7 @@ impl Model {
         self.0.course.times().to_vec()
     }
 
-    /// The paths, with the shape (times, paths, d), the rows of their starts, and any note on the reference.
+    /// The paths, with the shape (times, paths, d), the rows of their starts, and any note.
     fn sample<'py>(
         &self,
         py: Python<'py>,
@@ -151,31 +155,38 @@ impl Model {
             }
         };
         let (model, schedule) = (self.0.clone(), choice("schedule", &paths.schedule)?);
-        let (hermite_bridge::Paths { positions, starts }, note) = run.job(py, move |status| {
-            let cloud = |data: &Option<Py<Data>>| {
-                data.as_ref().map(|data| for_model(&model, data)?.cloud()).transpose()
-            };
-            let (starts, reference) = (cloud(&paths.starts)?, cloud(&paths.reference)?);
-            let Paths {
-                time: times, from_time: start_time, n: count, reverse, smooth, seed, ..
-            } = paths;
-            let sampler = model.course.sampler(&Sampling {
-                times,
-                starts,
-                start_time,
-                count,
-                reverse,
-                reference,
-                method,
-                schedule,
-                smooth,
-                seed,
+        let (hermite_bridge::Paths { positions, starts, .. }, note) =
+            run.job(py, move |status| {
+                let cloud = |data: &Option<Py<Data>>| {
+                    data.as_ref().map(|data| for_model(&model, data)?.cloud()).transpose()
+                };
+                let (starts, reference) = (cloud(&paths.starts)?, cloud(&paths.reference)?);
+                let Paths {
+                    time: times,
+                    from_time: start_time,
+                    n: count,
+                    reverse,
+                    smooth,
+                    seed,
+                    ..
+                } = paths;
+                let sampler = model.course.sampler(&Sampling {
+                    times,
+                    starts,
+                    start_time,
+                    count,
+                    reverse,
+                    reference,
+                    method,
+                    schedule,
+                    smooth,
+                    seed,
+                })?;
+                let drawn = sampler.all_with_progress(&|done| {
+                    status.report(format_args!("{done} of {} paths", sampler.count()))
+                })?;
+                Ok((drawn, sampler.note().map(|note| keywords(&note))))
             })?;
-            let drawn = sampler.all_with_progress(&|done| {
-                status.report(format_args!("{done} of {} paths", sampler.count()))
-            })?;
-            Ok((drawn, sampler.reference_fit().and_then(|fit| fit.note())))
-        })?;
         let shape = [positions.len(), positions[0].len(), positions[0].dim()];
         let values =
             positions.into_iter().map(|points| points.into_values()).reduce(|mut all, more| {
@@ -267,7 +278,10 @@ impl Model {
         run: Run,
     ) -> PyResult<String> {
         let (model, (smooth, max_points, repeats)) = (self.0.clone(), scoring);
-        let (noises, relaxations) = (settings.noises(), settings.relaxations());
+        let (mut noises, relaxations) = (settings.noises(), settings.relaxations());
+        if noises.is_empty() {
+            noises.push(model.course.noise());
+        }
         let validation = Validation {
             noises,
             relaxations,

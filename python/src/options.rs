@@ -91,6 +91,7 @@ impl Settings {
         Ok(FitOptions {
             potential,
             tolerance,
+            rarest_share: None,
             max_iterations,
             degree,
             loss,

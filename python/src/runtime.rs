@@ -32,7 +32,7 @@ pub fn raise(error: Error) -> PyErr {
 }
 
 /// Spells the options in a message as Python does.
-fn keywords(message: &str) -> String {
+pub fn keywords(message: &str) -> String {
     let words = message
         .split(' ')
         .map(|word| word.strip_prefix("--").map_or(word.into(), |name| name.replace('-', "_")));

@@ -151,3 +151,15 @@ def test_another_thread_runs_and_interrupts_an_endless_fit_that_shows_progress(c
 def test_paths_name_their_starts(clouds):
     positions, starts = hb.fit(*clouds, epsilon=1, unbalanced=0.5).paths(time=0)
     assert_allclose(positions, clouds[0][starts])
+
+
+def test_a_seed_repeats_and_none_or_a_generator_does_not(clouds):
+    bridge = hb.fit(*clouds, seed=None)
+    assert_array_equal(bridge.sample(0.5), hb.fit(*clouds).sample(0.5, seed=np.int32(0)))
+    assert not np.any(bridge.sample(0.5, seed=None) == bridge.sample(0.5, seed=None))
+    rng, again = np.random.default_rng(1), np.random.default_rng(1)
+    first, second = bridge.sample(0.5, seed=rng), bridge.sample(0.5, seed=rng)
+    assert_array_equal(first, bridge.sample(0.5, seed=again))
+    assert not np.any(first == second)
+    with pytest.raises(ValueError, match="seed"):
+        bridge.sample(seed=0.5)

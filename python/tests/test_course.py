@@ -67,3 +67,15 @@ def test_several_times_are_never_pooled(cells):
         hb.fit_course(cells)
     early, late = (cells[cells.obs["day"] == day] for day in ("2", "10"))
     assert hb.fit(early, late).sample().shape == (early.n_obs, 3)
+
+
+def test_validation_chooses_a_default_epsilon_without_the_held_out_time(cells, hbridge):
+    cells.write_h5ad("cells.h5ad")
+    scores = json.loads(hbridge("validate cells.h5ad --time-column day --json"))
+    assert hb.fit_course(cells, "day").validate() == scores["scores"]
+
+
+def test_paths_that_break_are_told_of(cells):
+    course = hb.fit_course(cells, "day", unbalanced=0.9)
+    with pytest.warns(RuntimeWarning, match="from_time"):
+        course.sample([2, 10])

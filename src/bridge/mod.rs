@@ -1,28 +1,28 @@
 //! The fitted bridge: its potential, its drift and its paths.
 
 mod ends;
+mod fingerprint;
+mod guard;
 mod reference;
 mod route;
 mod sampler;
 mod sampling;
 mod spline;
 mod steps;
+mod turnover;
 
-use std::collections::HashSet;
-
-pub use reference::ReferenceFit;
 pub use sampler::Sampler;
-pub use sampling::{Method, Paths, Sampling};
+pub use sampling::{Birth, Method, Paths, Sampling};
 
 use crate::error::check_range;
-use crate::numeric::zip_with;
+use crate::numeric::{add_scaled, zip_with};
 use crate::operator::{Image, Operator, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Device, Error, Points, Problem, Result, Schedule};
 use ends::Ends;
 
 /// The accuracy of a D that only weights draws, or stands in off the data.
-const GUARD_ACCURACY: f64 = 1e-5;
+const WEIGHT_ACCURACY: f64 = 1e-5;
 
 /// A Schrödinger bridge between two clouds.
 ///
@@ -34,12 +34,13 @@ pub struct Bridge {
     potential: Potential,
     log_g: Vec<f64>,
     device: Device,
+    is_guarded: bool,
 }
 
 impl Bridge {
     /// `log_g` holds the potential's values on the target.
     pub(crate) fn new(problem: Problem, potential: Potential, log_g: Vec<f64>) -> Self {
-        Self { problem, potential, log_g, device: Device::Auto }
+        Self { problem, potential, log_g, device: Device::Auto, is_guarded: false }
     }
 
     /// The same bridge, with its sums on `device`. A fit passes its own on; a model file does not.
@@ -96,35 +97,31 @@ impl Bridge {
 
     /// log g at any points, scaled so that the mean of 1/g over the fitted target is 1.
     ///
-    /// Off the data a polynomial or a network can take any value. So at a new point where log g and log C\[g\]
-    /// differ by more than 1, this gives log C\[g\].
+    /// This is the fitted function itself. Off the data, a polynomial or a network can take any value.
+    ///
+    /// # Errors
+    /// If the dimensions differ, or the value at a point is beyond an `f64`.
     pub fn log_potential(&self, points: &Points) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
-        self.device.run(|| Ok(self.guarded_log_potential(points)))
-    }
-
-    fn guarded_log_potential(&self, points: &Points) -> Vec<f64> {
-        let mixture = |potential: &SinkhornPotential| {
-            potential.log_values_on(self.device, &self.problem, points)
-        };
-        let mut log_g = match &self.potential {
-            Potential::Sinkhorn(potential) => return mixture(potential),
-            Potential::Hermite(potential) => potential.log_values(points),
-            Potential::LogHermite(potential) => potential.log_values(points),
-            Potential::Mlp(potential) => potential.log_values(points),
-        };
-        let log_c = mixture(&SinkhornPotential::new(&self.problem, &self.log_d(GUARD_ACCURACY)));
-        let bits = |point: &[f64]| point.iter().map(|x| x.to_bits()).collect::<Vec<u64>>();
-        let fitted = std::cell::LazyCell::new(|| {
-            self.problem.target().points().rows().map(bits).collect::<HashSet<_>>()
-        });
-        for ((log_g, log_c), point) in log_g.iter_mut().zip(log_c).zip(points.rows()) {
-            let trusted = (*log_g - log_c).abs() <= 1.0 || fitted.contains(&bits(point));
-            if !trusted {
-                *log_g = log_c;
-            }
+        let log_g = self.device.run(|| {
+            let fitted = match &self.potential {
+                Potential::Hermite(potential) => potential.log_values(points),
+                Potential::LogHermite(potential) => potential.log_values(points),
+                Potential::Mlp(potential) => potential.log_values(points),
+                Potential::Sinkhorn(potential) => {
+                    potential.log_values_on(self.device, &self.problem, points)
+                }
+            };
+            Ok(if self.is_guarded { self.guard(points, fitted) } else { fitted })
+        })?;
+        match log_g.iter().position(|log| !log.is_finite()) {
+            Some(row) => Err(Error::Input(format!(
+                "row {}: the {} potential overflows this far from the fitted points",
+                row + 1,
+                self.potential.class()
+            ))),
+            None => Ok(log_g),
         }
-        log_g
     }
 
     /// The mean endpoint of a path that is at each of `points` at `time`.
@@ -180,17 +177,40 @@ impl Bridge {
     /// For each source point, the mean of `values`, which has a row for each target point, over
     /// where its paths end. With indicator columns these are its fates.
     pub fn pull(&self, values: &Points) -> Result<Points> {
-        self.pull_to(self.problem.source().points(), values)
+        self.check_rows(values)?;
+        self.means(self.problem.source().points(), 1.0, values)
     }
 
-    /// [`Bridge::pull`], for paths from any points.
-    pub(crate) fn pull_to(&self, points: &Points, values: &Points) -> Result<Points> {
+    /// Refuses values that do not have a row for each target point.
+    pub(crate) fn check_rows(&self, values: &Points) -> Result<()> {
         match (values.len(), self.problem.target().points().len()) {
-            (given, needed) if given == needed => self.means(points, 1.0, values),
+            (given, needed) if given == needed => Ok(()),
             (given, needed) => {
                 Err(Error::Input(format!("there are {given} rows of values for {needed} points")))
             }
         }
+    }
+
+    /// [`Bridge::pull`] under the plan with each column scaled by exp(`log_scales`), and the log of
+    /// each row's mass in that plan, up to a constant.
+    pub(crate) fn pull_scaled(
+        &self,
+        values: &Points,
+        log_scales: &[f64],
+    ) -> Result<(Points, Vec<f64>)> {
+        self.device.run(|| {
+            let source = self.problem.source();
+            let ends = Ends::new(self, 0.0, source.points().len(), 3);
+            let kernel = ends.kernel(source.points(), 1.0);
+            let scaled = zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale);
+            let (log_sums, means) = kernel.means(&scaled, ends.epsilon, values);
+            let mut log_masses = zip_with(&source.log_weights(), &log_sums, |a, sum| a + sum);
+            let is_scaled = scaled != ends.log_weights;
+            let log_d =
+                if is_scaled { kernel.log_sums(&ends.log_weights, ends.epsilon) } else { log_sums };
+            add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
+            Ok((means, log_masses))
+        })
     }
 
     /// For each target point, the mean of `values`, which has a row for each source point, over

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::spline::spline_weights;
-use super::steps::Stop;
-use super::{Bridge, GUARD_ACCURACY, Method, Sampling};
+use super::steps::Stops;
+use super::{Bridge, Method, Sampling, WEIGHT_ACCURACY, spline};
 use crate::error::check_range;
 use crate::{Error, Result};
 
@@ -13,10 +12,24 @@ pub(super) struct Route<'a, 'b> {
     pub bridges: &'a [Bridge],
     pub snapshot_times: &'b [f64],
     pub sampling: &'b Sampling,
+    /// The snapshots' times, on a clock that grows along the way.
+    clocks: Vec<f64>,
 }
 
-impl<'a> Route<'a, '_> {
-    pub fn forward_index(&self, interval: usize) -> usize {
+impl<'a, 'b> Route<'a, 'b> {
+    pub fn new(bridges: &'a [Bridge], snapshot_times: &'b [f64], sampling: &'b Sampling) -> Self {
+        let mut route = Self { bridges, snapshot_times, sampling, clocks: Vec::new() };
+        route.clocks = snapshot_times.iter().map(|&time| route.clock(time)).collect();
+        route.clocks.sort_by(f64::total_cmp);
+        route
+    }
+
+    /// The snapshot that opens `interval`, counted forward in time.
+    pub fn opening_snapshot(&self, interval: usize) -> usize {
+        self.forward_index(interval) + usize::from(self.sampling.reverse)
+    }
+
+    fn forward_index(&self, interval: usize) -> usize {
         if self.sampling.reverse { self.bridges.len() - 1 - interval } else { interval }
     }
 
@@ -25,31 +38,19 @@ impl<'a> Route<'a, '_> {
         if self.sampling.reverse { -time } else { time }
     }
 
-    /// The snapshots' times on that clock.
-    fn clocks(&self) -> Vec<f64> {
-        let mut clocks: Vec<f64> =
-            self.snapshot_times.iter().map(|&time| self.clock(time)).collect();
-        clocks.sort_by(f64::total_cmp);
-        clocks
-    }
-
     /// The interval that holds `time`. A snapshot's own time belongs to the interval that it ends.
     pub fn interval(&self, time: f64) -> usize {
-        self.clocks().partition_point(|&clock| clock < self.clock(time)).max(1) - 1
+        self.clocks.partition_point(|&clock| clock < self.clock(time)).max(1) - 1
     }
 
-    /// The share of an interval's variance that lies ahead at the forward `fraction` of its length.
-    fn remaining(&self, fraction: f64) -> f64 {
-        let ahead = self.sampling.schedule.remaining(fraction);
-        if self.sampling.reverse { 1.0 - ahead } else { ahead }
-    }
-
+    /// The share of an interval's variance that lies ahead at `time`.
     fn remaining_at(&self, interval: usize, time: f64) -> f64 {
         let (opening, closing) = (
             self.snapshot_times[self.forward_index(interval)],
             self.snapshot_times[self.forward_index(interval) + 1],
         );
-        self.remaining((time - opening) / (closing - opening))
+        let ahead = self.sampling.schedule.remaining((time - opening) / (closing - opening));
+        if self.sampling.reverse { 1.0 - ahead } else { ahead }
     }
 
     pub fn bridge(&self, interval: usize, against_travel: bool) -> Cow<'a, Bridge> {
@@ -57,7 +58,7 @@ impl<'a> Route<'a, '_> {
         if self.sampling.reverse == against_travel {
             Cow::Borrowed(bridge)
         } else {
-            Cow::Owned(bridge.reversed_to(GUARD_ACCURACY))
+            Cow::Owned(bridge.reversed_to(WEIGHT_ACCURACY))
         }
     }
 
@@ -78,7 +79,7 @@ impl<'a> Route<'a, '_> {
             start,
             self.snapshot_times[0]..=self.snapshot_times[self.bridges.len()],
         )?;
-        let interval = self.clocks().partition_point(|&clock| clock <= self.clock(start)) - 1;
+        let interval = self.clocks.partition_point(|&clock| clock <= self.clock(start)) - 1;
         if interval == self.bridges.len()
             || times.iter().any(|&time| self.clock(time) < self.clock(start))
         {
@@ -97,37 +98,25 @@ impl<'a> Route<'a, '_> {
     }
 
     /// Where paths stop within one interval, from `entry` on. `first` is the interval of the start.
-    pub fn stops(
-        &self,
-        interval: usize,
-        first: usize,
-        entry: f64,
-        times: &[f64],
-        passes_through: bool,
-    ) -> Vec<Stop> {
-        let own = times
-            .iter()
-            .enumerate()
-            .filter(|&(_, &time)| self.interval(time).max(first) == interval);
-        let mut stops: Vec<Stop> =
-            own.map(|(index, &time)| (self.remaining_at(interval, time), Some(index))).collect();
-        stops.extend(passes_through.then_some((0.0, None)));
-        if let Method::Euler { steps } = self.sampling.method {
-            let last = stops.iter().fold(entry, |last, stop| last.min(stop.0));
-            let grid = (1..steps).map(|k| self.remaining(k as f64 / steps as f64));
-            stops.extend(grid.filter(|&stop| last < stop && stop < entry).map(|stop| (stop, None)));
-        }
-        stops.sort_by(|a, b| b.0.total_cmp(&a.0));
-        stops
+    pub fn stops(&self, interval: usize, first: usize, entry: f64, times: &[f64]) -> Stops {
+        let own = (0..times.len()).filter(|&k| self.interval(times[k]).max(first) == interval);
+        let mut recorded: Vec<(f64, usize)> =
+            own.map(|k| (self.remaining_at(interval, times[k]), k)).collect();
+        recorded.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let Sampling { method, schedule, reverse, .. } = *self.sampling;
+        let steps = if let Method::Euler { steps } = method { steps } else { 1 };
+        Stops { entry, recorded, steps, schedule, reverse }
     }
 
-    /// The spline through the snapshots at `time`, less the straight line that the bridge follows.
-    pub fn bend(&self, time: f64) -> Vec<f64> {
-        let (interval, mut weights) =
-            (self.interval(time), spline_weights(&self.clocks(), self.clock(time)));
-        let remaining = self.remaining_at(interval, time);
-        weights[interval] -= remaining;
-        weights[interval + 1] -= 1.0 - remaining;
+    /// The spline through the snapshots at `time` in `interval`, less the straight line that the
+    /// bridge follows: what to add of a path's point at each snapshot that takes part.
+    pub fn bend(&self, interval: usize, time: f64) -> Vec<(usize, f64)> {
+        let (opening, closing) = (self.clocks[interval], self.clocks[interval + 1]);
+        // Under a varying schedule the bridge does not cross its line at an even pace.
+        let lag =
+            self.remaining_at(interval, time) - (closing - self.clock(time)) / (closing - opening);
+        let mut weights = spline::bend(&self.clocks, interval, self.clock(time));
+        weights.extend([(interval, -lag), (interval + 1, lag)]);
         weights
     }
 }

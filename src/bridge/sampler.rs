@@ -8,9 +8,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::ends::Ends;
 use super::route::Route;
-use super::steps::{ACCURACY, Stop, Streams};
-use super::{Bridge, GUARD_ACCURACY, Method, Paths, ReferenceFit, Sampling};
-use crate::cloud::Strata;
+use super::steps::{ACCURACY, Stops, Streams};
+use super::turnover::Turnover;
+use super::{Birth, Bridge, Method, Paths, Sampling, WEIGHT_ACCURACY};
 use crate::error::{check_count, check_range};
 use crate::numeric::add_scaled;
 use crate::{Cloud, Device, Error, Points, Result};
@@ -27,19 +27,20 @@ const BATCH_VALUES: usize = 1 << 21;
 pub struct Sampler<'a> {
     /// The intervals that paths cross, in the order of travel.
     legs: Vec<Leg<'a>>,
-    /// For smooth paths, the intervals before the start, going back from it.
-    earlier_legs: Vec<Leg<'a>>,
-    /// For smooth paths: for each time, what to add of the path's point at each snapshot.
-    bends: Vec<Vec<f64>>,
-    reference_fit: Option<ReferenceFit>,
+    /// The number of intervals before the first leg.
+    skipped: usize,
+    /// For smooth paths, the way back from the snapshot that closes each interval.
+    ways_back: Vec<Leg<'a>>,
+    /// For smooth paths: for each time, what to add of the path's point at some snapshots.
+    bends: Vec<Vec<(usize, f64)>>,
     starts: Cloud,
     start_snapshot: Option<usize>,
-    strata: Strata,
+    /// How many paths start from each point or from one before it.
+    allotted: Vec<usize>,
     count: usize,
     times: Vec<f64>,
-    method: Method,
+    legs_of_times: Vec<usize>,
     device: Device,
-    offset: f32,
     first_stream: u64,
 }
 
@@ -47,9 +48,20 @@ pub struct Sampler<'a> {
 struct Leg<'a> {
     bridge: Cow<'a, Bridge>,
     ends: Ends,
-    /// The remaining variance at which paths enter.
-    entry: f64,
-    stops: Vec<Stop>,
+    stops: Stops,
+    /// What happens to paths as they enter it, and the index of that snapshot.
+    turnover: Option<(Turnover, usize)>,
+}
+
+impl Leg<'_> {
+    fn targets(&self) -> &Points {
+        self.bridge.problem.target().points()
+    }
+
+    /// The endpoints of paths that enter at `from`.
+    fn draw(&self, from: &Points, streams: &mut Streams) -> Points {
+        self.targets().select(&self.ends.draw(from, self.stops.entry, streams))
+    }
 }
 
 impl<'a> Sampler<'a> {
@@ -59,25 +71,20 @@ impl<'a> Sampler<'a> {
         snapshot_times: &[f64],
         sampling: &Sampling,
     ) -> Result<Self> {
-        bridges[0].device.run(|| Self::prepare(&Route { bridges, snapshot_times, sampling }))
+        bridges[0].device.run(|| Self::prepare(&Route::new(bridges, snapshot_times, sampling)))
     }
 
     fn prepare(route: &Route<'a, '_>) -> Result<Self> {
-        let Route { bridges, snapshot_times, sampling } = *route;
+        let Route { bridges, snapshot_times, sampling, .. } = *route;
         let times = checked_times(snapshot_times, sampling)?;
         sampling.starts.iter().try_for_each(|cloud| bridges[0].check_dimension(cloud.points()))?;
         let (first, entry) = route.entry(&times)?;
-        let reached = times.iter().map(|&time| route.interval(time)).fold(first, usize::max);
+        let interval = |time: f64| route.interval(time).max(first);
+        let reached = times.iter().map(|&time| interval(time)).fold(first, usize::max);
         let last = if sampling.smooth { bridges.len() - 1 } else { reached };
 
         let mut ahead: Vec<Cow<Bridge>> =
             (first..=last).map(|interval| route.bridge(interval, false)).collect();
-        let fitted =
-            || ahead[0].problem.source().reweighted(ahead[0].start_weights(GUARD_ACCURACY));
-        let starts = sampling.starts.clone().unwrap_or_else(fitted);
-        let count =
-            check_count("count", sampling.count.unwrap_or(starts.points().len()), MAX_PATHS)?;
-        let mut reference_fit = None;
         if let Some(reference) = &sampling.reference {
             if last + 1 < bridges.len() {
                 return Err(Error::setting(
@@ -85,37 +92,45 @@ impl<'a> Sampler<'a> {
                     "replaces the far end, whose interval none of the times is in",
                 ));
             }
-            let (ending_there, fit) = ahead[last - first].with_reference(reference.clone())?;
-            (ahead[last - first], reference_fit) = (Cow::Owned(ending_there), Some(fit));
+            ahead[last - first] =
+                Cow::Owned(ahead[last - first].with_reference(reference.clone())?);
         }
-        let leg = |bridge: Cow<'a, Bridge>, entry: f64, stops: Vec<Stop>| {
-            let passes = if sampling.method == Method::Exact { 1 } else { stops.len() };
-            Leg { ends: Ends::new(&bridge, ACCURACY, count, passes), bridge, entry, stops }
+        let fitted =
+            || ahead[0].problem.source().reweighted(ahead[0].start_weights(WEIGHT_ACCURACY));
+        let starts = sampling.starts.clone().unwrap_or_else(fitted);
+        let count =
+            check_count("count", sampling.count.unwrap_or(starts.points().len()), MAX_PATHS)?;
+
+        let leg = |bridge: Cow<'a, Bridge>, stops: Stops| {
+            let ends = Ends::new(&bridge, ACCURACY, count, stops.steps);
+            Leg { ends, bridge, stops, turnover: None }
         };
         let onward = |(interval, bridge)| {
             let entry = if interval == first { entry } else { 1.0 };
-            leg(bridge, entry, route.stops(interval, first, entry, &times, interval < last))
+            leg(bridge, route.stops(interval, first, entry, &times))
         };
-        let earlier = (0..first).rev().filter(|_| sampling.smooth);
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(sampling.seed);
+        let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect();
+        for k in (1..=reached - first).filter(|_| sampling.start_time.is_none()) {
+            let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge);
+            legs[k].turnover = turnover.map(|it| (it, route.opening_snapshot(first + k)));
+        }
+        let latest_start = first + legs.iter().rposition(|leg| leg.turnover.is_some()).unwrap_or(0);
+        let way_back = |k| leg(route.bridge(k, true), route.stops(k, first, 1.0, &[]));
+        let bend = |&time: &f64| route.bend(interval(time), time);
+        let mix = |seed, bridge: &Bridge| bridge.mixed_into(seed, sampling.reverse);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(bridges.iter().fold(sampling.seed, mix));
         Ok(Self {
-            legs: (first..).zip(ahead).map(onward).collect(),
-            earlier_legs: earlier
-                .map(|interval| leg(route.bridge(interval, true), 1.0, Vec::new()))
-                .collect(),
-            bends: times.iter().filter(|_| sampling.smooth).map(|&time| route.bend(time)).collect(),
-            reference_fit,
-            start_snapshot: sampling
-                .starts
-                .is_none()
-                .then(|| route.forward_index(first) + usize::from(sampling.reverse)),
-            strata: starts.strata(count),
+            legs,
+            skipped: first,
+            ways_back: (0..latest_start).filter(|_| sampling.smooth).map(way_back).collect(),
+            bends: times.iter().filter(|_| sampling.smooth).map(bend).collect(),
+            start_snapshot: sampling.starts.is_none().then(|| route.opening_snapshot(first)),
+            allotted: starts.allot(count, rng.random()),
             starts,
             count,
+            legs_of_times: times.iter().map(|&time| interval(time) - first).collect(),
             times,
-            method: sampling.method,
             device: bridges[0].device,
-            offset: rng.random(),
             first_stream: rng.random(),
         })
     }
@@ -135,9 +150,24 @@ impl<'a> Sampler<'a> {
         self.start_snapshot
     }
 
-    /// How the potential carried over to the reference points, if any were given.
-    pub fn reference_fit(&self) -> Option<ReferenceFit> {
-        self.reference_fit
+    /// What to tell a user, if some paths give way to a [`Birth`].
+    pub fn note(&self) -> Option<String> {
+        let turnovers = self.legs.iter().filter_map(|leg| leg.turnover.as_ref());
+        let percent = 100.0 * turnovers.map(|(turnover, _)| turnover.share).reduce(f64::max)?;
+        Some(format!(
+            "so that each time has its own plan's law, up to {percent:.1}% of the paths die at a snapshot \
+             and give way to new ones; for unbroken lineages, pass --from-time"
+        ))
+    }
+
+    /// The birth of what stands in the place of `path`, one of `paths`, at the time of index `time`.
+    pub fn birth_at(&self, paths: &Paths, path: usize, time: usize) -> Option<Birth> {
+        let start = self.start_snapshot?;
+        let from = paths.births.partition_point(|birth| birth.path < path);
+        let is_past = |birth: &&Birth| {
+            birth.path == path && birth.snapshot.abs_diff(start) <= self.legs_of_times[time]
+        };
+        paths.births[from..].iter().take_while(is_past).last().copied()
     }
 
     /// All the paths at once.
@@ -160,7 +190,8 @@ impl<'a> Sampler<'a> {
     /// All the paths, in order, some megabytes at a time.
     pub fn batches(&self) -> impl Iterator<Item = Result<Paths>> {
         // Each batch goes over the whole target, so it should be no smaller.
-        let size = (BATCH_VALUES / self.values_per_path())
+        let knots = if self.bends.is_empty() { 0 } else { self.skipped + self.legs.len() };
+        let size = (BATCH_VALUES / (self.values_per_path() + knots * self.starts.points().dim()))
             .clamp(1, self.legs[0].ends.log_weights.len().max(16_384));
         let batch = move |first: usize| {
             rayon::scope(|_| {
@@ -175,48 +206,71 @@ impl<'a> Sampler<'a> {
     }
 
     fn paths(&self, numbers: Range<usize>) -> Paths {
-        let starts: Vec<usize> =
-            numbers.clone().map(|path| self.strata.point(path, self.offset)).collect();
-        let (mut streams, mut positions) =
-            (Streams::new(self.first_stream, numbers), vec![None; self.times.len()]);
-        let record = &mut |time: usize, points: Points| positions[time] = Some(points);
-        let draw = |leg: &Leg, from: &Points, streams: &mut Streams| {
-            leg.bridge.problem.target().points().select(&leg.ends.draw(from, leg.entry, streams))
-        };
-        let origins = self.starts.points().select(&starts);
-        // Each path's points at the snapshots: only the latest, unless a spline needs them all.
-        let mut knots = vec![origins];
-        for leg in &self.legs {
-            let from = knots.last().expect("there is a start").clone();
-            let to = if self.method == Method::Exact {
-                let to = draw(leg, &from, &mut streams);
-                streams.bridge((from, leg.entry), &to, leg.ends.epsilon, &leg.stops, record);
-                Some(to)
-            } else {
-                leg.ends.euler(
-                    (from, leg.entry),
-                    leg.bridge.problem.target().points(),
-                    &mut streams,
-                    &leg.stops,
-                    record,
-                )
+        let start = |path: usize| self.allotted.partition_point(|&end| end <= path);
+        let starts: Vec<usize> = numbers.clone().map(start).collect();
+        let streams = &mut Streams::new(self.first_stream, numbers.clone());
+        let mut positions = vec![None; self.times.len()];
+        let (mut from, mut ends) = (self.starts.points().select(&starts), Vec::new());
+        // For a spline, the paths' points at each snapshot since the last turnover.
+        let (mut knots, mut births) = (Vec::new(), Vec::new());
+        for (k, leg) in self.legs.iter().enumerate() {
+            if let Some((turnover, snapshot)) = &leg.turnover {
+                self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams);
+                let (source, dim) = (leg.bridge.problem.source(), from.dim());
+                for (path, point) in turnover.draw(&ends, streams) {
+                    from.values_mut()[path * dim..][..dim]
+                        .copy_from_slice(source.points().row(point));
+                    let (path, row) = (numbers.start + path, source.input_rows()[point]);
+                    births.push(Birth { path, snapshot: *snapshot, row });
+                }
+            }
+            knots.extend((!self.bends.is_empty()).then(|| from.clone()));
+            let record = &mut |time: usize, points: Points| positions[time] = Some(points);
+            let goes_on = k + 1 < self.legs.len();
+            let ((here, remaining), ahead) = match leg.stops.steps {
+                1 => ((from, leg.stops.entry), &leg.stops.recorded[..]),
+                _ => leg.ends.euler(from, streams, (&leg.stops, goes_on), record),
             };
-            knots.truncate(if self.bends.is_empty() { 0 } else { usize::MAX });
-            knots.extend(to);
+            ends = leg.ends.draw(&here, remaining, streams);
+            from = leg.targets().select(&ends);
+            streams.bridge((here, remaining), &from, leg.ends.epsilon, ahead, record);
         }
-        for leg in &self.earlier_legs {
-            knots.insert(0, draw(leg, &knots[0], &mut streams));
-        }
-        let mut positions: Vec<Points> = positions.into_iter().flatten().collect();
-        for (points, bend) in positions.iter_mut().zip(&self.bends) {
-            knots
-                .iter()
-                .zip(bend)
-                .for_each(|(knot, &weight)| add_scaled(points.values_mut(), weight, knot.values()));
-        }
+        self.smooth(knots, &from, self.legs.len(), &mut positions, streams);
+        births.sort_by_key(|birth| birth.path);
         Paths {
             starts: starts.iter().map(|&start| self.starts.input_rows()[start]).collect(),
-            positions,
+            positions: positions.into_iter().flatten().collect(),
+            births,
+        }
+    }
+
+    /// Bends the positions on an unbroken stretch of legs, which ends before the leg `end`, along its
+    /// own lineages. Paths entered those legs at `knots`, and left the last at `exit`.
+    fn smooth(
+        &self,
+        mut knots: Vec<Points>,
+        exit: &Points,
+        end: usize,
+        positions: &mut [Option<Points>],
+        streams: &mut Streams,
+    ) {
+        let begin = end - knots.len();
+        let mut times = self.legs[begin..end].iter().flat_map(|leg| &leg.stops.recorded).peekable();
+        if times.peek().is_none() {
+            return;
+        }
+        knots.push(exit.clone());
+        for leg in &self.legs[end..] {
+            knots.push(leg.draw(&knots[knots.len() - 1], streams));
+        }
+        for leg in self.ways_back[..self.skipped + begin].iter().rev() {
+            knots.insert(0, leg.draw(&knots[0], streams));
+        }
+        for &(_, time) in times {
+            let points = positions[time].as_mut().expect("its leg has recorded it");
+            for &(knot, weight) in &self.bends[time] {
+                add_scaled(points.values_mut(), weight, knots[knot].values());
+            }
         }
     }
 }

@@ -9,7 +9,8 @@ pub enum Method {
     /// Draws the endpoint, then fills in a Brownian bridge: no time step, and no bias.
     #[default]
     Exact,
-    /// Algorithm 2: Euler–Maruyama along the drift.
+    /// Algorithm 2: Euler–Maruyama along the drift. The last tenth of each interval, where that is
+    /// stiff, is drawn exactly.
     Euler {
         /// The number of equal steps over each interval.
         steps: usize,
@@ -28,24 +29,25 @@ pub struct Sampling {
     pub times: Vec<f64>,
     /// Starting points, in place of the fitted cloud.
     pub starts: Option<Cloud>,
-    /// When paths start. New starting points in a time course need it. By default, paths start at the
-    /// snapshot that opens the interval of the first time that they pass.
+    /// When paths start. New starting points in a time course need it. Such paths follow their
+    /// lineages unbroken. By default, each time has the law of its own interval's plan: paths start at
+    /// the snapshot that opens the interval of their first time, and may give way to a [`Birth`].
     pub start_time: Option<f64>,
-    /// The number of paths, spread over the starting points by systematic resampling.
+    /// The number of paths, spread evenly over the starting points, in whatever order these are.
     /// By default it is the number of starting points.
     pub count: Option<usize>,
     /// Whether to run from the target to the source. Times keep their forward meaning.
     pub reverse: bool,
-    /// Fresh points to end on, weighted by the learned potential.
+    /// Fresh points to end on, each in proportion to its weight. The bridge to them is solved anew.
     pub reference: Option<Cloud>,
     /// The sampler.
     pub method: Method,
     /// How the noise is spread over time.
     pub schedule: Schedule,
-    /// Whether each path of a time course follows the natural cubic spline through its points at all
-    /// the snapshots, with the bridge's noise on top.
+    /// Whether each path of a time course follows the natural cubic spline through its points at the
+    /// snapshots, with the bridge's noise on top. Snapshots that are close together count as one.
     pub smooth: bool,
-    /// The seed. A path's randomness depends only on this and on the path's number.
+    /// The seed. A path's randomness depends only on this, the model and the path's number.
     pub seed: u64,
 }
 
@@ -63,6 +65,20 @@ pub struct Paths {
     pub starts: Vec<usize>,
     /// For each time asked for, a point per path.
     pub positions: Vec<Points>,
+    /// The paths that were replaced on the way, by their number and then in the order of travel.
+    pub births: Vec<Birth>,
+}
+
+/// A path that takes the place of another, at a snapshot whose points one plan reaches under other
+/// weights than the next plan leaves them. Only relaxed marginals or growth weights cause that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Birth {
+    /// The number of the path whose place it takes.
+    pub path: usize,
+    /// The index of the snapshot.
+    pub snapshot: usize,
+    /// The input row of the point that it starts from.
+    pub row: usize,
 }
 
 impl Paths {
@@ -72,6 +88,7 @@ impl Paths {
         batches.try_fold(first, |mut all, batch| {
             let batch = batch?;
             all.starts.extend(batch.starts);
+            all.births.extend(batch.births);
             all.positions.iter_mut().zip(&batch.positions).for_each(|(all, more)| all.extend(more));
             Ok(all)
         })

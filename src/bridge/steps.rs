@@ -6,14 +6,36 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use super::ends::Ends;
-use crate::Points;
 use crate::kernel::Flow;
+use crate::{Points, Schedule};
 
 /// The error allowed in the log-probability of an endpoint. No feasible number of paths could show it.
 pub(crate) const ACCURACY: f64 = 1e-3;
 
-/// The remaining variance at a stop, and the index of the time that is recorded there, if any.
-pub(crate) type Stop = (f64, Option<usize>);
+/// Where paths stop within one interval, by the variance that then remains.
+pub(crate) struct Stops {
+    /// Where they enter.
+    pub entry: f64,
+    /// Where they are recorded, in the order of travel, each with the index of its time.
+    pub recorded: Vec<(f64, usize)>,
+    /// Euler's steps over the whole interval. With one, the sampler is the exact one.
+    pub steps: usize,
+    pub schedule: Schedule,
+    pub reverse: bool,
+}
+
+impl Stops {
+    /// The ends of Euler's steps after the entry. The last tenth of the steps is left out: there the
+    /// drift is stiff, and a step's noise is large beside the variance that should remain.
+    fn grid(&self) -> impl Iterator<Item = f64> {
+        let remaining = |step: usize| match (step as f64 / self.steps as f64, self.reverse) {
+            (fraction, false) => self.schedule.remaining(fraction),
+            (fraction, true) => 1.0 - self.schedule.remaining(1.0 - fraction),
+        };
+        let last = self.steps - self.steps.div_ceil(10);
+        (1..=last).map(remaining).filter(|&stop| 0.0 < stop && stop < self.entry)
+    }
+}
 
 /// A random stream for each path.
 pub(crate) struct Streams(Vec<Xoshiro256PlusPlus>);
@@ -51,7 +73,7 @@ impl Streams {
         (mut positions, mut remaining): (Points, f64),
         ends: &Points,
         epsilon: f64,
-        stops: &[Stop],
+        stops: &[(f64, usize)],
         record: &mut dyn FnMut(usize, Points),
     ) {
         for &(next, time) in stops {
@@ -65,7 +87,7 @@ impl Streams {
                 }
                 remaining = next;
             }
-            time.into_iter().for_each(|time| record(time, positions.clone()));
+            record(time, positions.clone());
         }
     }
 }
@@ -80,43 +102,44 @@ impl Ends {
         )
     }
 
-    /// Algorithm 2, with σₜ²Δt taken as the integral of σ² over the step. The last step draws the
-    /// endpoint among `targets`, where the paper's would leave its noise on top of it.
-    /// Returns those endpoints, if the stops get that far.
-    pub fn euler(
+    /// Algorithm 2 over the grid of `stops`, with σₜ²Δt taken as the integral of σ² over the step.
+    ///
+    /// Returns the positions, the variance that then remains, and the stops that lie ahead. If
+    /// paths need not `go_on`, it ends at the last stop.
+    pub fn euler<'a>(
         &self,
-        (starts, mut remaining): (Points, f64),
-        targets: &Points,
+        starts: Points,
         streams: &mut Streams,
-        stops: &[Stop],
+        (stops, go_on): (&'a Stops, bool),
         record: &mut dyn FnMut(usize, Points),
-    ) -> Option<Points> {
-        let mut flow = Flow::new(
-            starts,
-            self.frame(remaining),
-            remaining * self.epsilon,
-            self.sources.clone(),
-        );
-        let mut ends = None;
-        for &(next, time) in stops {
-            if next <= 0.0 {
-                ends.get_or_insert_with(|| {
-                    targets.select(&self.draw(&flow.positions(), remaining, streams))
-                });
-            } else if next < remaining {
-                let noise = streams.noise(targets.dim(), (remaining - next) * self.epsilon);
+    ) -> ((Points, f64), &'a [(f64, usize)]) {
+        let (mut remaining, mut ahead, dim) = (stops.entry, &stops.recorded[..], starts.dim());
+        let variance = remaining * self.epsilon;
+        let mut flow = Flow::new(starts, self.frame(remaining), variance, self.sources.clone());
+        let mut grid = stops.grid().peekable();
+        while let Some(&node) = grid.peek().filter(|_| go_on || !ahead.is_empty()) {
+            let stop = ahead.split_first().filter(|(stop, _)| stop.0 >= node);
+            let next = stop.map_or(node, |(stop, _)| stop.0);
+            if next < remaining {
+                let noise = streams.noise(dim, (remaining - next) * self.epsilon);
+                let variance = remaining * self.epsilon;
                 flow.step(
                     self.frame(remaining),
                     &self.log_weights,
-                    remaining * self.epsilon,
+                    variance,
                     next / remaining,
                     &noise,
                 );
                 remaining = next;
             }
-            time.into_iter()
-                .for_each(|time| record(time, ends.clone().unwrap_or_else(|| flow.positions())));
+            match stop {
+                Some((&(_, time), rest)) => {
+                    record(time, flow.positions());
+                    ahead = rest;
+                }
+                None => drop(grid.next()),
+            }
         }
-        ends
+        ((flow.positions(), remaining), ahead)
     }
 }

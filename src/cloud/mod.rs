@@ -2,7 +2,10 @@
 
 mod landmarks;
 mod points;
+mod resampling;
 mod spread;
+
+use std::collections::HashMap;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Par};
@@ -10,6 +13,7 @@ use nalgebra::DMatrix;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+pub(crate) use resampling::Strata;
 pub(crate) use spread::default_epsilon;
 
 use crate::numeric::{max, softmax, zip_with};
@@ -87,6 +91,16 @@ impl Cloud {
         self.points.weighted_mean(self.weights.iter().copied())
     }
 
+    /// The mass of the rarest of `labels`, which are given by input row, or that of an average point
+    /// if this is more.
+    pub(crate) fn rarest_share(&self, labels: &[String]) -> f64 {
+        let mut masses = HashMap::new();
+        for (&row, weight) in self.input_rows.iter().zip(&self.weights) {
+            *masses.entry(labels.get(row)).or_insert(0.0) += weight;
+        }
+        masses.into_values().fold(1.0, f64::min).max(1.0 / self.weights.len() as f64)
+    }
+
     /// The distance from the mean to the farthest point.
     pub(crate) fn radius(&self) -> f64 {
         self.points.radius(&self.mean())
@@ -148,31 +162,5 @@ impl Cloud {
 
     pub(crate) fn log_weights(&self) -> Vec<f64> {
         self.weights.iter().map(|w| w.ln()).collect()
-    }
-
-    /// Cuts the cloud's mass into `count` equal strata, in the order of the points.
-    pub(crate) fn strata(&self, count: usize) -> Strata {
-        // Equal weights become exactly 1, so that rounding cannot skip or repeat a point.
-        let largest = max(&self.weights);
-        let mut total = 0.0;
-        let running_total = self.weights.iter().map(|weight| {
-            total += weight / largest;
-            total
-        });
-        Strata { cumulative: running_total.collect(), width: total / count as f64 }
-    }
-}
-
-/// Equal shares of a cloud's mass, for systematic and stratified resampling.
-pub(crate) struct Strata {
-    cumulative: Vec<f64>,
-    width: f64,
-}
-
-impl Strata {
-    /// The point that lies the fraction `offset` of the way through `stratum`.
-    pub(crate) fn point(&self, stratum: usize, offset: f32) -> usize {
-        let mass = (stratum as f64 + f64::from(offset)) * self.width;
-        self.cumulative.partition_point(|&end| end <= mass).min(self.cumulative.len() - 1)
     }
 }

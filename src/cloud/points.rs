@@ -133,16 +133,7 @@ impl Points {
 
     /// The lowest and the highest value of each coordinate.
     pub(crate) fn extents(&self) -> Vec<(f64, f64)> {
-        let mut extents = vec![(f64::INFINITY, f64::NEG_INFINITY); self.dim];
-        for row in self.rows() {
-            for ((low, high), &value) in extents.iter_mut().zip(row) {
-                // A new extreme is rare, so a branch costs less than a store.
-                if !(*low..=*high).contains(&value) {
-                    (*low, *high) = (low.min(value), high.max(value));
-                }
-            }
-        }
-        extents
+        extents(self.rows(), self.dim)
     }
 
     /// The plain mean.
@@ -168,4 +159,18 @@ impl Points {
         let squared = self.rows().map(|row| crate::numeric::squared_distance(row, centre));
         squared.fold(0.0, f64::max).sqrt()
     }
+}
+
+/// The lowest and the highest value of each of the `dim` coordinates of some points.
+pub(super) fn extents<'a>(points: impl Iterator<Item = &'a [f64]>, dim: usize) -> Vec<(f64, f64)> {
+    let mut extents = vec![(f64::INFINITY, f64::NEG_INFINITY); dim];
+    for point in points {
+        for ((low, high), &value) in extents.iter_mut().zip(point) {
+            // A new extreme is rare, so a branch costs less than a store.
+            if !(*low..=*high).contains(&value) {
+                (*low, *high) = (low.min(value), high.max(value));
+            }
+        }
+    }
+    extents
 }

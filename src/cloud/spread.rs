@@ -34,7 +34,7 @@ fn median_squared_distance(cloud: &Cloud) -> Option<f64> {
         everyone.clone()
     } else {
         let (strata, mut rng) = (cloud.strata(SUBSAMPLE), Xoshiro256PlusPlus::seed_from_u64(0));
-        (0..SUBSAMPLE).map(|k| (strata.point(k, rng.random()), 1.0)).collect()
+        (0..SUBSAMPLE).map(|k| (strata.point(k, rng.random::<f32>().into()), 1.0)).collect()
     };
     let pair = |&(i, a): &(usize, f64), &(j, b): &(usize, f64)| {
         (squared_distance(cloud.points().row(i), cloud.points().row(j)), a * b)

@@ -1,5 +1,6 @@
 //! Time courses: a chain of bridges through several snapshots.
 
+mod chain;
 mod evaluate;
 mod transitions;
 mod validation;
@@ -7,6 +8,8 @@ mod validation;
 pub use evaluate::Quantity;
 pub use transitions::Transitions;
 pub use validation::{Distances, HeldOut, Validation};
+
+use chain::Chain;
 
 use crate::cloud::default_epsilon;
 use crate::problem::check_dimensions;
@@ -105,8 +108,8 @@ fn check_times(times: &[f64]) -> Result<()> {
 }
 
 impl Course {
-    /// Fits each interval between `snapshots`, whose times must rise. `progress` is also given the
-    /// index of the interval.
+    /// Fits each interval between `snapshots`, whose times must rise. Here `auto` means `sinkhorn`.
+    /// `progress` is also given the index of the interval.
     pub fn fit(
         snapshots: &[Snapshot],
         noise: Noise,
@@ -116,11 +119,13 @@ impl Course {
     ) -> Result<(Self, Vec<Report>)> {
         let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
         check_times(&times)?;
-        let noise = noise.for_course(snapshots)?;
+        let (noise, options) = (noise.for_course(snapshots)?, &options.for_course());
         let fit = |(k, pair): (usize, &[Snapshot])| {
             let fitted = noise
                 .between(&pair[0], &pair[1], relaxation)?
                 .fit_with_progress(options, &|state| progress(k, state));
+            let fitted = fitted
+                .map(|(bridge, report)| (bridge, Report { passed_over: Vec::new(), ..report }));
             fitted.map_err(|error| match error {
                 Error::NotConverged(reason) => Error::NotConverged(format!(
                     "from time {} to {}, {reason}",
@@ -182,8 +187,20 @@ impl Course {
         self.times.iter().enumerate().filter_map(snapshot).collect()
     }
 
-    /// Draws paths. Each comes from the coupling of the interval that holds the first time that it
-    /// passes, and is extended from there: with relaxed marginals, a chain from the first snapshot would drift.
+    /// The noise that was asked for, as far as the bridges tell.
+    pub fn noise(&self) -> Noise {
+        let diffusion = self.bridges[0].problem().diffusion();
+        let (epsilon, horizon) = (diffusion.epsilon(), diffusion.horizon());
+        if self.bridges.iter().any(|bridge| bridge.problem().epsilon() != epsilon) {
+            return Noise::Sigma((epsilon / horizon).sqrt());
+        }
+        match Noise::FromData.for_course(&self.snapshots()) {
+            Ok(Noise::Epsilon(chosen)) if (chosen / epsilon - 1.0).abs() < 1e-12 => Noise::FromData,
+            _ => Noise::Epsilon(epsilon),
+        }
+    }
+
+    /// Draws paths. Each time has the law of its own interval's plan, whatever other times are asked for.
     pub fn sample(&self, sampling: &Sampling) -> Result<Paths> {
         self.sampler(sampling)?.all()
     }
@@ -205,28 +222,16 @@ impl Course {
     }
 
     /// For each point at the time `from`, the mean of `values` over where its paths are at the later
-    /// time `to`. The values have a row for each point of positive weight there.
+    /// time `to`, under the product of the plans. The values have a row for each point of positive
+    /// weight there.
     pub fn pull(&self, values: &Points, from: f64, to: f64) -> Result<Points> {
         let (from, to) = self.snapshots_between(from, to)?;
-        pull_through(&self.bridges[from..to], values)
+        Ok(Chain::new(&self.bridges[from..to], false)?.pull(values)?.0)
     }
 
     /// For each point at the time `to`, the mean of `values` over where its paths were at the earlier time `from`.
     pub fn push(&self, values: &Points, from: f64, to: f64) -> Result<Points> {
         let (from, to) = self.snapshots_between(from, to)?;
-        pull_through(&reversed(&self.bridges[from..to])?, values)
+        Ok(Chain::new(&self.bridges[from..to], true)?.pull(values)?.0)
     }
-}
-
-fn reversed(bridges: &[Bridge]) -> Result<Vec<Bridge>> {
-    bridges.iter().rev().map(Bridge::reversed).collect()
-}
-
-fn pull_through(bridges: &[Bridge], values: &Points) -> Result<Points> {
-    (0..bridges.len()).rev().try_fold(values.clone(), |values, k| {
-        // The points of a snapshot may differ between its two roles, where some weights are zero.
-        let starts =
-            if k > 0 { bridges[k - 1].problem().target() } else { bridges[0].problem().source() };
-        bridges[k].pull_to(starts.points(), &values)
-    })
 }

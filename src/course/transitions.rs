@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Course, pull_through, reversed};
-use crate::numeric::{add_scaled, zip_with};
-use crate::{Cloud, Error, Points, Result};
+use super::Course;
+use super::chain::Chain;
+use crate::numeric::add_scaled;
+use crate::{Error, Points, Result};
 
-/// The most distinct labels at one time. Memory is the points times the labels.
+/// The most distinct labels at one time.
 const MAX_LABELS: usize = 1000;
+/// The labels that one pass carries. It holds several copies of a column for each of them.
+const BLOCK: usize = 64;
 
 /// For the points of one snapshot, the probability of each label at another time: their fates, or
 /// in reverse, their ancestors.
@@ -19,8 +22,8 @@ pub struct Transitions {
     pub labels: Vec<String>,
     /// A row for each point, which sums to one, and a column for each label.
     pub probabilities: Points,
-    /// Each point's mass in the plan.
-    masses: Vec<f64>,
+    /// The log of each point's mass in the product of the plans.
+    log_masses: Vec<f64>,
 }
 
 /// The distinct labels of some rows, in order, and the place of each row's among them.
@@ -55,39 +58,103 @@ impl Course {
         to: f64,
         reverse: bool,
     ) -> Result<Transitions> {
-        let (from, to) = self.snapshots_between(from, to)?;
-        let backwards = reverse.then(|| reversed(&self.bridges[from..to])).transpose()?;
-        let chain = backwards.as_deref().unwrap_or(&self.bridges[from..to]);
-        let (own, other): (&Cloud, &Cloud) =
-            (chain[0].problem().source(), chain[chain.len() - 1].problem().target());
-        let (labels, places) = categories(labels, other.input_rows())?;
-        let indicators =
-            places.iter().flat_map(|&place| (0..labels.len()).map(move |k| f64::from(k == place)));
-        let mut probabilities =
-            pull_through(chain, &Points::computed(labels.len(), indicators.collect()))?;
-        probabilities
-            .values_mut()
-            .iter_mut()
-            .for_each(|probability| *probability = probability.clamp(0.0, 1.0));
-        let masses = zip_with(&chain[0].growth()?, own.weights(), |growth, weight| {
-            (growth * weight).max(f64::MIN_POSITIVE)
-        });
-        Ok(Transitions { rows: own.input_rows().to_vec(), labels, probabilities, masses })
+        let fates = Fates::new(self, labels, (from, to), reverse)?;
+        let (probabilities, log_masses) = fates.collect(|block, _| block)?;
+        Ok(Transitions {
+            rows: fates.rows().to_vec(),
+            labels: fates.labels,
+            probabilities,
+            log_masses,
+        })
     }
+
+    /// [`Course::transitions`] and then [`Transitions::by_label`], without a row for each point in
+    /// memory: the own labels, the other labels, and the table. `labels` has the own ones first.
+    pub(crate) fn transitions_by_label(
+        &self,
+        [own, other]: [&[String]; 2],
+        between: (f64, f64),
+        reverse: bool,
+    ) -> Result<(Vec<String>, Vec<String>, Points)> {
+        let fates = Fates::new(self, other, between, reverse)?;
+        let (own, places) = categories(own, fates.rows())?;
+        let (table, _) = fates
+            .collect(|block, log_masses| means_by_label(&block, log_masses, &places, own.len()))?;
+        Ok((own, fates.labels, table))
+    }
+}
+
+/// The labels at the far end of a chain.
+struct Fates<'a> {
+    chain: Chain<'a>,
+    labels: Vec<String>,
+    places: Vec<usize>,
+}
+
+impl<'a> Fates<'a> {
+    fn new(
+        course: &'a Course,
+        labels: &[String],
+        between: (f64, f64),
+        reverse: bool,
+    ) -> Result<Self> {
+        let (from, to) = course.snapshots_between(between.0, between.1)?;
+        let chain = Chain::new(&course.bridges[from..to], reverse)?;
+        let (labels, places) = categories(labels, chain.last().input_rows())?;
+        Ok(Self { chain, labels, places })
+    }
+
+    fn rows(&self) -> &[usize] {
+        self.chain.first().input_rows()
+    }
+
+    /// What `reduce` makes of the probabilities of each block of labels, side by side, and the log masses.
+    fn collect(&self, reduce: impl Fn(Points, &[f64]) -> Points) -> Result<(Points, Vec<f64>)> {
+        let (width, mut table, mut log_masses) = (self.labels.len(), Vec::new(), Vec::new());
+        for first in (0..width).step_by(BLOCK) {
+            let columns = first..width.min(first + BLOCK);
+            let indicators = self
+                .places
+                .iter()
+                .flat_map(|&place| columns.clone().map(move |k| f64::from(k == place)));
+            let block;
+            (block, log_masses) =
+                self.chain.pull(&Points::computed(columns.len(), indicators.collect()))?;
+            let block = reduce(block, &log_masses);
+            table.resize(block.len() * width, 0.0);
+            for (row, part) in table.chunks_exact_mut(width).zip(block.rows()) {
+                row[first..]
+                    .iter_mut()
+                    .zip(part)
+                    .for_each(|(slot, share)| *slot = share.clamp(0.0, 1.0));
+            }
+        }
+        Ok((Points::computed(width, table), log_masses))
+    }
+}
+
+/// For each of `count` labels, the mean of the rows that have it, weighted by their mass.
+fn means_by_label(rows: &Points, log_masses: &[f64], places: &[usize], count: usize) -> Points {
+    let (width, mut tops) = (rows.dim(), vec![f64::NEG_INFINITY; count]);
+    places.iter().zip(log_masses).for_each(|(&place, &log)| tops[place] = tops[place].max(log));
+    let (mut table, mut totals) = (vec![0.0; count * width], vec![0.0; count]);
+    for ((&place, log_mass), row) in places.iter().zip(log_masses).zip(rows.rows()) {
+        let mass = (log_mass - tops[place]).exp();
+        totals[place] += mass;
+        add_scaled(&mut table[place * width..][..width], mass, row);
+    }
+    for (row, total) in table.chunks_exact_mut(width).zip(totals) {
+        row.iter_mut().for_each(|sum| *sum /= total);
+    }
+    Points::computed(width, table)
 }
 
 impl Transitions {
     /// The type-to-type table, given the points' own labels by input row: those labels, in order,
-    /// and for each the mean of its points' rows, weighted by their mass in the plan.
+    /// and for each the mean of its points' rows, weighted by their mass in the product of the plans.
     pub fn by_label(&self, own_labels: &[String]) -> Result<(Vec<String>, Points)> {
-        let ((labels, places), width) = (categories(own_labels, &self.rows)?, self.labels.len());
-        let mut totals = vec![0.0; labels.len()];
-        places.iter().zip(&self.masses).for_each(|(&place, mass)| totals[place] += mass);
-        let mut table = vec![0.0; labels.len() * width];
-        for ((&place, mass), row) in places.iter().zip(&self.masses).zip(self.probabilities.rows())
-        {
-            add_scaled(&mut table[place * width..][..width], mass / totals[place], row);
-        }
-        Ok((labels, Points::computed(width, table)))
+        let (labels, places) = categories(own_labels, &self.rows)?;
+        let table = means_by_label(&self.probabilities, &self.log_masses, &places, labels.len());
+        Ok((labels, table))
     }
 }

@@ -1,21 +1,25 @@
 //! Whether to trust a course: leave each inner time out, and predict it.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Course, Noise, Snapshot, check_times};
 use crate::error::check_count;
 use crate::metrics::{MAX_EXACT_PAIRS, Metric};
-use crate::numeric::zip_with;
+use crate::problem::check_dimensions;
 use crate::{Bridge, Cloud, Error, FitOptions, Points, Relaxation, Result, Sampling};
 
 type Setting = (Noise, Relaxation);
+/// Bridges by the indices of their two snapshots, and by the bits of their ε.
+type Fitted = HashMap<(usize, usize, u64), Bridge>;
+/// A prediction of the snapshot at an index, under a seed, and what it is compared with.
+type Predictor<'a> = Box<dyn FnMut(usize, u64) -> Result<Option<[Cloud; 2]>> + 'a>;
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
@@ -50,13 +54,15 @@ impl Default for Validation {
     }
 }
 
-/// Exact distances to the held-out snapshot.
+/// Exact distances to the held-out snapshot. They are NaN for the halves of a single point.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Distances {
     /// W2.
     pub w2: f64,
     /// W1.
     pub w1: f64,
+    /// The energy distance. Unlike the others, it does not reward shrinking towards the mean.
+    pub energy: f64,
 }
 
 /// How well one way of predicting does.
@@ -71,15 +77,19 @@ pub struct HeldOut {
 }
 
 impl Distances {
+    const NONE: Self = Self { w2: f64::NAN, w1: f64::NAN, energy: f64::NAN };
+
     fn mean(all: &[Self]) -> Self {
-        let mean = |pick: fn(&Self) -> f64| all.iter().map(pick).sum::<f64>() / all.len() as f64;
-        Self { w2: mean(|distances| distances.w2), w1: mean(|distances| distances.w1) }
+        let known = || all.iter().filter(|distances| !distances.w2.is_nan());
+        let mean = |pick: fn(&Self) -> f64| known().map(pick).sum::<f64>() / known().count() as f64;
+        Self { w2: mean(|it| it.w2), w1: mean(|it| it.w1), energy: mean(|it| it.energy) }
     }
 }
 
 impl Validation {
-    /// Scores each setting, and then three baselines: straight lines between random pairs, the
-    /// snapshot nearest in time, and the distance between two halves of the held-out snapshot.
+    /// Scores each setting, and then the baselines: random pairs joined under each noise and by
+    /// straight lines, the snapshot before, the one after, their pool, and one half of the held-out
+    /// snapshot against the other. Nothing of that snapshot enters a prediction, its ε included.
     /// `progress` hears how many scores are done, and how many there will be.
     pub fn run(
         &self,
@@ -92,62 +102,81 @@ impl Validation {
         if snapshots.len() < 3 {
             return Err(Error::Input("leaving a time out needs at least 3 distinct times".into()));
         }
+        snapshots
+            .windows(2)
+            .try_for_each(|pair| check_dimensions(&pair[0].leaving, &pair[1].arriving))?;
         let noises = if self.noises.is_empty() { &[Noise::FromData] } else { &self.noises[..] };
         let relaxations = if self.relaxations.is_empty() {
             &[Relaxation::BALANCED]
         } else {
             &self.relaxations[..]
         };
-        let (mut done, all) = (0, (noises.len() * relaxations.len() + 3) * (snapshots.len() - 2));
-        let mut score =
-            |method: String, predict: &mut dyn FnMut(usize, u64) -> Result<[Cloud; 2]>| {
-                let mut at_time = |held_out: usize| {
-                    let seeds = (0..self.repeats as u64).map(|k| self.seed.wrapping_add(k));
-                    let draws: Vec<Distances> = seeds
-                        .map(|seed| self.distances(predict(held_out, seed)?, seed))
-                        .collect::<Result<_>>()?;
-                    done += 1;
-                    progress(done, all);
-                    Ok(Distances::mean(&draws))
+        let around = |k: usize| &snapshots[k - 1..=k + 1];
+        let scored = |k: usize, cloud: Cloud| Ok(Some([cloud, snapshots[k].arriving.clone()]));
+        let mut methods: Vec<(String, Predictor)> = Vec::new();
+        for &noise in noises {
+            for &relaxation in relaxations {
+                let mut fitted = Fitted::new();
+                let predict = move |k: usize, seed| {
+                    let course =
+                        self.course_without(snapshots, k, (noise, relaxation), &mut fitted)?;
+                    let sampling = Sampling {
+                        smooth: self.smooth,
+                        seed,
+                        ..Sampling::at(&[snapshots[k].time])
+                    };
+                    scored(k, course.sample(&sampling)?.positions.remove(0).into())
                 };
-                let by_time: Vec<Distances> =
-                    (1..snapshots.len() - 1).map(&mut at_time).collect::<Result<_>>()?;
-                Ok(HeldOut { method, mean: Distances::mean(&by_time), by_time })
-            };
-        let truth = |held_out: usize| snapshots[held_out].arriving.clone();
-        let mut scores = Vec::new();
-        for (noise, &relaxation) in noises
-            .iter()
-            .flat_map(|noise| relaxations.iter().map(move |relaxation| (noise, relaxation)))
-        {
-            let (setting, mut fitted) =
-                ((noise.for_course(snapshots)?, relaxation), HashMap::new());
-            scores.push(score(describe(setting), &mut |held_out, seed| {
-                let sampling = Sampling {
-                    smooth: self.smooth,
-                    seed,
-                    ..Sampling::at(&[snapshots[held_out].time])
-                };
-                let predicted = self
-                    .course_without(snapshots, held_out, setting, &mut fitted)?
-                    .sample(&sampling)?
-                    .positions
-                    .remove(0);
-                Ok([predicted.into(), truth(held_out)])
-            })?);
+                methods.push((
+                    format!("bridge, {}", describe((noise, relaxation))),
+                    Box::new(predict),
+                ));
+            }
         }
-        scores.push(score("random pairing".into(), &mut |k, seed| {
-            Ok([random_pairing(&snapshots[k - 1..=k + 1], seed), truth(k)])
-        })?);
-        scores.push(score("nearest snapshot".into(), &mut |k, _| {
-            let next_is_nearer = snapshots[k + 1].time - snapshots[k].time
-                < snapshots[k].time - snapshots[k - 1].time;
-            Ok([truth(if next_is_nearer { k + 1 } else { k - 1 }), truth(k)])
-        })?);
-        scores.push(score("two halves".into(), &mut |k, seed| {
-            Ok(halves(&snapshots[k].arriving, 2 * self.max_points, seed))
-        })?);
-        Ok(scores)
+        for &noise in noises {
+            let predict = move |k: usize, seed| {
+                let gap = without(noise, snapshots, k)?.between(
+                    &snapshots[k - 1],
+                    &snapshots[k + 1],
+                    Relaxation::BALANCED,
+                )?;
+                scored(k, random_pairing(around(k), gap.epsilon(), seed))
+            };
+            methods.push((
+                format!("random pairing, {}", describe((noise, Relaxation::BALANCED))),
+                Box::new(predict),
+            ));
+        }
+        let baselines: [(&str, Predictor); 5] = [
+            ("random pairing", Box::new(|k, seed| scored(k, random_pairing(around(k), 0.0, seed)))),
+            ("previous snapshot", Box::new(|k, _| scored(k, snapshots[k - 1].arriving.clone()))),
+            ("next snapshot", Box::new(|k, _| scored(k, snapshots[k + 1].arriving.clone()))),
+            ("pooled neighbours", Box::new(|k, _| scored(k, pooled(around(k))?))),
+            (
+                "two halves",
+                Box::new(|k, seed| Ok(halves(&snapshots[k].arriving, 2 * self.max_points, seed))),
+            ),
+        ];
+        methods.extend(baselines.map(|(name, predict)| (name.into(), predict)));
+
+        let (mut done, all) = (0, methods.len() * (snapshots.len() - 2));
+        let score = |(method, mut predict): (String, Predictor)| {
+            let at_time = |held_out: usize| {
+                let draw = |k: usize| {
+                    let seed = self.seed.wrapping_add(k as u64);
+                    predict(held_out, seed)?
+                        .map_or(Ok(Distances::NONE), |clouds| self.distances(clouds, seed))
+                };
+                let draws: Vec<Distances> = (0..self.repeats).map(draw).collect::<Result<_>>()?;
+                done += 1;
+                progress(done, all);
+                Ok(Distances::mean(&draws))
+            };
+            let by_time: Vec<Distances> =
+                (1..snapshots.len() - 1).map(at_time).collect::<Result<_>>()?;
+            Ok(HeldOut { method, mean: Distances::mean(&by_time), by_time })
+        };
+        methods.into_iter().map(score).collect()
     }
 
     /// The course through the other snapshots; or only across the gap, if nothing more is needed.
@@ -156,20 +185,20 @@ impl Validation {
         snapshots: &[Snapshot],
         held_out: usize,
         (noise, relaxation): Setting,
-        fitted: &mut HashMap<(usize, usize), Bridge>,
+        fitted: &mut Fitted,
     ) -> Result<Course> {
         let kept: Vec<usize> = (0..snapshots.len())
             .filter(|&k| k != held_out && (self.smooth || k.abs_diff(held_out) == 1))
             .collect();
+        let (noise, options) = (without(noise, snapshots, held_out)?, self.options.for_course());
+        let mut earlier = std::mem::take(fitted);
         let bridge = |pair: &[usize]| {
-            Ok(match fitted.entry((pair[0], pair[1])) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(slot) => {
-                    let problem =
-                        noise.between(&snapshots[pair[0]], &snapshots[pair[1]], relaxation)?;
-                    slot.insert(problem.fit(&self.options)?.0).clone()
-                }
-            })
+            let problem = noise.between(&snapshots[pair[0]], &snapshots[pair[1]], relaxation)?;
+            let key = (pair[0], pair[1], problem.epsilon().to_bits());
+            let bridge =
+                earlier.remove(&key).map_or_else(|| problem.fit(&options).map(|fit| fit.0), Ok)?;
+            fitted.insert(key, bridge.clone());
+            Ok(bridge)
         };
         let bridges = kept.windows(2).map(bridge).collect::<Result<_>>()?;
         Ok(Course { times: kept.iter().map(|&k| snapshots[k].time).collect(), bridges })
@@ -178,11 +207,11 @@ impl Validation {
     fn distances(&self, [first, second]: [Cloud; 2], seed: u64) -> Result<Distances> {
         let (first, second) =
             (first.thinned(self.max_points, seed), second.thinned(self.max_points, !seed));
-        let both: Vec<f64> = [Metric::W2, Metric::W1]
+        let all: Vec<f64> = [Metric::W2, Metric::W1, Metric::Energy]
             .par_iter()
             .map(|metric| metric.between(&first, &second, 0))
             .collect::<Result<_>>()?;
-        Ok(Distances { w2: both[0], w1: both[1] })
+        Ok(Distances { w2: all[0], w1: all[1], energy: all[2] })
     }
 }
 
@@ -193,33 +222,57 @@ fn describe((noise, relaxation): Setting) -> String {
         Noise::FromData => "default epsilon".into(),
     };
     match relaxation {
-        Relaxation::BALANCED => format!("bridge, {noise}"),
-        Relaxation { source, target } if source == target => {
-            format!("bridge, {noise}, tau {source}")
-        }
-        Relaxation { source, target } => format!("bridge, {noise}, tau {source}:{target}"),
+        Relaxation::BALANCED => noise,
+        Relaxation { source, target } if source == target => format!("{noise}, tau {source}"),
+        Relaxation { source, target } => format!("{noise}, tau {source}:{target}"),
     }
 }
 
-/// Straight lines from the first of three snapshots to random points of the last, at the middle one's time.
-fn random_pairing(three: &[Snapshot], seed: u64) -> Cloud {
+/// The noise that a course would have without one of its snapshots.
+fn without(noise: Noise, snapshots: &[Snapshot], held_out: usize) -> Result<Noise> {
+    let others = snapshots[..held_out].iter().chain(&snapshots[held_out + 1..]);
+    noise.resolved(&others.map(|snapshot| &snapshot.arriving).collect::<Vec<_>>())
+}
+
+/// How far the middle one of three snapshots lies on the way from the first to the last.
+fn share_of_the_way(three: &[Snapshot]) -> f64 {
+    (three[1].time - three[0].time) / (three[2].time - three[0].time)
+}
+
+/// Brownian bridges of variance `epsilon` from the first of three snapshots to random points of the
+/// last, at the middle one's time.
+fn random_pairing(three: &[Snapshot], epsilon: f64, seed: u64) -> Cloud {
     let (from, to, mut rng) =
         (&three[0].leaving, &three[2].arriving, Xoshiro256PlusPlus::seed_from_u64(seed));
-    let (share, count) =
-        ((three[1].time - three[0].time) / (three[2].time - three[0].time), from.points().len());
+    let (share, count) = (share_of_the_way(three), from.points().len());
     let strata = to.strata(count);
     let mut partners: Vec<usize> = (0..count).map(|k| strata.point(k, rng.random())).collect();
     partners.shuffle(&mut rng);
-    let values =
-        zip_with(from.points().values(), to.points().select(&partners).values(), |x, y| {
-            x + share * (y - x)
-        });
-    Cloud::from(Points::computed(from.points().dim(), values)).reweighted(from.weights().to_vec())
+    let (deviation, ends) =
+        ((share * (1.0 - share) * epsilon).sqrt(), to.points().select(&partners));
+    let values = from
+        .points()
+        .values()
+        .iter()
+        .zip(ends.values())
+        .map(|(x, y)| x + share * (y - x) + deviation * rng.sample::<f64, _>(StandardNormal));
+    Cloud::from(Points::computed(ends.dim(), values.collect())).reweighted(from.weights().to_vec())
 }
 
-/// Two random halves of at most `most` of the points.
-fn halves(cloud: &Cloud, most: usize, seed: u64) -> [Cloud; 2] {
+/// The first and the last of three snapshots together, each weighted by its nearness in time.
+fn pooled(three: &[Snapshot]) -> Result<Cloud> {
+    let (before, after, share) = (&three[0].arriving, &three[2].arriving, share_of_the_way(three));
+    let mut points = before.points().clone();
+    points.extend(after.points());
+    let weights = before.weights().iter().map(|weight| (1.0 - share) * weight);
+    let weights = weights.chain(after.weights().iter().map(|weight| share * weight));
+    Cloud::weighted(points, &weights.collect::<Vec<f64>>())
+}
+
+/// Two random halves of at most `most` of the points, if there are two.
+fn halves(cloud: &Cloud, most: usize, seed: u64) -> Option<[Cloud; 2]> {
     let (cloud, order) =
         (cloud.shuffled(seed), (0..cloud.points().len().min(most)).collect::<Vec<usize>>());
-    [cloud.subset(&order[..order.len().div_ceil(2)]), cloud.subset(&order[order.len() / 2..])]
+    let (first, second) = order.split_at(order.len() / 2);
+    (order.len() > 1).then(|| [cloud.subset(first), cloud.subset(second)])
 }

@@ -3,12 +3,12 @@
 use super::gauss_newton::minimise;
 use super::objective::Objective;
 use super::quadratic::in_ball;
-use super::report::Clipping;
+use super::report::{Clipping, EffectivePoints};
 use super::start::warm_start;
 use super::{Candidate, FitOptions, Progress};
 use crate::hermite::basis_size;
 use crate::numeric::{brief, dot, max, min};
-use crate::operator::{Image, Marginal, Operator};
+use crate::operator::{Image, Marginal, Operator, divided};
 use crate::potential::{
     Class, HermiteClass, HermiteLimits, LinearClass, LogHermiteClass, SinkhornPotential,
 };
@@ -16,6 +16,9 @@ use crate::{Bridge, Error, Result};
 
 /// Minimising the risk seldom improves a warm start's marginal error by more than this factor.
 const REACH: f64 = 1.3;
+/// A minimiser that meets the tolerance, this many times further from `sinkhorn` than its start, shows
+/// `sinkhorn`'s own error, which no higher degree removes.
+const DRIFT: f64 = 1.5;
 /// `auto` does not try a linear sum on a g whose log has a wider range than this.
 const LINEAR_RANGE: f64 = 25.0;
 /// Below this many coefficients a degree is cheaper to try than to predict.
@@ -28,6 +31,8 @@ pub(super) struct Family<'a> {
     pub class: Class,
     pub operator: &'a Operator<'a>,
     pub fixed_point: &'a Image,
+    /// `sinkhorn`'s log g on the target: one step on from the fixed point, and smoother.
+    pub exact_log_g: &'a [f64],
     pub options: &'a FitOptions,
     pub progress: &'a dyn Fn(Progress),
 }
@@ -41,7 +46,15 @@ struct Start {
     class: Box<dyn LinearClass>,
     log_unit: f64,
     coefficients: Vec<f64>,
+    distance: Distance,
+}
+
+/// How far a potential is from the fixed point.
+#[derive(Clone, Copy)]
+struct Distance {
     marginal: Marginal,
+    /// The range of log g − log g(`sinkhorn`) over the target.
+    range: f64,
 }
 
 impl Family<'_> {
@@ -66,10 +79,19 @@ impl Family<'_> {
         let mut start = self.lowest_promising(limit)?;
         let mut shortfall = Shortfall::new();
         for stride in [1, 1, 2, 3, 5, 8, 13, 21] {
-            let degree = start.degree;
+            let (degree, first_range) = (start.degree, start.distance.range);
             match self.finish(start) {
-                Ok(fit) if fit.marginal.meets(self.tolerance()) => return Ok(fit),
-                Ok(fit) => shortfall = describe(degree, fit.marginal),
+                Ok(fit) => {
+                    let distance = self.distance(fit.marginal, fit.bridge.target_log_potential());
+                    if fit.marginal.meets(self.tolerance()) && self.excess(distance) <= 1.0 {
+                        return Ok(fit);
+                    }
+                    shortfall = self.describe(degree, distance);
+                    if distance.range > DRIFT * first_range && fit.marginal.meets(self.tolerance())
+                    {
+                        break;
+                    }
+                }
                 Err(error) => shortfall = error.to_string(),
             }
             let next = (degree < limit).then(|| self.start(limit.min(degree + stride))).flatten();
@@ -82,7 +104,7 @@ impl Family<'_> {
     /// Climbs, doubling the coefficients, to a promising degree, and then bisects.
     fn lowest_promising(&self, limit: usize) -> std::result::Result<Start, Shortfall> {
         let is_auto = self.options.potential == Class::Auto;
-        let range = max(&self.fixed_point.log_g) - min(&self.fixed_point.log_g);
+        let range = max(self.exact_log_g) - min(self.exact_log_g);
         if is_auto && self.class == Class::Hermite && range > LINEAR_RANGE {
             return Err(format!(
                 "g spans {:.0} decades, too many for a linear sum",
@@ -91,7 +113,7 @@ impl Family<'_> {
         }
         let size = |degree| basis_size(self.operator.problem().dim(), degree);
         let (mut lowest, mut degree) = (0, limit.min(2));
-        let mut previous: Option<(usize, Marginal)> = None;
+        let mut previous: Option<(usize, Distance)> = None;
         let mut found = loop {
             let mut hopeless = degree == limit;
             if let Some(start) = self.start(degree) {
@@ -102,17 +124,17 @@ impl Family<'_> {
                     previous.filter(|_| is_auto && size(degree) >= CHEAP_SIZE)
                 {
                     // Even falling twice as fast as it has, the error would not get there.
-                    let gain = (start.marginal.error / before.error).min(1.0);
+                    let excess = self.excess(start.distance);
+                    let gain = (excess / self.excess(before)).min(1.0);
                     let periods = 2.0 * (limit - degree) as f64 / (degree - low) as f64;
-                    hopeless |=
-                        start.marginal.error * gain.powf(periods) > REACH * self.tolerance();
+                    hopeless |= excess * gain.powf(periods) > REACH;
                 }
-                previous = Some((degree, start.marginal));
+                previous = Some((degree, start.distance));
             }
             if hopeless {
                 return Err(previous
-                    .map_or("no member can be normalised".into(), |(n, marginal)| {
-                        describe(n, marginal)
+                    .map_or("no member can be normalised".into(), |(n, distance)| {
+                        self.describe(n, distance)
                     }));
             }
             lowest = degree + 1;
@@ -129,12 +151,32 @@ impl Family<'_> {
     }
 
     fn tolerance(&self) -> f64 {
-        self.options.goal().tolerance
+        self.options.class_tolerance()
+    }
+
+    fn distance(&self, marginal: Marginal, log_g: &[f64]) -> Distance {
+        let gaps = divided(log_g, self.exact_log_g);
+        Distance { marginal, range: max(&gaps) - min(&gaps) }
+    }
+
+    /// The larger of the two errors, each over its limit.
+    fn excess(&self, Distance { marginal, range }: Distance) -> f64 {
+        (marginal.error / self.tolerance()).max(range / self.options.pointwise_limit())
     }
 
     fn is_promising(&self, start: &Start) -> bool {
-        start.marginal.error <= REACH * self.tolerance()
-            && start.marginal.worst_ratio <= 2.0 * Marginal::MAX_RATIO
+        self.excess(start.distance) <= REACH
+            && start.distance.marginal.worst_ratio <= 2.0 * Marginal::MAX_RATIO
+    }
+
+    /// What one degree reached.
+    fn describe(&self, degree: usize, Distance { marginal, range }: Distance) -> Shortfall {
+        if marginal.meets(self.tolerance()) {
+            let error = brief((range / 4.0).tanh());
+            format!("a probability could be {error} off sinkhorn's at degree {degree}")
+        } else {
+            format!("{marginal} at degree {degree}")
+        }
     }
 
     fn weights(&self) -> &[f64] {
@@ -142,7 +184,8 @@ impl Family<'_> {
     }
 
     fn start(&self, degree: usize) -> Option<Start> {
-        let (problem, Image { log_g, log_d, .. }) = (self.operator.problem(), self.fixed_point);
+        let (problem, log_g) = (self.operator.problem(), self.exact_log_g);
+        let log_d = &self.fixed_point.log_d;
         let (class, log_unit, coefficients): (Box<dyn LinearClass>, _, _) =
             if self.class == Class::Hermite {
                 let mut limits = HermiteLimits::around(problem, log_d);
@@ -161,14 +204,28 @@ impl Family<'_> {
                 (Box::new(class), log_unit, coefficients)
             } else {
                 let class = LogHermiteClass::new(problem, degree);
-                let coefficients =
-                    warm_start(&class, &vec![0.0; class.design().ncols()], log_g, self.weights())?;
+                let coefficients = warm_start(&class, &self.prior(&class), log_g, self.weights())?;
                 (Box::new(class), 0.0, coefficients)
             };
-        let marginal =
-            Marginal::of(&self.operator.apply(class.values(&coefficients).log_g), self.weights());
-        self.report(degree, 0, marginal);
-        Some(Start { degree, class, log_unit, coefficients, marginal })
+        let image = self.operator.apply(class.values(&coefficients).log_g);
+        let distance = self.distance(Marginal::of(&image, self.weights()), &image.log_g);
+        self.report(degree, 0, distance.marginal);
+        Some(Start { degree, class, log_unit, coefficients, distance })
+    }
+
+    /// Where the points leave a polynomial open, it stays at the fit of a degree that they settle well.
+    fn prior(&self, class: &LogHermiteClass) -> Vec<f64> {
+        let (problem, weights) = (self.operator.problem(), self.weights());
+        let mut prior = Vec::new();
+        if class.design().ncols() > weights.len() {
+            let is_settled =
+                |&degree: &usize| 3 * basis_size(problem.dim(), degree) <= 2 * weights.len();
+            let lower = LogHermiteClass::new(problem, (1..).take_while(is_settled).count());
+            let zeros = vec![0.0; lower.design().ncols()];
+            prior.extend(warm_start(&lower, &zeros, self.exact_log_g, weights).unwrap_or(zeros));
+        }
+        prior.resize(class.design().ncols(), 0.0);
+        prior
     }
 
     fn report(&self, degree: usize, iteration: usize, marginal: Marginal) {
@@ -215,6 +272,7 @@ impl Family<'_> {
             coefficients: Some(member.coefficients.len()),
             risk: member.risk,
             marginal: Marginal::of(&image, self.weights()),
+            effective_points: EffectivePoints::of(self.operator, &image),
             clipping: (self.class == Class::Hermite).then_some(clipping),
             iterations: minimum.iterations,
             bridge: Bridge::new(
@@ -224,9 +282,4 @@ impl Family<'_> {
             ),
         })
     }
-}
-
-/// What one degree reached.
-pub(super) fn describe(degree: usize, marginal: Marginal) -> String {
-    format!("{marginal} at degree {degree}")
 }

@@ -18,7 +18,7 @@ use std::time::Instant;
 pub use gauss_newton::{Minimum, minimise};
 pub use objective::{Member, Objective};
 pub use options::{FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
-pub use report::{Clipping, Report};
+pub use report::{Clipping, EffectivePoints, Report};
 pub use start::{cold_start, warm_start};
 pub use training::Training;
 
@@ -61,6 +61,7 @@ struct Candidate {
     coefficients: Option<usize>,
     risk: f64,
     marginal: Marginal,
+    effective_points: EffectivePoints,
     clipping: Option<Clipping>,
     iterations: usize,
 }
@@ -130,7 +131,11 @@ impl Problem {
             risk: fit.risk,
             marginal_error: fit.marginal.error,
             worst_ratio: fit.marginal.worst_ratio,
-            tolerance: goal.tolerance,
+            tolerance: match fit.class {
+                Class::Sinkhorn => goal.tolerance,
+                _ => options.class_tolerance(),
+            },
+            effective_points: Some(fit.effective_points),
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,
             optimiser_iterations: fit.iterations,
@@ -156,10 +161,12 @@ fn choose(
     if options.loss == Loss::Squared && max(&fixed_point.log_g) > 150.0 {
         return Err(squared_loss_overflows());
     }
-    let (problem, tolerance) = (operator.problem(), options.goal().tolerance);
-    let family = |class| Family { class, operator, fixed_point, options, progress };
+    let (problem, tolerance) = (operator.problem(), options.class_tolerance());
+    let exact = Bridge::after_step(operator, fixed_point);
+    let exact_log_g = exact.target_log_potential();
+    let family = |class| Family { class, operator, fixed_point, exact_log_g, options, progress };
     match (options.potential, options.degree) {
-        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => Ok(sinkhorn(operator, fixed_point, options.loss)),
+        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => Ok(sinkhorn(operator, exact, options.loss)),
         (Class::Auto, None) => {
             for class in [Class::Hermite, Class::LogHermite] {
                 if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
@@ -171,7 +178,7 @@ fn choose(
                     Err(shortfall) => passed_over.push(format!("{class}: {shortfall}")),
                 }
             }
-            Ok(sinkhorn(operator, fixed_point, options.loss))
+            Ok(sinkhorn(operator, exact, options.loss))
         }
         (Class::Auto, Some(degree)) => {
             let hermite = match family(Class::Hermite).fit(degree) {
@@ -181,7 +188,7 @@ fn choose(
             let log_hermite = family(Class::LogHermite).fit(degree)?;
             match hermite {
                 Ok(fit) if fit.marginal.error < log_hermite.marginal.error && !log_hermite.marginal.meets(tolerance) => return Ok(fit),
-                Ok(fit) => passed_over.push(format!("hermite: {}", family::describe(degree, fit.marginal))),
+                Ok(fit) => passed_over.push(format!("hermite: {} at degree {degree}", fit.marginal)),
                 Err(error) => passed_over.push(format!("hermite: {error}")),
             }
             Ok(log_hermite)
@@ -195,10 +202,10 @@ fn choose(
     }
 }
 
-fn sinkhorn(operator: &Operator, fixed_point: &Image, loss: Loss) -> Candidate {
-    let bridge = Bridge::after_step(operator, fixed_point);
+fn sinkhorn(operator: &Operator, bridge: Bridge, loss: Loss) -> Candidate {
     let image = operator.apply(bridge.target_log_potential().to_vec());
     Candidate {
+        effective_points: EffectivePoints::of(operator, &image),
         bridge,
         class: Class::Sinkhorn,
         degree: None,

@@ -5,7 +5,7 @@ use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
 use crate::operator::{FixedPointGoal, Loss};
 use crate::potential::Class;
-use crate::{Device, Error, Problem, Result};
+use crate::{Cloud, Device, Error, Problem, Result};
 
 /// The highest degree of a Hermite class.
 pub const MAX_DEGREE: usize = 1000;
@@ -15,15 +15,28 @@ pub const MAX_COEFFICIENTS: usize = 5000;
 const MAX_TABLE: usize = 1 << 27;
 /// The most coordinates for a Hermite class, whose whitening is cubic in them.
 pub(super) const MAX_HERMITE_DIMENSION: usize = 1000;
+/// The default marginal error of a class or a size that the caller chose.
+const CHOSEN_CLASS_TOLERANCE: f64 = 0.01;
+/// The range of log g − log g(`sinkhorn`) that is allowed, per unit of tolerance. A range of r moves
+/// no probability by more than r/4, from any start and in either direction: by default 0.005.
+const POINTWISE_RANGE: f64 = 20.0;
+/// The marginal error, per share of the rarest label. Mending an error e moves e/2 of mass, so a
+/// row of a table moves by a quarter of the 0.01 that is promised each time that mass passes it.
+const LABEL_TOLERANCE: f64 = 0.005;
 
 /// The settings of a fit. The defaults suit real data.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FitOptions {
     /// The class of potential.
     pub potential: Class,
-    /// The marginal error to reach. By default it is 0.01, and `sinkhorn` goes on towards 0.001.
+    /// The marginal error to reach. By default it is 0.001, or 0.01 where the caller chose a degree
+    /// or a class other than `sinkhorn`.
     pub tolerance: Option<f64>,
-    /// The budget of the fixed point, and of each minimisation. By default it is 10,000.
+    /// With labels, the share of its cloud that the rarest has: see [`FitOptions::for_labels`].
+    /// Unless a tolerance is given, the fit then goes on until its transition tables are right to 0.01.
+    pub rarest_share: Option<f64>,
+    /// The budget of the fixed point: by default 10,000. A minimisation of the risk stops after this
+    /// many steps or after 200, whichever is less.
     pub max_iterations: Option<usize>,
     /// By default, the lowest that meets the tolerance. With a given degree the best fit in the class
     /// is a success, and [`Report::meets_tolerance`](super::Report::meets_tolerance) tells how good.
@@ -44,17 +57,55 @@ impl FitOptions {
         Self { potential, ..Self::default() }
     }
 
+    /// These options, for clouds that may have labels by input row.
+    pub fn for_labels<'a>(
+        &self,
+        clouds: impl IntoIterator<Item = (&'a Cloud, Option<&'a [String]>)>,
+    ) -> Self {
+        let shares =
+            clouds.into_iter().filter_map(|(cloud, labels)| Some(cloud.rarest_share(labels?)));
+        Self { rarest_share: shares.reduce(f64::min), ..self.clone() }
+    }
+
+    /// Whether the result is the fixed point, or a class that is held to it.
+    fn is_exact(&self) -> bool {
+        matches!(self.potential, Class::Auto | Class::Sinkhorn) && self.degree.is_none()
+    }
+
+    /// The marginal error that a class other than `sinkhorn` must reach.
+    pub(super) fn class_tolerance(&self) -> f64 {
+        let usual = FixedPointGoal::default().tolerance;
+        self.tolerance.unwrap_or(if self.is_exact() { usual } else { CHOSEN_CLASS_TOLERANCE })
+    }
+
+    /// How far the log g of a class whose degree is searched for may range about `sinkhorn`'s.
+    pub(super) fn pointwise_limit(&self) -> f64 {
+        match self.is_exact() || self.rarest_share.is_some() {
+            true => POINTWISE_RANGE * self.tolerance.unwrap_or(FixedPointGoal::default().tolerance),
+            false => f64::INFINITY,
+        }
+    }
+
     /// What the fixed point must reach, and what it aims at.
     pub(super) fn goal(&self) -> FixedPointGoal {
-        let default = FixedPointGoal::default();
-        let tolerance = self.tolerance.unwrap_or(default.tolerance);
-        // A class that starts from the fixed point needs it to be well within the tolerance.
-        let is_the_result = self.potential == Class::Sinkhorn && self.tolerance.is_some();
-        FixedPointGoal {
-            tolerance,
-            aim: if is_the_result { tolerance } else { tolerance / 10.0 },
-            budget: self.max_iterations.unwrap_or(default.budget),
+        let budget = self.max_iterations.unwrap_or(FixedPointGoal::default().budget);
+        let tolerance = self.class_tolerance();
+        // A class that was asked for needs its start to be well within the tolerance.
+        let aim = if self.is_exact() { tolerance } else { tolerance / 10.0 };
+        let has_given_size = self.degree.is_some() || self.potential == Class::Mlp;
+        match self.rarest_share.filter(|_| self.tolerance.is_none() && !has_given_size) {
+            Some(share) => {
+                let aim = aim.min(LABEL_TOLERANCE * share);
+                FixedPointGoal { tolerance: aim, aim, budget }
+            }
+            None => FixedPointGoal { tolerance, aim, budget },
         }
+    }
+
+    /// In a course `auto` means `sinkhorn`, unless a degree or a bound asks for a Hermite class.
+    pub(crate) fn for_course(&self) -> Self {
+        let is_open = self.is_exact() && self.coefficient_bound.is_none();
+        Self { potential: if is_open { Class::Sinkhorn } else { self.potential }, ..self.clone() }
     }
 
     pub(super) fn check(&self, problem: &Problem) -> Result<()> {
@@ -74,9 +125,7 @@ impl FitOptions {
             }
             _ => {}
         }
-        let is_sinkhorn = matches!(self.potential, Class::Auto | Class::Sinkhorn)
-            && self.degree.is_none()
-            && self.coefficient_bound.is_none();
+        let is_sinkhorn = self.is_exact() && self.coefficient_bound.is_none();
         if !problem.is_balanced() && !is_sinkhorn {
             return Err(Error::setting(
                 "unbalanced",

@@ -16,6 +16,8 @@ const CHUNK: usize = 1024;
 const RIDGE: f64 = 1e-7;
 /// Without a ball, the change per unit of coefficient below which rounding would take over.
 const UNBOUNDED_RIDGE: f64 = 1e-10;
+/// A singular value below this comes from the ridge alone.
+const OPEN: f64 = 1.01 * UNBOUNDED_RIDGE;
 /// Rounding may leave normalised coefficients this far outside the ball.
 const BALL_SLACK: f64 = 1e-9;
 
@@ -52,7 +54,11 @@ impl Whitening {
         let rows: Vec<_> = factors.iter().flat_map(|factor| factor.row_iter()).collect();
         let stacked = Mat::from_fn(rows.len(), size, |row, column| rows[row][column]);
         let mut transform = Mat::zeros(size, size);
-        invert_upper_triangular(transform.as_mut(), stacked.qr().thin_R(), Par::Seq);
+        let qr = stacked.qr();
+        invert_upper_triangular(transform.as_mut(), qr.thin_R(), Par::Seq);
+        if bound.is_infinite() && transform.norm_l2() * OPEN > 1.0 {
+            transform = inverse_where_settled(qr.thin_R()).unwrap_or(transform);
+        }
         Self {
             ball_metric: bound.is_finite().then(|| transform.transpose() * &transform),
             transform,
@@ -79,6 +85,14 @@ impl Whitening {
     pub fn pull_back(&self, gradient: &[f64]) -> Col<f64> {
         self.transform.transpose() * ColRef::from_slice(gradient)
     }
+}
+
+/// VΣ⁻¹ for R = UΣVᵀ, without the directions that the samples leave open, so that a fit is the one of
+/// least norm. Rounding would move the coefficients along them by 10⁻¹⁶/ridge², unseen on the samples.
+fn inverse_where_settled(factor: MatRef<f64>) -> Option<Mat<f64>> {
+    let (svd, size) = (factor.svd().ok()?, factor.ncols());
+    let inverse = |k: usize| if svd.S()[k] > OPEN { 1.0 / svd.S()[k] } else { 0.0 };
+    Some(Mat::from_fn(size, size, |row, k| svd.V()[(row, k)] * inverse(k)))
 }
 
 /// Jᵀ diag(weights) J.

@@ -4,9 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::brief;
-use crate::operator::{Loss, Marginal};
-use crate::{Class, Relaxation};
+use crate::numeric::{brief, dot, softmax, zip_with};
+use crate::operator::{Image, Loss, Marginal, Operator, divided};
+use crate::potential::Potential;
+use crate::{Bridge, Class, Relaxation};
+
+/// A marginal rests on a handful of points if it has no more than this many, in effect.
+const HANDFUL: f64 = 10.0;
 
 /// The outcome of a fit. It prints as a table, and serialises as the JSON of `hbridge fit --json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +47,9 @@ pub struct Report {
     pub worst_ratio: f64,
     /// The marginal error that was asked for.
     pub tolerance: f64,
+    /// How many points carry the plan's mass. Models of release 0.1.0 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effective_points: Option<EffectivePoints>,
     /// How the limits of Gₙ(B) bore on a `hermite` fit.
     pub clipping: Option<Clipping>,
     /// The iterations of the fixed point, plus `optimiser_iterations`.
@@ -68,7 +75,79 @@ pub struct Clipping {
     pub ball_share: f64,
 }
 
+/// 1/Σp² of each marginal of the plan: the number of its points, if their weights are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EffectivePoints {
+    /// Of the source.
+    pub source: f64,
+    /// Of the target.
+    pub target: f64,
+}
+
+impl EffectivePoints {
+    pub(super) fn of(operator: &Operator, image: &Image) -> Self {
+        let count = |weights: Vec<f64>| 1.0 / dot(&weights, &weights);
+        let wanted = operator.wanted_weights(&image.log_g);
+        let log_ratios = divided(&image.log_c, &image.log_g);
+        Self {
+            source: count(operator.problem().fitted_source_weights(&image.log_d)),
+            target: count(softmax(&zip_with(&wanted, &log_ratios, |b, ratio| b.ln() + ratio))),
+        }
+    }
+}
+
 impl Report {
+    /// This report, with all that `bridge` knows of itself taken from the bridge.
+    pub(crate) fn describing(mut self, bridge: &Bridge) -> Self {
+        let (problem, class) = (bridge.problem(), bridge.potential().class());
+        if class != self.potential {
+            (self.passed_over, self.clipping) = (Vec::new(), None);
+        }
+        let (degree, coefficients) = match bridge.potential() {
+            Potential::Hermite(it) => (Some(it.basis.indices().degree()), Some(it.basis.size())),
+            Potential::LogHermite(it) => (Some(it.basis.indices().degree()), Some(it.basis.size())),
+            Potential::Mlp(it) => (None, Some(it.parameters.len())),
+            Potential::Sinkhorn(_) => (None, None),
+        };
+        Self {
+            potential: class,
+            degree,
+            coefficients,
+            source_points: problem.source().points().len(),
+            target_points: problem.target().points().len(),
+            dimension: problem.dim(),
+            epsilon: problem.epsilon(),
+            horizon: problem.diffusion().horizon(),
+            unbalanced: (!problem.is_balanced()).then_some(problem.relaxation()),
+            ..self
+        }
+    }
+
+    /// What a user should hear of this fit: that it misses its tolerance, or rests on a handful of points.
+    pub fn warnings(&self) -> Vec<String> {
+        let shortfall = (!self.meets_tolerance()).then(|| self.shortfall());
+        let sides = self.effective_points.into_iter().flat_map(|effective| {
+            [
+                ("source", effective.source, self.source_points),
+                ("target", effective.target, self.target_points),
+            ]
+        });
+        // A cloud of few points was a handful to begin with.
+        let collapsed =
+            sides.filter(|&(_, effective, all)| effective <= HANDFUL.min(all as f64 / 4.0));
+        let advice = match self.unbalanced {
+            Some(_) => "try a larger epsilon, or a tau nearer to 1",
+            None if self.meets_tolerance() => "check the weights",
+            None => "try the sinkhorn potential",
+        };
+        let collapse = |(side, effective, all)| {
+            format!(
+                "the fit rests on a handful of points, in effect {effective:.1} of the {side}'s {all}; {advice}"
+            )
+        };
+        shortfall.into_iter().chain(collapsed.map(collapse)).collect()
+    }
+
     /// Whether the marginal error is within the tolerance, and each weight within a factor of two.
     pub fn meets_tolerance(&self) -> bool {
         self.marginal().meets(self.tolerance)
@@ -93,6 +172,9 @@ impl fmt::Display for Report {
         let mut line = |label: &str, text: String| writeln!(formatter, "{label:<16}{text}");
         let Self { source_points, target_points, dimension, .. } = self;
         line("points", format!("{source_points} to {target_points}, of dimension {dimension}"))?;
+        if let Some(EffectivePoints { source, target }) = self.effective_points {
+            line("in effect", format!("{source:.0} to {target:.0} points carry the mass"))?;
+        }
         let sigma = brief((self.epsilon / self.horizon).sqrt());
         line(
             "epsilon",

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::adam::{Adam, Iterate};
-use super::{Candidate, FitOptions, Progress};
+use super::{Candidate, EffectivePoints, FitOptions, Progress};
 use crate::error::{check_count, check_range};
 use crate::numeric::max_magnitude;
 use crate::operator::{Loss, Operator, log_normaliser};
@@ -199,6 +199,7 @@ pub(super) fn train(
         coefficients: Some(potential.parameters.len()),
         risk: Loss::Log.risk(operator, &image),
         marginal: operator.marginal(&image),
+        effective_points: EffectivePoints::of(operator, &image),
         clipping: None,
         iterations: training.steps,
         bridge: Bridge::new(problem.clone(), Potential::Mlp(potential), image.log_g),

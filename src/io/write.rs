@@ -9,8 +9,10 @@ use super::text::cells::escape_formula;
 use super::{OutputFile, bad_file, extension, npy};
 use crate::{Error, Points, Result};
 
-/// Rows that one task formats.
-const CHUNK: usize = 1024;
+/// The numbers that one task formats.
+const CHUNK: usize = 1 << 13;
+/// The tasks whose text is held at once.
+const CHUNKS_AT_ONCE: usize = 64;
 
 /// The format of an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +80,9 @@ impl TableWriter {
                 &[layers, items, numbers.len()].map(|size| size as u64)[usize::from(layers == 1)..],
             ),
         };
+        if let (Format::Npy, 2.., Some(file)) = (self.format, layers, &mut self.file) {
+            file.allow_seeking()?;
+        }
         (self.items, self.header_size) = (items, header.as_ref().map_or(0, Vec::len) as u64);
         self.put(None, header)
     }
@@ -94,14 +99,20 @@ impl TableWriter {
         let Format::Text(separator) = self.format else {
             return layers.iter().enumerate().try_for_each(|(k, layer)| {
                 let offset = self.header_size + 8 * ((k * self.items + first) * layer.dim()) as u64;
-                let bytes = layer.values().iter().flat_map(|value| value.to_le_bytes()).collect();
-                self.put((layers.len() > 1).then_some(offset), Ok(bytes))
+                let mut offset = (layers.len() > 1).then_some(offset);
+                layer.values().chunks(CHUNK * CHUNKS_AT_ONCE).try_for_each(|values| {
+                    self.put(
+                        offset.take(),
+                        Ok(values.iter().flat_map(|value| value.to_le_bytes()).collect()),
+                    )
+                })
             });
         };
+        let rows = (CHUNK / layers.iter().map(Points::dim).sum::<usize>().max(1)).max(1);
         let format_chunk = |start: usize| {
             let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
             let mut digits = zmij::Buffer::new();
-            for item in start..count.min(start + CHUNK) {
+            for item in start..count.min(start + rows) {
                 for (k, layer) in layers.iter().enumerate() {
                     labels(first + item, k).iter().try_for_each(|label| {
                         writer.write_field(escape_formula(label).as_bytes())
@@ -115,9 +126,12 @@ impl TableWriter {
             }
             writer.into_inner().map_err(io::Error::other)
         };
-        let chunks: Vec<io::Result<Vec<u8>>> =
-            (0..count).into_par_iter().step_by(CHUNK).map(format_chunk).collect();
-        chunks.into_iter().try_for_each(|chunk| self.put(None, chunk))
+        (0..count).step_by(rows * CHUNKS_AT_ONCE).try_for_each(|start| {
+            let starts =
+                (start..count.min(start + rows * CHUNKS_AT_ONCE)).into_par_iter().step_by(rows);
+            let chunks: Vec<io::Result<Vec<u8>>> = starts.map(format_chunk).collect();
+            chunks.into_iter().try_for_each(|chunk| self.put(None, chunk))
+        })
     }
 
     /// Writes a whole table of one layer, given row after row, with an `id` column if there are IDs.
@@ -133,7 +147,7 @@ impl TableWriter {
             1,
             values.len() / names.len(),
         )?;
-        for batch in values.chunks(16 * CHUNK * names.len()) {
+        for batch in values.chunks((CHUNK * CHUNKS_AT_ONCE).next_multiple_of(names.len())) {
             let layer = Points::computed(names.len(), batch.to_vec());
             self.write(&[layer], |item, _| ids.iter().map(|ids| ids[item].clone()).collect())?;
         }

@@ -19,7 +19,7 @@ pub struct FixedPointGoal {
 
 impl Default for FixedPointGoal {
     fn default() -> Self {
-        Self { tolerance: 0.01, aim: 0.001, budget: 10_000 }
+        Self { tolerance: 0.001, aim: 0.001, budget: 10_000 }
     }
 }
 

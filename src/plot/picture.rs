@@ -10,6 +10,8 @@ use crate::{Course, Error, Points, Result, Sampling};
 const MAX_TIMES: usize = 50;
 /// The paths behind each density.
 const DENSITY_PATHS: usize = 4000;
+/// The most coordinates of those paths. In thousands of dimensions there are fewer of them.
+const DENSITY_VALUES: usize = 1 << 24;
 /// The paths that are drawn.
 const LINES: usize = 14;
 
@@ -42,25 +44,6 @@ impl Picture {
             (0, count) => evenly(span.0, span.1, if count == 2 { 5 } else { 10 }),
             (count, _) => check_count("time", count, MAX_TIMES).map(|_| self.times.clone())?,
         };
-        let sample = |times: &[f64], count: usize| {
-            let sampling = Sampling {
-                count: Some(count),
-                smooth: self.smooth,
-                seed: self.seed,
-                ..Sampling::at(times)
-            };
-            Ok(times
-                .iter()
-                .copied()
-                .zip(course.sample(&sampling)?.positions)
-                .collect::<Vec<(f64, Points)>>())
-        };
-        // Each time has paths of its own, since relaxed marginals differ from one interval to the next.
-        let clouds: Vec<(f64, Points)> = times
-            .iter()
-            .map(|&time| Ok(sample(&[time], DENSITY_PATHS)?.remove(0)))
-            .collect::<Result<_>>()?;
-        let paths = sample(&evenly(span.0, span.1, 41), LINES)?;
         let names = self.names.clone().unwrap_or_else(|| crate::io::default_names(course.dim()));
         if names.len() != course.dim()
             || self
@@ -69,9 +52,6 @@ impl Picture {
         {
             return Err(Error::setting("columns", "must be two of the model's coordinates"));
         }
-        if course.dim() == 1 {
-            return Ok(on_the_line(&clouds, &paths, &names[0]));
-        }
         let snapshots = [bridges[0].problem().source()]
             .into_iter()
             .chain(bridges.iter().map(|bridge| bridge.problem().target()));
@@ -79,17 +59,35 @@ impl Picture {
         snapshots.clone().for_each(|cloud| {
             pooled.extend(cloud.thinned(DENSITY_PATHS / knots.len(), 0).points())
         });
-        let projection = match self.columns.or((course.dim() == 2).then_some([0, 1])) {
-            Some(columns) => Projection::onto_columns(columns, &names),
-            None => Projection::onto_leading_components(&pooled),
+        let projection = match (self.columns, course.dim()) {
+            (_, 1) => Projection::onto_columns([0, 0], &names),
+            (Some(columns), _) => Projection::onto_columns(columns, &names),
+            (None, 2) => Projection::onto_columns([0, 1], &names),
+            (None, _) => Projection::onto_leading_components(&pooled),
         };
-        let project = |clouds: Vec<(f64, Points)>| {
-            clouds
-                .iter()
-                .map(|(time, points)| (*time, projection.apply(points)))
-                .collect::<Vec<_>>()
+        // Each batch is projected at once, since thousands of paths in all coordinates need not fit.
+        let sample = |times: &[f64], count: usize, start_time: Option<f64>| {
+            let (smooth, seed) = (self.smooth, self.seed);
+            let sampling =
+                Sampling { count: Some(count), start_time, smooth, seed, ..Sampling::at(times) };
+            let mut seen: Vec<(f64, Points)> =
+                times.iter().map(|&time| (time, Points::computed(2, Vec::new()))).collect();
+            for paths in course.sampler(&sampling)?.batches() {
+                for ((_, all), more) in seen.iter_mut().zip(paths?.positions) {
+                    all.extend(&projection.apply(&more));
+                }
+            }
+            Ok(seen)
         };
-        let (clouds, mut seen) = (project(clouds), projection.apply(&pooled));
+        // Each time has paths of its own, which need cross no other interval.
+        let count = (DENSITY_VALUES / course.dim()).min(DENSITY_PATHS);
+        let cloud = |&time: &f64| Ok(sample(&[time], count, None)?.remove(0));
+        let clouds: Vec<(f64, Points)> = times.iter().map(cloud).collect::<Result<_>>()?;
+        let paths = sample(&evenly(span.0, span.1, 41), LINES, Some(span.0))?;
+        if course.dim() == 1 {
+            return Ok(on_the_line(&clouds, &paths, &names[0]));
+        }
+        let mut seen = projection.apply(&pooled);
         clouds.iter().for_each(|(_, points)| seen.extend(points));
         let scene = Scene {
             snapshots: knots
@@ -98,7 +96,7 @@ impl Picture {
                 .zip(snapshots.map(|cloud| projection.thinned(cloud, 2 * DOTS)))
                 .collect(),
             view: view_of(&seen),
-            paths: project(paths),
+            paths,
             labels: projection.labels,
             clouds,
             span,
@@ -124,15 +122,16 @@ fn view_of(points: &Points) -> [(f64, f64); 2] {
     ranges.map(|(middle, half)| (middle, if widest < 4.0 * half { widest } else { half }))
 }
 
-/// In one dimension the densities are curves, and the paths run against time.
+/// In one dimension the densities are curves, and the paths run against time. It takes the first axis.
 fn on_the_line(clouds: &[(f64, Points)], paths: &[(f64, Points)], name: &str) -> String {
-    let mut seen = Points::computed(1, Vec::new());
+    let mut seen = Points::computed(2, Vec::new());
     clouds.iter().for_each(|(_, points)| seen.extend(points));
     let (middle, half) = range_of(&seen, 0);
     let (nodes, bandwidth) = (evenly(middle - half, middle + half, 200), half / 30.0);
     let curve = |(time, points): &(f64, Points)| {
         let scale = points.len() as f64 * bandwidth * std::f64::consts::TAU.sqrt();
-        let values = density(points, &Points::computed(1, nodes.clone()), bandwidth);
+        let places = Points::computed(1, points.rows().map(|row| row[0]).collect());
+        let values = density(&places, &Points::computed(1, nodes.clone()), bandwidth);
         Series {
             label: format!("t = {}", brief(*time)),
             points: nodes.iter().zip(values).map(|(x, value)| (*x, value / scale)).collect(),

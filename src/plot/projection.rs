@@ -56,8 +56,8 @@ impl Projection {
         )
     }
 
-    /// At most `count` of a cloud's points, projected.
+    /// At most `count` of a cloud's points, projected, in a random order: any first few are a fair sample.
     pub fn thinned(&self, cloud: &Cloud, count: usize) -> Points {
-        self.apply(cloud.thinned(count, 0).points())
+        self.apply(cloud.thinned(count, 0).shuffled(0).points())
     }
 }

@@ -22,7 +22,7 @@ use clap::ValueEnum;
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
-    /// The first of hermite, log-hermite and sinkhorn that meets the tolerance
+    /// The first of hermite and log-hermite that gives sinkhorn's answers, or else sinkhorn; in a course, sinkhorn
     #[default]
     Auto,
     /// The paper's Gₙ(B): a clipped sum of Hermite functions. Low dimension, moderate ε
@@ -52,4 +52,16 @@ pub enum Potential {
     Mlp(MlpPotential),
     /// A mixture of kernels on the source.
     Sinkhorn(SinkhornPotential),
+}
+
+impl Potential {
+    /// Its class.
+    pub fn class(&self) -> Class {
+        match self {
+            Self::Hermite(_) => Class::Hermite,
+            Self::LogHermite(_) => Class::LogHermite,
+            Self::Mlp(_) => Class::Mlp,
+            Self::Sinkhorn(_) => Class::Sinkhorn,
+        }
+    }
 }

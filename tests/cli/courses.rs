@@ -104,11 +104,58 @@ fn validate_compares_lists_of_settings_with_the_baselines() {
             "bridge, epsilon 0.1, tau 0.9",
             "bridge, epsilon 1",
             "bridge, epsilon 1, tau 0.9",
+            "random pairing, epsilon 0.1",
+            "random pairing, epsilon 1",
             "random pairing",
-            "nearest snapshot",
+            "previous snapshot",
+            "next snapshot",
+            "pooled neighbours",
             "two halves"
         ]
     );
     assert_eq!(report["times"], serde_json::json!([2.5]));
     assert!(sandbox.run(command).contains("at most 50 random points"));
+}
+
+#[test]
+fn a_path_that_is_born_on_the_way_has_its_own_number_and_id() {
+    let sandbox = lineages();
+    sandbox.run(&format!("{FIT} --columns x,y --unbalanced 0.9"));
+    let output = sandbox.output("sample m --time 2,10 -n 500");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("--from-time"));
+    let rows = cells(&String::from_utf8(output.stdout).unwrap());
+    let is_upper = |row: &[String]| row[4].parse::<f64>().unwrap() > 2.0;
+    let mut born = 0;
+    for pair in rows.chunks(2) {
+        let cell: usize = pair[1][2][1..].parse().unwrap();
+        if pair[0][0] == pair[1][0] {
+            assert!(pair[0][2] == pair[1][2] && is_upper(&pair[0]) == is_upper(&pair[1]));
+        } else {
+            // The cells of day 2.5 are c2, c5 and so on.
+            assert!(cell % 3 == 2 && is_upper(&pair[1]) == (cell / 3 % 4 < 3));
+            born += 1;
+        }
+    }
+    assert!(born > 50);
+}
+
+#[test]
+fn labels_tighten_the_fit_and_a_collapse_is_told() {
+    let sandbox = lineages();
+    let tolerance = |options: &str| {
+        sandbox.json(&format!("fit t.csv --time-column day --columns x,y -o m {options}"))["intervals"][0]["tolerance"].as_f64().unwrap()
+    };
+    let tolerances =
+        ["", "--label-column cell", "--label-column cell --tolerance 0.01"].map(tolerance);
+    approx::assert_relative_eq!(
+        tolerances[..],
+        [0.001, 0.005 / 80.0, 0.01][..],
+        max_relative = 1e-9
+    );
+    let output = sandbox
+        .output("fit t.csv --time-column day --columns x,y --epsilon 1e-4 --unbalanced 0.5 -o m");
+    assert!(
+        String::from_utf8_lossy(&output.stderr)
+            .contains("from time 2.5 to 10, the fit rests on a handful")
+    );
 }

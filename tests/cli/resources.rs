@@ -8,8 +8,12 @@ use crate::support::*;
 
 /// Runs a shell script in which `$H` is `hbridge`.
 fn shell(sandbox: &Sandbox, script: &str) -> Output {
-    let mut shell = Command::new("bash");
-    shell.args(["-c", script]).current_dir(sandbox.path()).env("RAYON_NUM_THREADS", "2");
+    // The test run may itself have been started with signals ignored, which bash cannot undo.
+    let mut shell = Command::new("env");
+    shell
+        .args(["--default-signal", "bash", "-c", script])
+        .current_dir(sandbox.path())
+        .env("RAYON_NUM_THREADS", "2");
     shell.env("H", env!("CARGO_BIN_EXE_hbridge")).output().unwrap()
 }
 
@@ -100,11 +104,7 @@ fn a_full_disk_leaves_the_old_file_whole() {
     let sandbox = Sandbox::fitted();
     let before = sandbox.files();
     for command in ["fit a.csv b.csv -o m", "sample m -o b.csv"] {
-        assert_outcome(
-            &shell(&sandbox, &format!("trap '' XFSZ; ulimit -f 4; $H {command}")),
-            1,
-            "cannot write",
-        );
+        assert_outcome(&shell(&sandbox, &format!("ulimit -f 4; $H {command}")), 1, "cannot write");
     }
     assert_outcome(&shell(&sandbox, "$H info m > /dev/full"), 1, "No space");
     assert!(sandbox.files() == before);
@@ -118,10 +118,12 @@ fn a_signal_while_writing_leaves_the_old_file_whole() {
         let wait = "until [ -s .hbridge-* ]; do sleep 0.01; done";
         shell(
             &sandbox,
-            &format!("$H sample m -n 1000000000 -o b.csv & {wait}; kill -{signal} $!; wait $!"),
+            &format!(
+                "set -m; $H sample m -n 1000000000 -o b.csv & {wait}; kill -{signal} $!; wait $!"
+            ),
         )
     };
-    for signal in ["INT", "TERM"] {
+    for signal in ["INT", "TERM", "HUP"] {
         assert_eq!(interrupt(signal).status.code(), Some(130));
         assert!(sandbox.files() == before);
     }
@@ -166,4 +168,76 @@ fn a_long_thin_problem_takes_no_large_table() {
         0,
         "",
     );
+}
+
+#[test]
+fn an_ignored_signal_stays_ignored() {
+    // The fit cannot end before the pipe is written, which is after the signal.
+    let script = "set -e; mkfifo pipe.csv; nohup $H fit pipe.csv b.csv -o late >/dev/null &
+                  exec 3>pipe.csv; kill -HUP $!; sleep 0.2; cat a.csv >&3; exec 3>&-; wait $!; $H info late";
+    assert_outcome(&shell(&Sandbox::fitted(), script), 0, "");
+}
+
+#[test]
+fn a_link_to_standard_output_is_written_through_the_descriptor() {
+    let sandbox = Sandbox::fitted();
+    let script = "set -e; ln -s /proc/self/fd/1 out; ln -s out out.npy; echo before > log
+        $H sample m -n 2 -o out >> log; $H sample m -n 2 -o out >> log; [ -L out ]
+        { echo a; $H sample m -n 2 -o out; echo z; } > between
+        many='sample m -n 40000 --time 0.5,1'; $H $many -o plain.npy
+        $H $many -o out.npy >> appended.npy; $H $many -o out.npy | cmp - plain.npy; cmp appended.npy plain.npy
+        $H fit a.csv b.csv --epsilon 0.25 -o out > again; cmp m again";
+    assert_outcome(&shell(&sandbox, script), 0, "");
+    let table = sandbox.run("sample m -n 2");
+    assert_eq!(sandbox.read("log"), format!("before\n{table}{table}").as_bytes());
+    assert_eq!(sandbox.read("between"), format!("a\n{table}z\n").as_bytes());
+}
+
+#[test]
+fn a_dangling_link_gets_its_target_and_a_loop_is_refused() {
+    let sandbox = Sandbox::fitted();
+    let script = "set -e; mkdir d; ln -s ../made.csv d/link.csv; $H sample m -o d/link.csv; [ -L d/link.csv ]";
+    assert_outcome(&shell(&sandbox, script), 0, "");
+    assert_eq!(sandbox.read("made.csv"), sandbox.run("sample m").as_bytes());
+    assert_outcome(
+        &shell(&sandbox, "ln -s loop.csv loop.csv; $H sample m -o loop.csv"),
+        2,
+        "loop.csv",
+    );
+}
+
+#[test]
+fn memory_is_of_the_order_of_the_input_and_the_output() {
+    let sandbox = Sandbox::new();
+    let normal =
+        |count, dim| hermite_bridge::synthetic::normal(count, dim, 1).unwrap().into_values();
+    sandbox.write("wide.npy", npy("20, 20000", &normal(20, 20_000)));
+    let rows = |count: usize, row: &dyn Fn(usize, f64) -> String| {
+        (0..).zip(normal(count, 1)).map(|(k, x)| row(k, x)).collect::<String>()
+    };
+    sandbox
+        .write("long.csv", format!("time,x\n{}", rows(1000, &|k, x| format!("{},{x}\n", k / 2))));
+    sandbox.write(
+        "kinds.csv",
+        format!(
+            "time,kind,x\n{}",
+            rows(16_000, &|k, x| format!("{},k{},{x}\n", k % 2, k / 2 % 1000))
+        ),
+    );
+    // Euler's 5 × 10⁸ steps would take long, so it is enough that they get under way.
+    let script = "set -e; ulimit -d 250000
+        $H fit wide.npy wide.npy -o m; $H plot m -o p.svg
+        $H fit kinds.csv --label-column kind -o m; $H transitions m --per-point -o /dev/null
+        $H fit long.csv -o m
+        timeout 1 $H sample m -n 1 --from-time 0 --method euler --steps 1000000 || [ $? = 124 ]";
+    assert_outcome(&shell(&sandbox, script), 0, "");
+}
+
+#[test]
+fn memory_that_runs_out_is_named_and_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.npy", npy("2000000, 2", &vec![0.5; 4_000_000]));
+    let output = shell(&sandbox, "ulimit -d 100000; $H fit a.npy a.npy --epsilon 1 -o m");
+    assert_outcome(&output, 1, " MB or more");
+    assert_eq!(sandbox.files().len(), 1);
 }

@@ -1,9 +1,9 @@
 //! Chains of bridges.
 
-use hermite_bridge::course::{Quantity, Validation};
+use hermite_bridge::course::Quantity;
 use hermite_bridge::{
-    Class, Cloud, Course, FitOptions, Method, Noise, Points, Relaxation, Sampling, Schedule,
-    Snapshot, synthetic,
+    Class, Cloud, Course, FitOptions, Method, Noise, Relaxation, Sampling, Schedule, Snapshot,
+    synthetic,
 };
 
 use crate::support::*;
@@ -14,7 +14,7 @@ fn course(snapshots: &[Snapshot], noise: Noise, relaxation: Relaxation) -> Cours
 }
 
 /// Three, four and two points, at uneven times.
-fn small(relaxation: Relaxation) -> Course {
+fn small() -> Course {
     let clouds = [
         weighted(&[0.0, 1.0, 2.0], &[1.0, 2.0, 3.0]),
         line(&[0.1, 0.7, 1.3, 2.4]).into(),
@@ -27,7 +27,7 @@ fn small(relaxation: Relaxation) -> Course {
             .map(|(time, cloud)| Snapshot::new(time, cloud))
             .collect::<Vec<_>>(),
         Noise::Epsilon(0.5),
-        relaxation,
+        Relaxation::BALANCED,
     )
 }
 
@@ -48,7 +48,7 @@ fn end_to_end(course: &Course) -> Vec<f64> {
 
 #[test]
 fn paths_pass_through_every_snapshot_with_the_law_of_the_chain() {
-    let course = small(Relaxation::BALANCED);
+    let course = small();
     for (method, reverse) in [
         (Method::Exact, false),
         (Method::Exact, true),
@@ -73,7 +73,7 @@ fn paths_pass_through_every_snapshot_with_the_law_of_the_chain() {
 
 #[test]
 fn paths_start_at_the_snapshot_that_opens_the_interval_of_their_first_time() {
-    let course = small(Relaxation::BALANCED);
+    let course = small();
     let cases = [
         (-1.0, false, 0),
         (0.5, false, 0),
@@ -93,7 +93,7 @@ fn paths_start_at_the_snapshot_that_opens_the_interval_of_their_first_time() {
 
 #[test]
 fn new_starts_between_snapshots_end_around_their_destination() {
-    let (course, start) = (small(Relaxation::BALANCED), line(&[0.9]));
+    let (course, start) = (small(), line(&[0.9]));
     for (time, reverse, until, left) in [
         (0.0, false, 0.5, 0.5),
         (0.5, false, 4.0, 3.5),
@@ -149,69 +149,47 @@ fn smooth_paths_follow_scipys_natural_spline_with_the_bridges_noise_on_top() {
 }
 
 #[test]
-fn transitions_are_sums_over_the_product_of_the_plans() {
-    let labels = |text: &str| text.chars().map(String::from).collect::<Vec<String>>();
-    for relaxation in [Relaxation::BALANCED, Relaxation { source: 0.7, target: 0.8 }] {
-        let course = small(relaxation);
-        let joint = end_to_end(&course);
-        let fates = course.transitions(&labels("zy"), -1.0, 4.0, false).unwrap();
-        let expected: Vec<f64> = joint
-            .chunks(2)
-            .flat_map(|row| [row[1], row[0]].map(|mass| mass / (row[0] + row[1])))
-            .collect();
-        assert_eq!(fates.labels, labels("yz"));
-        assert_close(fates.probabilities.values(), &expected, 1e-9);
-        let (own, table) = fates.by_label(&labels("aba")).unwrap();
-        assert_eq!(own, labels("ab"));
-        assert_close(
-            &table.row(0)[..1],
-            &[(joint[1] + joint[5]) / (joint[0] + joint[1] + joint[4] + joint[5])],
-            1e-9,
-        );
+fn smooth_paths_keep_the_spread_at_any_spacing() {
+    for times in
+        [&[0.0, 1.0 / 24.0, 1.0, 7.0, 28.0][..], &[0.0, 0.01, 10.0, 20.0], &[0.0, 5.0, 10.0, 20.0]]
+    {
+        for dim in [1, 2, 20] {
+            let snapshot = |(seed, &time): (u64, &f64)| {
+                Snapshot::new(time, synthetic::normal(1000, dim, seed).unwrap())
+            };
+            let snapshots: Vec<Snapshot> = (0..).zip(times).map(snapshot).collect();
+            let options = FitOptions::default();
+            let (course, _) = Course::fit(
+                &snapshots,
+                Noise::FromData,
+                Relaxation::BALANCED,
+                &options,
+                &|_, _| {},
+            )
+            .unwrap();
+            let middles: Vec<f64> =
+                times.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
+            for points in course
+                .sample(&Sampling { smooth: true, ..Sampling::at(&middles) })
+                .unwrap()
+                .positions
+            {
+                let deviation = (Cloud::from(points).covariance().trace() / dim as f64).sqrt();
+                assert!((0.8..1.2).contains(&deviation), "{deviation} in {dim} at {times:?}");
+            }
+        }
     }
-    let (course, values) = (small(Relaxation::BALANCED), line(&[1.0, 0.0, 0.0]));
-    let joint = end_to_end(&course);
-    assert_close(
-        course.push(&values, -1.0, 4.0).unwrap().values(),
-        &[joint[0] * 1.5, joint[1] * 3.0],
-        1e-7,
-    );
-    assert_close(
-        &course.transitions(&labels("abb"), -1.0, 4.0, true).unwrap().probabilities.row(1)[..1],
-        &[joint[1] * 3.0],
-        1e-7,
-    );
-    assert_close(
-        &course.pull(&line(&[1.0, 0.0]), -1.0, 4.0).unwrap().values()[..1],
-        &[joint[0] * 6.0],
-        1e-9,
-    );
 }
 
 #[test]
-fn validation_scores_a_known_motion() {
-    // One cloud moves along a parabola, which a spline follows better than a line.
-    let cloud = synthetic::normal(150, 2, 1).unwrap();
-    let at = |time: f64| -> Points {
-        map(&cloud, |p| vec![p[0] + 2.0 * time, p[1] + 0.5 * time * time])
-    };
-    let snapshots: Vec<Snapshot> =
-        [0.0, 1.0, 2.0, 3.0, 4.0].map(|time| Snapshot::new(time, at(time))).into();
-    let run = |smooth| {
-        let validation = Validation {
-            noises: vec![Noise::Epsilon(1e-3), Noise::Epsilon(4.0)],
-            smooth,
-            ..Validation::default()
-        };
-        validation.run(&snapshots, &|_, _| {}).unwrap()
-    };
-    let [sharp, blurred, random, nearest, halves] = &run(false)[..] else { panic!() };
-    assert_close(&[sharp.mean.w2, sharp.mean.w1], &[0.5; 2], 0.005);
+fn a_label_for_each_point_gives_the_plan() {
+    let problem = swiss_roll_problem(150, 0.5);
+    let course = Course::from(fit(&problem, Class::Sinkhorn));
+    let labels: Vec<String> = (0..150).map(|k| k.to_string()).collect();
+    let plan: Vec<f64> = coupling(&course.bridges()[0]).iter().map(|mass| 150.0 * mass).collect();
     assert_close(
-        &[nearest.by_time[0].w2, nearest.by_time[2].w1],
-        &[4.25f64.sqrt(), 10.25f64.sqrt()],
-        1e-9,
+        course.transitions(&labels, 0.0, 1.0, false).unwrap().probabilities.values(),
+        &plan,
+        1e-5,
     );
-    assert!(blurred.mean.w2 > 0.6 && random.mean.w2 > 0.6 && (0.3..0.8).contains(&halves.mean.w2));
-    assert!(run(true)[0].mean.w2 < 0.2);
 }

@@ -15,24 +15,35 @@ fn at_degree(class: Class, degree: usize) -> FitOptions {
 }
 
 #[test]
-fn auto_takes_hermite_on_the_swiss_roll_at_the_lowest_degree_that_serves() {
+fn auto_takes_hermite_on_the_swiss_roll_at_a_low_degree() {
     let problem = swiss_roll_problem(2000, 0.25);
     let (bridge, report) = problem.fit(&FitOptions::default()).unwrap();
     assert_eq!(report.potential, Class::Hermite);
-    assert!(marginal_error(&bridge) <= 0.01);
+    assert!(marginal_error(&bridge) <= 0.001);
     assert_close(&[report.marginal_error], &[marginal_error(&bridge)], 1e-6);
-    let (_, lower) = problem.fit(&at_degree(Class::Hermite, report.degree.unwrap() - 1)).unwrap();
-    assert!(!lower.meets_tolerance());
+    let (_, lower) = problem.fit(&at_degree(Class::Hermite, report.degree.unwrap() - 2)).unwrap();
+    assert!(lower.marginal_error > 0.001);
 }
 
 #[test]
-fn auto_moves_on_as_epsilon_falls_and_says_why() {
-    for (epsilon, class, passed_over) in [(0.05, Class::LogHermite, 1), (0.005, Class::Sinkhorn, 2)]
-    {
-        let (bridge, report) =
-            swiss_roll_problem(2000, epsilon).fit(&FitOptions::default()).unwrap();
+fn a_named_class_takes_the_lowest_degree_that_meets_its_tolerance() {
+    let problem = swiss_roll_problem(2000, 0.25);
+    let (_, report) = problem.fit(&FitOptions::with(Class::Hermite)).unwrap();
+    let (_, lower) = problem.fit(&at_degree(Class::Hermite, report.degree.unwrap() - 1)).unwrap();
+    assert!(report.marginal_error <= 0.01 && lower.marginal_error > 0.01);
+}
+
+#[test]
+fn auto_moves_on_as_g_gets_harder_and_says_why() {
+    let near = swiss_roll_problem(2000, 0.25);
+    let far = map(near.target().points(), |y| vec![y[0] + 10.0, y[1]]);
+    for (problem, class, passed_over) in [
+        (Problem::with_epsilon(near.source().clone(), far, 0.25).unwrap(), Class::LogHermite, 1),
+        (swiss_roll_problem(2000, 0.005), Class::Sinkhorn, 2),
+    ] {
+        let (bridge, report) = problem.fit(&FitOptions::default()).unwrap();
         assert_eq!((report.potential, report.passed_over.len()), (class, passed_over));
-        assert!(marginal_error(&bridge) <= if class == Class::Sinkhorn { 0.001 } else { 0.01 });
+        assert!(marginal_error(&bridge) <= 0.001);
     }
 }
 

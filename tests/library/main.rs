@@ -1,6 +1,7 @@
 //! The library, against closed forms, independent references and plain loops.
 
 mod courses;
+mod defaults;
 mod distances;
 mod fitting;
 mod gaussian;
@@ -10,6 +11,9 @@ mod mlp;
 mod models;
 mod properties;
 mod reference_values;
+mod relaxed_courses;
 mod sampling;
 mod support;
 mod unbalanced;
+mod validation;
+mod wild;

@@ -69,20 +69,25 @@ fn the_defaults_fit_the_swiss_roll_and_small_batches_are_biased() {
 }
 
 #[test]
-fn the_settings_of_appendix_d_6_run() {
+fn the_settings_of_appendix_d_6_lower_the_error_of_the_untrained_potential() {
     let problem = swiss_roll_problem(2100, 0.25);
     let untrained =
         train(&problem, Training { steps: 1, learning_rate: 1e-12, ..Training::default() });
-    for (batch, learning_rate, width, steps) in
-        [(1000, 2e-3, 64, 100), (64, 5e-4, 128, 100), (2048, 1e-4, 2048, 3)]
+    for (batch, learning_rate, width, steps, share) in
+        [(1000, 2e-3, 64, 300, 0.5), (64, 5e-4, 128, 1000, 0.8), (2048, 1e-4, 2048, 5, 0.99)]
     {
-        assert!(
-            train(
-                &problem,
-                Training { batch: Some(batch), learning_rate, width, steps, ..Training::default() }
-            ) != untrained
-        );
+        let training =
+            Training { batch: Some(batch), learning_rate, width, steps, ..Training::default() };
+        let trained = train(&problem, training);
+        assert!(trained < share * untrained, "batch {batch}: {trained}, from {untrained}");
     }
+}
+
+#[test]
+fn training_finds_the_fixed_points_plan() {
+    let problem = swiss_roll_problem(300, 0.25);
+    let exact = coupling(&fit_to(&problem, Class::Sinkhorn, 1e-8));
+    assert!(l1(&coupling(&fit(&problem, Class::Mlp)), &exact) < 0.01);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use hermite_bridge::course::Quantity;
 use hermite_bridge::io::{Annotations, Model, Origin};
-use hermite_bridge::{Class, Error, FitOptions, Points, Sampling, Schedule};
+use hermite_bridge::{Class, Error, FitOptions, Points, Relaxation, Sampling, Schedule};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -31,6 +31,27 @@ fn every_class_comes_back_whole() {
         let model = model(&FitOptions::with(class), 200);
         model.save(&path).unwrap();
         assert_eq!(Model::load(&path).unwrap(), model);
+    }
+}
+
+#[test]
+fn epsilon_tau_and_the_class_are_the_bridges_own_whatever_the_report_says() {
+    let relaxed = swiss_roll_problem(100, 0.5).unbalanced(Relaxation { source: 0.9, target: 1.0 });
+    let fits = [
+        relaxed.unwrap().fit(&FitOptions::default()).unwrap(),
+        swiss_roll_problem(100, 0.7).fit(&FitOptions::with(Class::Hermite)).unwrap(),
+    ];
+    for (bridge, report) in &fits {
+        for bridge in [bridge.clone(), bridge.reversed().unwrap()] {
+            for reports in [vec![report.clone()], vec![fits[0].1.clone()], vec![fits[1].1.clone()]]
+            {
+                let model = Model { reports, ..Model::new(bridge.clone(), report.clone()) };
+                assert_eq!(
+                    Model::from_bytes(&model.to_bytes().unwrap()).unwrap().bridge(),
+                    &bridge
+                );
+            }
+        }
     }
 }
 
@@ -77,6 +98,7 @@ fn the_files_of_format_version_1_open_and_give_the_same_values() {
     let probes = Points::from_rows(&[[0.25, -0.5], [-0.75, 1.0], [4.0, 4.0]]).unwrap();
     for name in ["hermite", "log-hermite", "mlp", "sinkhorn", "course"] {
         let model = Model::load(format!("{directory}/{name}.safetensors")).unwrap();
+        assert_eq!(Model::from_bytes(&model.to_bytes().unwrap()).unwrap(), model);
         for (what, key) in [(Quantity::LogPotential, "log-potential"), (Quantity::Drift, "drift")] {
             let values =
                 model.course.evaluate(what, &probes, Some(0.5), false, Schedule::Constant).unwrap();

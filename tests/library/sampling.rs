@@ -118,10 +118,6 @@ fn paths_end_on_fresh_reference_points_and_a_stray_one_does_not_draw_the_mass() 
                 count: Some(10_000),
                 ..Sampling::default()
             };
-            assert_eq!(
-                bridge.sampler(&sampling).unwrap().reference_fit().unwrap().refitted_error,
-                None
-            );
             let ends = &bridge.sample(&sampling).unwrap().positions[0];
             assert!(ends.rows().take(200).all(|end| reference.rows().any(|point| point == end)));
             assert!(ends.rows().filter(|end| *end == stray).count() < 40);
@@ -136,10 +132,97 @@ fn in_high_dimension_the_reference_is_solved_for() {
         Problem::new(cloud(1), cloud(2)).unwrap().fit(&FitOptions::default()).unwrap();
     let sampling =
         Sampling { reference: Some(cloud(3).into()), count: Some(30_000), ..Sampling::default() };
-    let fit = bridge.sampler(&sampling).unwrap().reference_fit().unwrap();
-    assert!(fit.marginal_error > 0.2 && fit.refitted_error.unwrap() <= 0.001);
     let ends = &bridge.sample(&sampling).unwrap().positions[0];
     for point in cloud(3).rows() {
         assert!((55..150).contains(&ends.rows().filter(|end| *end == point).count()));
+    }
+}
+
+#[test]
+fn the_ends_follow_the_references_proportions_whatever_they_are() {
+    let cloud =
+        |upper, seed| clusters(&[[0.0, 0.0], [0.0, 8.0]], &[500 - upper, upper], 0.5, seed).0;
+    let bridge =
+        fit(&Problem::with_epsilon(cloud(250, 1), cloud(250, 2), 0.5).unwrap(), Class::Auto);
+    for upper in [250, 275, 295, 305, 400] {
+        let sampling = Sampling {
+            reference: Some(cloud(upper, 3).into()),
+            count: Some(50_000),
+            ..Sampling::default()
+        };
+        let ends = &bridge.sample(&sampling).unwrap().positions[0];
+        assert_close(&[share(ends, |end| end[1] > 4.0)], &[upper as f64 / 500.0], 0.006);
+    }
+}
+
+#[test]
+fn the_starts_do_not_depend_on_the_order_of_the_rows() {
+    let (sorted, _) = clusters(&[[0.0, 0.0], [0.0, 8.0]], &[1000, 1000], 0.5, 1);
+    let alternating = sorted.select(&(0..2000).map(|k| k / 2 + k % 2 * 1000).collect::<Vec<_>>());
+    let bridges = [sorted, alternating].map(|points| {
+        fit(&Problem::with_epsilon(points.clone(), points, 0.5).unwrap(), Class::Sinkhorn)
+    });
+    for (count, seed) in [2, 14, 100, 1000, 3000].into_iter().zip(0..) {
+        for (reverse, time) in [(false, 0.0), (true, 1.0)] {
+            let [first, second] = bridges.each_ref().map(|bridge| {
+                let sampling =
+                    Sampling { count: Some(count), reverse, seed, ..Sampling::at(&[time]) };
+                let starts = bridge.sample(&sampling).unwrap().positions.remove(0);
+                assert_eq!(share(&starts, |start| start[1] > 4.0), 0.5);
+                let mut values = starts.into_values();
+                values.sort_by(f64::total_cmp);
+                values
+            });
+            assert!(first == second);
+        }
+    }
+}
+
+#[test]
+fn each_point_starts_paths_in_proportion_to_its_weight() {
+    let (weights, mut counts) = ([0.05, 0.4, 0.15, 0.1, 0.3], [0.0; 5]);
+    let source = weighted(&[3.0, 1.0, 1.0, 4.0, 0.0], &weights);
+    let bridge = fit(&Problem::with_epsilon(source, line(&[0.0]), 1.0).unwrap(), Class::Sinkhorn);
+    for seed in 0..4000 {
+        let paths =
+            bridge.sample(&Sampling { count: Some(3), seed, ..Sampling::default() }).unwrap();
+        paths.starts.iter().for_each(|&start| counts[start] += 1.0 / 12_000.0);
+    }
+    assert_close(&counts, &weights, 0.01);
+}
+
+#[test]
+fn different_fits_have_independent_noise_under_one_seed() {
+    let noise = |end: f64, epsilon: f64, class| {
+        let bridge =
+            fit(&Problem::with_epsilon(line(&[0.0]), line(&[end]), epsilon).unwrap(), class);
+        let sampling = Sampling { count: Some(10_000), ..Sampling::at(&[0.5]) };
+        let middles = bridge.sample(&sampling).unwrap().positions.remove(0);
+        map(&middles, |x| vec![(x[0] - end / 2.0) / (epsilon / 4.0).sqrt()]).into_values()
+    };
+    let first = noise(1.0, 1.0, Class::Sinkhorn);
+    assert_eq!(first, noise(1.0, 1.0, Class::Sinkhorn));
+    for other in [
+        noise(1.5, 1.0, Class::Sinkhorn),
+        noise(1.0, 2.0, Class::Sinkhorn),
+        noise(1.0, 1.0, Class::Hermite),
+    ] {
+        let correlation = first.iter().zip(other).map(|(a, b)| a * b).sum::<f64>() / 1e4;
+        assert!(correlation.abs() < 0.04, "{correlation}");
+    }
+}
+
+#[test]
+fn eulers_paths_have_the_brownian_variance_about_their_end() {
+    let cloud = |seed| synthetic::normal(300, 10, seed).unwrap();
+    let bridge = fit(&Problem::with_epsilon(cloud(1), cloud(2), 1.0).unwrap(), Class::Sinkhorn);
+    for time in [0.98, 0.99, 0.995, 0.999] {
+        let method = Method::Euler { steps: 100 };
+        let sampling = Sampling { count: Some(3000), method, ..Sampling::at(&[0.0, time, 1.0]) };
+        let [x, middles, y] = &bridge.sample(&sampling).unwrap().positions[..] else { panic!() };
+        let noise =
+            |k: usize| middles.values()[k] - (1.0 - time) * x.values()[k] - time * y.values()[k];
+        let variance = (0..30_000).map(|k| noise(k).powi(2)).sum::<f64>() / 30_000.0;
+        assert_relative(&[variance], &[time * (1.0 - time)], 0.04);
     }
 }

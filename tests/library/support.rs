@@ -1,4 +1,5 @@
 use hermite_bridge::{Bridge, Class, Cloud, FitOptions, Points, Problem, synthetic};
+use quickcheck::{Arbitrary, Gen, QuickCheck};
 use serde_json::Value;
 
 pub const CLASSES: [Class; 4] = [Class::Auto, Class::Hermite, Class::LogHermite, Class::Sinkhorn];
@@ -112,4 +113,40 @@ pub fn points(value: &Value) -> Points {
 
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().filter(|items| !items.is_empty()).unwrap()
+}
+
+/// A normal cloud in the plane around each centre, of the given size, and a label for each point.
+pub fn clusters(
+    centres: &[[f64; 2]],
+    sizes: &[usize],
+    deviation: f64,
+    seed: u64,
+) -> (Points, Vec<String>) {
+    let kinds: Vec<usize> =
+        sizes.iter().enumerate().flat_map(|(kind, &size)| vec![kind; size]).collect();
+    let noise = synthetic::normal(kinds.len(), 2, seed).unwrap();
+    let values = kinds
+        .iter()
+        .zip(noise.rows())
+        .flat_map(|(&kind, z)| [0, 1].map(|k| centres[kind][k] + deviation * z[k]));
+    (Points::new(2, values.collect()).unwrap(), kinds.iter().map(usize::to_string).collect())
+}
+
+pub fn share(points: &Points, holds: impl Fn(&[f64]) -> bool) -> f64 {
+    points.rows().filter(|point| holds(point)).count() as f64 / points.len() as f64
+}
+
+pub fn largest_gap(a: &[f64], b: &[f64]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+}
+
+/// Runs a property on `count` inputs, or on as many as HBRIDGE_CASES says, and shrinks a failure.
+pub fn check<T: Arbitrary + std::fmt::Debug>(count: u64, property: fn(T)) {
+    let count = std::env::var("HBRIDGE_CASES").map_or(count, |cases| cases.parse().unwrap());
+    QuickCheck::new()
+        .rng(Gen::from_size_and_seed(30, 7))
+        .tests(count)
+        .max_tests(count)
+        .quickcheck(property);
 }

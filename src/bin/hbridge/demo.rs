@@ -72,7 +72,7 @@ impl Demo {
             TableWriter::create(Some(&samples_file), &[])?,
             &sampler,
             &columns,
-            None,
+            &model.annotations,
         )?;
         model.save(&model_file)?;
         plot::save(Picture { seed: self.seed, ..Picture::default() }, &model, &picture_file, &[])?;

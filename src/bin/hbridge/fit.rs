@@ -76,6 +76,10 @@ impl Fit {
                 self.reader.pair([&self.source, target], self.settings.weights())?;
             let problem =
                 noise.problem(source.cloud()?, target.cloud()?, self.horizon.unwrap_or(1.0))?;
+            let options = options.for_labels([
+                (problem.source(), source.annotations.labels.as_deref()),
+                (problem.target(), target.annotations.labels.as_deref()),
+            ]);
             let (origin, annotations) = (
                 self.reader.origin(source.columns.or(target.columns)),
                 vec![source.annotations, target.annotations],
@@ -91,6 +95,12 @@ impl Fit {
         } else {
             let (snapshots, annotations, table) =
                 self.settings.read_course(&self.reader, &self.source)?;
+            let options = options.for_labels(snapshots.iter().zip(&annotations).flat_map(
+                |(snapshot, own)| {
+                    [&snapshot.arriving, &snapshot.leaving]
+                        .map(|cloud| (cloud, own.labels.as_deref()))
+                },
+            ));
             let bar = console::fitting_bar(&options);
             let title =
                 |k: usize| format!("time {} to {}: ", snapshots[k].time, snapshots[k + 1].time);
@@ -108,8 +118,10 @@ impl Fit {
             )
         };
         model.save_to(output)?;
-        for report in model.reports.iter().filter(|report| !report.meets_tolerance()) {
-            console::tell("warning", &report.shortfall());
+        model.warnings().iter().for_each(|warning| console::tell("warning", warning));
+        // A report after the model's bytes would spoil them.
+        if OutputFile::is_standard_output(&self.output) {
+            return Ok(());
         }
         info::print_report(&model, &preamble, self.json)
     }

@@ -11,6 +11,7 @@ mod growth;
 mod info;
 mod options;
 mod plot;
+mod process;
 mod sample;
 mod settings;
 mod transitions;
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use clap::Parser;
-use hermite_bridge::{Error, Result, io};
+use hermite_bridge::{Error, Result};
 
 /// Learn a Schrödinger bridge between point clouds, and sample from it
 #[derive(Parser)]
@@ -61,8 +62,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    // Without the handler, Ctrl-C would only leave a hidden temporary file behind.
-    let _ = ctrlc::set_handler(|| io::discard_unfinished_files(|| std::process::exit(130)));
+    process::handle_signals();
     // The readers turn a decoder's panic into an error, which needs no second message.
     static PANIC: OnceLock<String> = OnceLock::new();
     std::panic::set_hook(Box::new(|panic| drop(PANIC.set(panic.to_string()))));

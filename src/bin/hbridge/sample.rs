@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use hermite_bridge::io::{Dataset, TableWriter};
+use hermite_bridge::io::{Annotations, Dataset, TableWriter};
 use hermite_bridge::{Method, Result, Sampler, Sampling, Schedule};
 
 use crate::console;
@@ -22,7 +22,7 @@ pub struct Sample {
     /// Starting points, one path per row [default: the fitted source]
     #[arg(long, value_name = "POINTS")]
     from: Option<PathBuf>,
-    /// When paths start; --from needs it in a course [default: at the snapshot before the first time]
+    /// When paths start, to follow their lineages unbroken; --from needs it in a course [default: at the snapshot before the first time]
     #[arg(long, value_name = "T")]
     from_time: Option<f64>,
     /// The number of paths [default: one per starting point]
@@ -31,7 +31,7 @@ pub struct Sample {
     /// Start from the target, at the last time; times keep their forward meaning
     #[arg(long)]
     reverse: bool,
-    /// Fresh points to end on, weighted by the learned potential
+    /// Fresh points to end on, each in proportion to its weight; the bridge to them is solved anew
     #[arg(long, value_name = "POINTS")]
     reference: Option<PathBuf>,
     /// The sampler; either way a path ends on a point of the target, or of the reference
@@ -97,15 +97,13 @@ impl Sample {
             schedule: self.schedule,
             seed: self.seed,
         })?;
-        if let Some(note) = sampler.reference_fit().and_then(|fit| fit.note()) {
+        if let Some(note) = sampler.note() {
             console::tell("note", &note);
         }
         let annotations = from
             .as_ref()
-            .map_or(&model.annotations[sampler.start_snapshot().unwrap_or(0)], |from| {
-                &from.annotations
-            });
-        write_paths(writer, &sampler, &model.column_names(), annotations.ids.as_deref())
+            .map_or(&model.annotations[..], |from| std::slice::from_ref(&from.annotations));
+        write_paths(writer, &sampler, &model.column_names(), annotations)
     }
 }
 
@@ -114,8 +112,10 @@ pub fn write_paths(
     mut writer: TableWriter,
     sampler: &Sampler,
     columns: &[String],
-    ids: Option<&[String]>,
+    annotations: &[Annotations],
 ) -> Result<()> {
+    let start = sampler.start_snapshot().unwrap_or(0);
+    let ids = annotations[start].ids.as_ref();
     let labels = &["path", "time", "id"][..2 + usize::from(ids.is_some())];
     let times: Vec<String> = sampler.times().iter().map(f64::to_string).collect();
     writer.begin(labels, columns, times.len(), sampler.count())?;
@@ -124,8 +124,14 @@ pub fn write_paths(
         let paths = paths?;
         bar.suspend(|| {
             writer.write(&paths.positions, |path, time| {
-                let id = ids.map(|ids| ids[paths.starts[path - first]].clone());
-                [path.to_string(), times[time].clone()].into_iter().chain(id).collect()
+                let (number, snapshot, row) = match sampler.birth_at(&paths, path, time) {
+                    Some(birth) => {
+                        (path + birth.snapshot * sampler.count(), birth.snapshot, birth.row)
+                    }
+                    None => (path, start, paths.starts[path - first]),
+                };
+                let id = ids.map(|_| annotations[snapshot].id_or_row(row));
+                [number.to_string(), times[time].clone()].into_iter().chain(id).collect()
             })
         })?;
         first += paths.starts.len();

@@ -14,10 +14,10 @@ pub struct Settings {
     /// The class of potential
     #[arg(long, value_enum, value_name = "CLASS", default_value_t)]
     potential: Class,
-    /// The marginal error to reach [default: 0.01, and sinkhorn goes on towards 0.001]
+    /// The marginal error to reach [default: 0.001, or less as labels need; 0.01 for a Hermite class or mlp that you ask for]
     #[arg(long, value_name = "L1")]
     tolerance: Option<f64>,
-    /// The budget after which a fit gives up [default: 10000]
+    /// The budget after which the fixed point gives up; minimising the risk takes at most 200 steps [default: 10000]
     #[arg(long, value_name = "N")]
     max_iterations: Option<usize>,
     /// The degree of a Hermite class [default: the lowest that meets the tolerance]
@@ -82,6 +82,7 @@ impl Settings {
         FitOptions {
             potential,
             tolerance,
+            rarest_share: None,
             max_iterations,
             degree,
             loss,

@@ -84,27 +84,32 @@ impl Validate {
             "all points".into()
         };
         let mut text = format!(
-            "Columns: {}\nExact W2 / W1 to the held-out snapshot, on {points}. Lower is better.\n\n",
+            "Columns: {}\nExact distances to the held-out snapshot, on {points}. Lower is better.\n",
             table.summary
         );
         let width = scores.iter().map(|score| score.method.len()).max().unwrap_or(0);
-        let cell = |distances: &Distances| {
-            format!("{:>20}", format!("{} / {}", digits(distances.w2), digits(distances.w1)))
-        };
-        text += &format!("{:width$}{:>20}", "", "mean");
-        text.extend(times.iter().map(|time| format!("{:>20}", format!("time {time}"))));
-        for score in &scores {
-            text += &format!("\n{:width$}{}", score.method, cell(&score.mean));
-            text.extend(score.by_time.iter().map(cell));
+        let metrics: [(_, fn(&Distances) -> f64); 3] =
+            [("Energy", |it| it.energy), ("W2", |it| it.w2), ("W1", |it| it.w1)];
+        for (name, pick) in metrics {
+            text += &format!("\n{name:width$} {:>9}", "mean");
+            text.extend(times.iter().map(|time| format!(" {:>9}", format!("time {time}"))));
+            for score in &scores {
+                text += &format!("\n{:width$}", score.method);
+                let all = [&score.mean].into_iter().chain(&score.by_time);
+                text.extend(all.map(|distances| format!(" {:>9}", digits(pick(distances)))));
+            }
+            text.push('\n');
         }
-        console::print(&format!("{text}\n"))
+        console::print(&text)
     }
 }
 
-/// Four digits, with trailing zeros, so that columns line up.
+/// Four digits, with trailing zeros.
 fn digits(value: f64) -> String {
-    if (0.01..1e4).contains(&value) {
-        format!("{value:.*}", (3.0 - value.log10().floor().max(0.0)) as usize)
+    if value.is_nan() {
+        "none".into()
+    } else if (0.001..1e4).contains(&value) {
+        format!("{value:.*}", (3.0 - value.log10().floor().max(-1.0)) as usize)
     } else {
         format!("{value:.1e}")
     }

@@ -40,6 +40,9 @@ struct Description {
     times: Vec<f64>,
     origin: Origin,
     intervals: Vec<Report>,
+    /// Whether each potential is the fitted function everywhere. Release 0.1.0 wrote no such field.
+    #[serde(default)]
+    unguarded: bool,
 }
 
 impl Model {
@@ -51,6 +54,7 @@ impl Model {
     /// A model of a time course, without names, IDs or labels.
     pub fn of_course(course: Course, reports: Vec<Report>) -> Self {
         let annotations = vec![Annotations::default(); course.times().len()];
+        let reports = described(reports, &course);
         Self { course, reports, is_course: true, origin: Origin::default(), annotations }
     }
 
@@ -86,6 +90,16 @@ impl Model {
             false => report.to_string(),
         };
         self.reports.iter().zip(self.course.times().windows(2)).map(titled).collect()
+    }
+
+    /// What a user should hear of each fit.
+    pub fn warnings(&self) -> Vec<String> {
+        let of_interval = |(report, pair): (&Report, &[f64])| {
+            let place = format!("from time {} to {}, ", pair[0], pair[1]);
+            let place = if self.is_course { place } else { String::new() };
+            report.warnings().into_iter().map(move |warning| format!("{place}{warning}"))
+        };
+        self.reports.iter().zip(self.course.times().windows(2)).flat_map(of_interval).collect()
     }
 
     /// Writes the model, atomically.
@@ -140,16 +154,16 @@ impl Model {
             is_course: self.is_course,
             times: self.course.times().to_vec(),
             origin: self.origin.clone(),
-            intervals: self
-                .reports
-                .iter()
-                .map(|report| Report { seconds: None, ..report.clone() })
+            intervals: described(self.reports.clone(), &self.course)
+                .into_iter()
+                .map(|report| Report { seconds: None, ..report })
                 .collect(),
+            unguarded: !self.course.bridges().iter().any(Bridge::is_guarded),
         })
     }
 
     fn decode(bytes: &[u8]) -> Reading<Self> {
-        let (tensors, Description { is_course, times, origin, intervals, .. }) =
+        let (tensors, Description { is_course, times, origin, intervals, unguarded, .. }) =
             Tensors::open(bytes)?;
         let bridge = |(k, report): (usize, &Report)| -> Reading<Bridge> {
             let [source, target] =
@@ -163,7 +177,7 @@ impl Model {
             let log_g = tensors.vector(&format!("{k}.log_g"), problem.target().points().len())?;
             let potential =
                 potentials::load(&tensors, &format!("{k}.potential"), &problem, report)?;
-            Ok(Bridge::new(problem, potential, log_g))
+            Ok(Bridge::new(problem, potential, log_g).guarded(!unguarded))
         };
         let course = Course::from_parts(
             times,
@@ -205,6 +219,12 @@ impl Model {
         }
         Err("its reports, column names, IDs or labels do not suit its points".into())
     }
+}
+
+/// A model is rebuilt from its reports, so they must be those of its bridges, whatever a caller gave.
+fn described(reports: Vec<Report>, course: &Course) -> Vec<Report> {
+    let bridges = course.bridges().iter();
+    reports.into_iter().zip(bridges).map(|(report, bridge)| report.describing(bridge)).collect()
 }
 
 /// Whether a file starts as a model does.

@@ -32,17 +32,22 @@ impl Model {
         let (Some(own_labels), Some(other_labels)) = (&own.labels, &other.labels) else {
             return Err(Error::Input("the model has no labels; fit it with --label-column".into()));
         };
+        if !per_point {
+            let (keys, labels, probabilities) = self.course.transitions_by_label(
+                [own_labels, other_labels],
+                (from, to),
+                reverse,
+            )?;
+            let keys = keys.into_iter().map(|label| vec![label]).collect();
+            return Ok(TransitionTable { key_names: vec!["label"], keys, labels, probabilities });
+        }
         let transitions = self.course.transitions(other_labels, from, to, reverse)?;
-        let (key_names, keys, probabilities) = if per_point {
-            let keys = transitions
-                .rows
-                .iter()
-                .map(|&row| vec![own.id_or_row(row), own_labels[row].clone()]);
-            (vec![own.key_name(), "label"], keys.collect(), transitions.probabilities)
-        } else {
-            let (labels, table) = transitions.by_label(own_labels)?;
-            (vec!["label"], labels.into_iter().map(|label| vec![label]).collect(), table)
-        };
-        Ok(TransitionTable { key_names, keys, labels: transitions.labels, probabilities })
+        let key = |&row: &usize| vec![own.id_or_row(row), own_labels[row].clone()];
+        Ok(TransitionTable {
+            key_names: vec![own.key_name(), "label"],
+            keys: transitions.rows.iter().map(key).collect(),
+            labels: transitions.labels,
+            probabilities: transitions.probabilities,
+        })
     }
 }
