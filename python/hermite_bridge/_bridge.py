@@ -263,7 +263,7 @@ class Course(Bridge):
         """Leave each inner time out, and score its prediction beside baselines.
 
         The scores are the energy distance, W2 and W1. Sequences of ε and τ are compared. By default
-        they are those of this course; an ε that came from the data is chosen anew without each time.
+        they are those of this course; a default ε is chosen anew without each time.
         """
         fits = self.report["intervals"]
         if unbalanced is None:

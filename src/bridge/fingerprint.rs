@@ -14,7 +14,8 @@ fn mix(state: u64, word: u64) -> u64 {
 /// A sum over the points, so that their order plays no part. It may move the last digits of a weight.
 fn of_cloud(cloud: &Cloud) -> u64 {
     let of_point = |(point, &weight): (&[f64], &f64)| {
-        point.iter().map(|x| x.to_bits()).fold((weight as f32).to_bits().into(), mix)
+        // Adding zero turns −0 into 0.
+        point.iter().map(|x| (x + 0.0).to_bits()).fold((weight as f32).to_bits().into(), mix)
     };
     cloud.points().rows().zip(cloud.weights()).map(of_point).fold(0, u64::wrapping_add)
 }
