@@ -2,6 +2,7 @@
 
 use super::Bridge;
 use crate::Cloud;
+use crate::potential::Potential;
 
 /// A round of SplitMix64, after which each bit of either input has reached every bit.
 fn mix(state: u64, word: u64) -> u64 {
@@ -21,14 +22,20 @@ fn of_cloud(cloud: &Cloud) -> u64 {
 }
 
 impl Bridge {
-    /// `seed`, mixed with the problem in the direction of travel, and with the class. The fitted
-    /// values are left out, because their last digits depend on the processor.
+    /// `seed`, mixed with the problem in the direction of travel, and with the class and its size.
+    /// Fitted values are left out, because their last digits depend on the processor; but networks
+    /// differ in nothing else.
     pub(super) fn mixed_into(&self, seed: u64, reverse: bool) -> u64 {
         let (problem, tau) = (&self.problem, self.problem.relaxation());
         let mut sides = [(problem.source(), tau.source), (problem.target(), tau.target)];
         sides.rotate_left(reverse.into());
         let sides = sides.into_iter().flat_map(|(cloud, tau)| [of_cloud(cloud), tau.to_bits()]);
-        let class = self.potential.class().to_string().into_bytes().into_iter().map(u64::from);
-        sides.chain([problem.epsilon().to_bits()]).chain(class).fold(seed, mix)
+        let class = match &self.potential {
+            Potential::Hermite(it) => mix(1, it.coefficients.len() as u64),
+            Potential::LogHermite(it) => mix(2, it.coefficients.len() as u64),
+            Potential::Mlp(it) => it.parameters.iter().map(|x| x.to_bits()).fold(3, mix),
+            Potential::Sinkhorn(_) => 0,
+        };
+        sides.chain([problem.epsilon().to_bits(), class]).fold(seed, mix)
     }
 }

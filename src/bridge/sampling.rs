@@ -38,7 +38,7 @@ pub struct Sampling {
     pub count: Option<usize>,
     /// Whether to run from the target to the source. Times keep their forward meaning.
     pub reverse: bool,
-    /// Fresh points to end on, each in proportion to its weight. The bridge to them is solved anew.
+    /// Fresh points to end on, in place of the target. The bridge to them is solved anew.
     pub reference: Option<Cloud>,
     /// The sampler.
     pub method: Method,

@@ -91,14 +91,18 @@ impl Cloud {
         self.points.weighted_mean(self.weights.iter().copied())
     }
 
-    /// The mass of the rarest of `labels`, which are given by input row, or that of an average point
-    /// if this is more.
+    /// The mass of the rarest of `labels`, which are given by input row. So that a speck does not
+    /// ask for more than an `f64` can give, a label of under ten points counts as at least one
+    /// average point, and any label as 10⁻⁷.
     pub(crate) fn rarest_share(&self, labels: &[String]) -> f64 {
-        let mut masses = HashMap::new();
+        let mut totals = HashMap::new();
         for (&row, weight) in self.input_rows.iter().zip(&self.weights) {
-            *masses.entry(labels.get(row)).or_insert(0.0) += weight;
+            let (points, mass) = totals.entry(labels.get(row)).or_insert((0, 0.0));
+            (*points, *mass) = (*points + 1, *mass + weight);
         }
-        masses.into_values().fold(1.0, f64::min).max(1.0 / self.weights.len() as f64)
+        let least =
+            |points: usize| if points < 10 { 1.0 / self.weights.len() as f64 } else { 1e-7 };
+        totals.into_values().map(|(points, mass)| mass.max(least(points))).fold(1.0, f64::min)
     }
 
     /// The distance from the mean to the farthest point.

@@ -172,8 +172,13 @@ impl Family<'_> {
     /// What one degree reached.
     fn describe(&self, degree: usize, Distance { marginal, range }: Distance) -> Shortfall {
         if marginal.meets(self.tolerance()) {
-            let error = brief((range / 4.0).tanh());
-            format!("a probability could be {error} off sinkhorn's at degree {degree}")
+            let [error, limit] =
+                [range, self.options.pointwise_limit()].map(|range| brief(range / 4.0));
+            let cause =
+                if self.options.rarest_share.is_some() { " for the labels' tables" } else { "" };
+            format!(
+                "a probability could be {error} off sinkhorn's at degree {degree}, above the {limit} allowed{cause}"
+            )
         } else {
             format!("{marginal} at degree {degree}")
         }

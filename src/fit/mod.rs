@@ -196,7 +196,7 @@ fn choose(
         (class, Some(degree)) => family(class).fit(degree),
         (class, None) => family(class).search().map_err(|shortfall| {
             Error::NotConverged(format!(
-                "no {class} potential reached the tolerance {tolerance}: {shortfall}. Try the sinkhorn potential, a larger epsilon or a larger tolerance"
+                "no {class} potential serves at the tolerance {tolerance}: {shortfall}. Try the sinkhorn potential, a larger epsilon or a larger tolerance"
             ))
         }),
     }

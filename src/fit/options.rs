@@ -80,7 +80,7 @@ impl FitOptions {
 
     /// How far the log g of a class whose degree is searched for may range about `sinkhorn`'s.
     pub(super) fn pointwise_limit(&self) -> f64 {
-        match self.is_exact() || self.rarest_share.is_some() {
+        match self.is_exact() || (self.rarest_share.is_some() && self.tolerance.is_none()) {
             true => POINTWISE_RANGE * self.tolerance.unwrap_or(FixedPointGoal::default().tolerance),
             false => f64::INFINITY,
         }

@@ -68,6 +68,17 @@ fn with_labels_every_entry_of_the_tables_is_right_to_a_hundredth() {
 }
 
 #[test]
+fn a_light_label_counts_by_its_mass_unless_it_has_only_a_few_points() {
+    for (light, expected) in [(20, 2e-4 / 80.0002), (5, 0.01)] {
+        let (points, labels) = clusters(&[[0.0, 0.0], [6.0, 0.0]], &[100 - light, light], 0.7, 1);
+        let cloud =
+            Cloud::weighted(points, &[vec![1.0; 100 - light], vec![1e-5; light]].concat()).unwrap();
+        let options = FitOptions::default().for_labels([(&cloud, Some(&labels[..]))]);
+        assert_relative(&[options.rarest_share.unwrap()], &[expected], 1e-9);
+    }
+}
+
+#[test]
 fn a_course_takes_sinkhorn_unless_a_class_or_a_degree_is_named() {
     let problem = swiss_roll_problem(2000, 0.25);
     let snapshots = [

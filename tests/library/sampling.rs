@@ -200,6 +200,17 @@ fn different_fits_have_independent_noise_under_one_seed() {
         let middles = bridge.sample(&sampling).unwrap().positions.remove(0);
         map(&middles, |x| vec![(x[0] - end / 2.0) / (epsilon / 4.0).sqrt()]).into_values()
     };
+    let [low, high] = [2, 3].map(|degree| {
+        let options = FitOptions { degree: Some(degree), ..FitOptions::with(Class::LogHermite) };
+        let (bridge, _) = swiss_roll_problem(50, 1.0).fit(&options).unwrap();
+        let [x, middles, y] =
+            &bridge.sample(&Sampling::at(&[0.0, 0.5, 1.0])).unwrap().positions[..]
+        else {
+            panic!()
+        };
+        middles.values()[0] - x.values()[0].midpoint(y.values()[0])
+    });
+    assert!((low - high).abs() > 1e-6);
     let first = noise(1.0, 1.0, Class::Sinkhorn);
     assert_eq!(first, noise(1.0, 1.0, Class::Sinkhorn));
     for other in [

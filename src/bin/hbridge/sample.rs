@@ -31,7 +31,7 @@ pub struct Sample {
     /// Start from the target, at the last time; times keep their forward meaning
     #[arg(long)]
     reverse: bool,
-    /// Fresh points to end on, each in proportion to its weight; the bridge to them is solved anew
+    /// Fresh points to end on, in place of the target; the bridge to them is solved anew
     #[arg(long, value_name = "POINTS")]
     reference: Option<PathBuf>,
     /// The sampler; either way a path ends on a point of the target, or of the reference
