@@ -20,9 +20,9 @@ struct Options {
     job: Job,
     #[arg(long, default_value_t = 0.25)]
     epsilon: f64,
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value_t)]
     potential: Class,
-    #[arg(long, value_enum, default_value_t = Device::Cpu)]
+    #[arg(long, default_value_t = Device::Cpu)]
     device: Device,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]

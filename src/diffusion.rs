@@ -48,7 +48,19 @@ impl Diffusion {
 }
 
 /// How the variance ε is spent over time. It moves the paths, but not the coupling of their ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Schedule {
     /// σₜ² = σ².
     #[default]

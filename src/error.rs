@@ -1,5 +1,6 @@
 //! What can go wrong, sorted by who can put it right.
 
+use std::fmt;
 use std::path::PathBuf;
 
 /// The result of any fallible call in this crate.
@@ -12,10 +13,13 @@ pub enum Error {
     /// The points, weights or file cannot be used. The message names the cause.
     #[error("{0}")]
     Input(String),
+    /// The input can be used once a setting says how. The advice names that setting.
+    #[error("{0}")]
+    Unclear(Advice),
     /// A setting is out of range, or does not suit the data or another setting.
     #[error("{name}: {reason}")]
     Setting {
-        /// The setting, as the command line spells it without the dashes.
+        /// The setting, in lower case with hyphens. Each front end spells it in its own way.
         name: &'static str,
         /// What is wrong with it.
         reason: String,
@@ -32,6 +36,88 @@ pub enum Error {
         cause: std::io::Error,
     },
 }
+
+/// A message, and the settings that would deal with it. Each front end spells those in its own way.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Advice {
+    /// What is the matter.
+    pub text: String,
+    /// The alternatives.
+    pub remedies: Vec<Remedy>,
+}
+
+/// A setting to pass.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remedy {
+    /// The setting, in lower case with hyphens.
+    pub name: &'static str,
+    /// What to set it to.
+    pub value: Value,
+    /// What that does, such as "to pool them". It may be empty.
+    pub purpose: &'static str,
+}
+
+/// The value of a [`Remedy`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// The user must choose it.
+    Open,
+    /// One word or number.
+    One(String),
+    /// Several.
+    List(Vec<String>),
+    /// Labels, each with a number that the user must choose.
+    Labels(Vec<String>),
+    /// Yes or no.
+    Flag(bool),
+}
+
+impl From<&str> for Value {
+    fn from(word: &str) -> Self {
+        Self::One(word.into())
+    }
+}
+
+impl Advice {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), remedies: Vec::new() }
+    }
+
+    pub(crate) fn pass(
+        mut self,
+        name: &'static str,
+        value: impl Into<Value>,
+        purpose: &'static str,
+    ) -> Self {
+        self.remedies.push(Remedy { name, value: value.into(), purpose });
+        self
+    }
+
+    /// The message, with each setting and its value as `spell` writes them.
+    pub fn spelled(&self, spell: impl Fn(&str, &Value) -> String) -> String {
+        let remedy = |Remedy { name, value, purpose }: &Remedy| {
+            format!("{} {purpose}", spell(name, value)).trim_end().to_owned()
+        };
+        match self.remedies.iter().map(remedy).collect::<Vec<_>>().join(", or ") {
+            remedies if remedies.is_empty() => self.text.clone(),
+            remedies => format!("{}; pass {remedies}", self.text),
+        }
+    }
+}
+
+impl fmt::Display for Advice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.spelled(|name, value| match value {
+            Value::Open => name.into(),
+            Value::One(word) => format!("{name} {word}"),
+            Value::List(words) => format!("{name} {}", words.join(",")),
+            Value::Labels(labels) => format!("{name} for {}", labels.join(", ")),
+            Value::Flag(flag) => format!("{name} {flag}"),
+        }))
+    }
+}
+
+impl std::error::Error for Advice {}
 
 impl Error {
     pub(crate) fn setting(name: &'static str, reason: impl Into<String>) -> Self {

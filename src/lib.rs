@@ -26,12 +26,13 @@
 //! The items at the root are all that most programs need. The modules open up the mathematics, each
 //! built on those before it: [`hermite`], [`kernel`], [`metrics`], [`synthetic`],
 //! [`operator`], [`potential`],
-//! [`fit`], [`course`], [`io`] and [`plot`]. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
+//! [`fit`], [`course`], [`io`], [`plot`], and [`workflow`], which goes from tables to results. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
 //! number of threads never changes a result.
 
 #![warn(missing_docs)]
 
 mod bridge;
+mod choice;
 mod cloud;
 pub mod course;
 mod diffusion;
@@ -47,12 +48,14 @@ pub mod plot;
 pub mod potential;
 mod problem;
 pub mod synthetic;
+pub mod workflow;
 
 pub use bridge::{Birth, Bridge, Method, Paths, Sampler, Sampling};
+pub use choice::Choice;
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
 pub use course::{Course, Noise, Snapshot};
 pub use diffusion::{Diffusion, Schedule};
-pub use error::{Error, Result};
+pub use error::{Advice, Error, Remedy, Result, Value};
 pub use fit::{FitOptions, Progress, Report, Training};
 pub use kernel::Device;
 pub use operator::Loss;

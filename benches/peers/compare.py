@@ -132,6 +132,22 @@ def scaling(_: argparse.Namespace) -> None:
             row(workload.name, f"`{potential}`", seconds, max(peaks))
 
 
+def genes(_: argparse.Namespace) -> None:
+    from scipy import sparse
+
+    rng = np.random.default_rng(0)
+    rates = np.exp(rng.normal(-1.8, 1, 2000) + rng.normal(0, 0.6, (20, 2000)))
+    values = np.log1p(rng.poisson(rates[rng.integers(0, 20, 50_000)])).astype("f4")
+    np.save("days.npy", rng.integers(0, 5, 50_000))
+    np.save("dense.npy", values)
+    sparse.save_npz("sparse.npz", sparse.csr_array(values), compressed=False)
+    table("`fit --pca 30`, 50,000 cells by 2,000 genes on five days", "Seconds", "Peak MB")
+    for name in ("sparse.npz", "dense.npy"):
+        line, peaks = f"fit {name} --time-column days.npy --pca 30 -o m", []
+        seconds = best_time(lambda line=line, peaks=peaks: peaks.append(peak_megabytes(line)))
+        row(name.partition(".")[0].capitalize(), seconds, max(peaks))
+
+
 def distance(_: argparse.Namespace) -> None:
     table("4,000 × 4,000", "Metric", "POT's seconds", "Command", "Difference")
     rng = np.random.default_rng(0)
@@ -218,7 +234,8 @@ def commands(_: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (fit, sampling, scaling, distance, mlp, python, commands)
+        part.__name__: part
+        for part in (fit, sampling, scaling, genes, distance, mlp, python, commands)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")

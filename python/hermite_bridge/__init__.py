@@ -10,7 +10,7 @@ Options have the names and defaults of the `hbridge` command, and a seed gives t
 """
 
 from ._bridge import Bridge, Course, Paths, Transitions, load
-from ._fitting import distance, fit, fit_course
+from ._fitting import distance, fit, fit_course, validate
 from ._native import NotConvergedError
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "fit",
     "fit_course",
     "load",
+    "validate",
 ]

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import json
-import warnings
 from collections.abc import Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._inputs import Array, as_data, as_matrix
+from ._inputs import Array, as_floats, as_source, as_text, keys
 from ._options import (
     Device,
     FitOptions,
+    ReadOptions,
     Seed,
     Tau,
-    as_list,
     as_seed,
+    as_texts,
+    check_keys,
     non_negative,
+    reading,
     running,
     settings,
 )
@@ -30,16 +33,18 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Schedule = Literal["constant", "cosine"]
-Times = float | Sequence[float] | None
-Between = tuple[float, float] | None
+#: A number, or a label like those of the course's data, such as "D2" or a date.
+Time = float | str | date
+Times = Time | Sequence[Time] | None
+Between = tuple[Time, Time] | None
 
 
-class SampleOptions(TypedDict, total=False):
+class SampleOptions(ReadOptions, total=False):
     """The options of `hbridge sample`."""
 
     n: int | None
     starts: Any
-    from_time: float | None
+    from_time: Time | None
     reverse: bool
     reference: Any
     method: Literal["exact", "euler"]
@@ -50,12 +55,18 @@ class SampleOptions(TypedDict, total=False):
     progress: bool | None
 
 
-class Paths(NamedTuple):
-    """Paths, and where each began."""
-
+class _Paths(NamedTuple):
     positions: Array
     #: The row of each path's starting point, within its cloud or snapshot.
     starts: NDArray[np.intp]
+
+
+class Paths(_Paths):
+    """The `positions` of paths, and the rows of their `starts`."""
+
+    #: In a course with growth, a row for each path that died at a snapshot and gave way to another:
+    #: its number, the index of that snapshot, and the row there of the new path's start.
+    births: NDArray[np.intp]
 
 
 class Transitions(NamedTuple):
@@ -81,6 +92,11 @@ class Bridge:
         return report
 
     @property
+    def columns(self) -> list[str]:
+        """The names of the coordinates. `print(bridge)` also tells which columns were left out."""
+        return list(self.report["columns"])
+
+    @property
     def times(self) -> list[float]:
         """The times of the snapshots: for a single bridge, 0 and the horizon."""
         return self._model.times()
@@ -100,7 +116,7 @@ class Bridge:
         *,
         n: int | None = None,
         starts: Any = None,
-        from_time: float | None = None,
+        from_time: Time | None = None,
         reverse: bool = False,
         reference: Any = None,
         method: Literal["exact", "euler"] = "exact",
@@ -109,6 +125,7 @@ class Bridge:
         smooth: bool = False,
         seed: Seed = 0,
         progress: bool | None = None,
+        **options: Unpack[ReadOptions],
     ) -> Paths:
         """Draw paths as `sample` does, with the row of each one's start.
 
@@ -117,57 +134,65 @@ class Bridge:
         model has other noise. For fresh paths from the same model, pass `seed=None` or a generator.
         """
         paths = {
-            "time": as_list(time),
+            "time": as_texts(time),
             "n": n,
-            "from_time": from_time,
+            "from_time": _label(from_time),
             "reverse": reverse,
             "method": method,
             "steps": steps,
             "schedule": schedule,
             "smooth": smooth,
             "seed": as_seed(seed),
-            "starts": None if starts is None else self._data("starts", starts),
-            "reference": None if reference is None else self._data("reference", reference),
+            "starts": None if starts is None else as_source("starts", starts),
+            "reference": None if reference is None else as_source("reference", reference),
         }
         if time is not None and not paths["time"]:
             raise ValueError("time: is empty")
         with running(self._threads, progress) as run:
-            positions, rows, note = self._model.sample(non_negative(paths), run)
-        if note:
-            warnings.warn(note, RuntimeWarning, stacklevel=2)
-        is_one_time = time is None or np.ndim(time) == 0
-        return Paths(positions[0] if is_one_time else positions, rows.astype(np.intp))
+            drawn, rows, births = self._model.sample(non_negative(paths), _reading(options), run)
+        is_one_time = isinstance(time, str) or not np.iterable(time)
+        result = Paths(drawn[0] if is_one_time else drawn, rows.astype(np.intp))
+        result.births = births.astype(np.intp).reshape(-1, 3)
+        return result
 
     def drift(
         self,
         points: Any,
-        time: float | None = None,
+        time: Time | None = None,
         *,
         reverse: bool = False,
         schedule: Schedule = "constant",
+        **options: Unpack[ReadOptions],
     ) -> Array:
-        """The mean velocity of a path that is at each point at `time`: by default, at the start."""
-        return self._evaluate("drift", points, time, reverse, schedule)
+        """The mean velocity of a path that is at each point at `time`.
+
+        By default that is the start, or in a course the points' own time.
+        """
+        return self._evaluate(("drift", schedule), points, time, reverse, options)
 
     def destination(
         self,
         points: Any,
-        time: float | None = None,
+        time: Time | None = None,
         *,
         reverse: bool = False,
         schedule: Schedule = "constant",
+        **options: Unpack[ReadOptions],
     ) -> Array:
         """The mean position at the next snapshot of a path that is at each point at `time`."""
-        return self._evaluate("destination", points, time, reverse, schedule)
+        return self._evaluate(("destination", schedule), points, time, reverse, options)
 
-    def log_potential(self, points: Any, time: float | None = None) -> Array:
+    def log_potential(
+        self, points: Any, time: Time | None = None, **options: Unpack[ReadOptions]
+    ) -> Array:
         """log g, where 1/g has mean 1 over the target. In a course, `time` picks the interval."""
-        return self._evaluate("log-potential", points, time, False, "constant").ravel()
+        return self._evaluate(("log-potential", "constant"), points, time, False, options).ravel()
 
     def pull(self, values: ArrayLike, between: Between = None) -> Array:
         """For each earlier point, the mean of `values`, a row for each later point, over its paths.
 
-        Points of zero weight have no row, on either side.
+        A Series or a frame is matched to the points by its index. Points of zero weight have no
+        row, on either side.
         """
         return self._carry(values, between, forward=False)
 
@@ -175,33 +200,31 @@ class Bridge:
         """For each later point, the mean over its paths of `values`, a row per earlier point."""
         return self._carry(values, between, forward=True)
 
-    def growth(self, time: float | None = None) -> Array:
+    def growth(self, time: Time | None = None) -> Array:
         """Each point's fitted over its given weight, at the snapshot that starts an interval."""
-        if time is not None and time not in self.times[:-1]:
-            raise ValueError(f"time: must be one of {self.times[:-1]}")
         with running(self._threads, progress=False) as run:
-            return self._model.growth(0 if time is None else self.times.index(time), run)
+            return self._model.growth(as_text(self.times[0] if time is None else time), run).ravel()
 
     def transitions(
         self, between: Between = None, *, reverse: bool = False, per_point: bool = False
     ) -> Transitions:
         """The fates of the earlier labels or points; with `reverse`, the ancestors of the later."""
         with running(self._threads, progress=False) as run:
-            return Transitions(
-                *self._model.transitions(self._between(between), reverse, per_point, run)
-            )
+            return Transitions(*self._model.transitions(as_texts(between), reverse, per_point, run))
 
     def plot(
         self,
-        time: Sequence[float] | None = None,
+        time: Times = None,
         *,
-        columns: tuple[int, int] | None = None,
+        columns: tuple[int | str, int | str] | None = None,
         smooth: bool = False,
         seed: Seed = 0,
     ) -> str:
-        """A picture as SVG text, on two columns counted from 0 or else the leading components."""
+        """A picture as SVG text, on the leading components, or two columns by name or from 0."""
+        known = dict(enumerate(self.columns))
+        names = [name if isinstance(name, str) else known.get(name, "") for name in columns or ()]
         with running(self._threads, progress=False) as run:
-            return self._model.plot(as_list(time), columns, smooth, as_seed(seed), run)
+            return self._model.plot(as_texts(time), names, smooth, as_seed(seed), run)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, atomically. `hbridge` reads it too."""
@@ -221,28 +244,27 @@ class Bridge:
             f"epsilon={fit['epsilon']:.4g}, marginal_error={fit['marginal_error']:.2g})"
         )
 
-    def _data(self, name: str, data: Any) -> _native.Data:
-        columns, embedding, time_column = self._model.origin()
-        return as_data(name, data, embedding=embedding, expected=(columns, time_column))
-
-    def _between(self, between: Between) -> tuple[float, float]:
-        first, last = (self.times[0], self.times[-1]) if between is None else between
-        return first, last
-
     def _evaluate(
-        self, what: str, points: Any, time: float | None, reverse: bool, schedule: str
+        self,
+        what: tuple[str, str],
+        points: Any,
+        time: Time | None,
+        reverse: bool,
+        options: ReadOptions,
     ) -> Array:
+        source = as_source("points", points)
         with running(self._threads, progress=False) as run:
-            return self._model.evaluate(
-                (what, schedule), self._data("points", points), time, reverse, run
-            )
+            return self._model.evaluate(what, source, _reading(options), _label(time), reverse, run)
 
-    def _carry(self, values: ArrayLike, between: Between, forward: bool) -> Array:
+    def _carry(self, values: Any, between: Between, forward: bool) -> Array:
+        index = keys(values.index) if hasattr(values, "loc") else None
+        array = as_floats(values.toarray() if hasattr(values, "toarray") else values)
+        if array.ndim > 2:
+            raise ValueError(f"values: needs a row for each point, not the shape {array.shape}")
+        rows = np.asarray(array[:, None] if array.ndim == 1 else array, np.float64)
         with running(self._threads, progress=False) as run:
-            carried = self._model.carry(
-                as_matrix("values", values), self._between(between), forward, run
-            )
-        return carried.ravel() if np.ndim(values) == 1 else carried
+            carried = self._model.carry(rows, index, as_texts(between), forward, run)
+        return carried.ravel() if array.ndim == 1 else carried
 
 
 class Course(Bridge):
@@ -265,15 +287,10 @@ class Course(Bridge):
         The scores are the energy distance, W2 and W1. Sequences of ε and τ are compared. By default
         they are those of this course; a default ε is chosen anew without each time.
         """
-        fits = self.report["intervals"]
-        if unbalanced is None:
-            own = fits[0]["unbalanced"]
-            unbalanced = [(own["source"], own["target"])] if own else 1.0
-        taus = [unbalanced] if isinstance(unbalanced, float | int) else unbalanced
+        check_keys(options, FitOptions)
+        chosen = settings(epsilon, sigma, unbalanced, options)
         with running(self._threads, progress) as run:
-            text = self._model.validate(
-                settings(epsilon, sigma, taus, options), (smooth, max_points, repeats), run
-            )
+            text = self._model.validate(chosen, (smooth, max_points, repeats), run)
         scores: list[dict[str, Any]] = json.loads(text)
         return scores
 
@@ -282,6 +299,15 @@ class Course(Bridge):
         worst = max(fit["marginal_error"] for fit in fits)
         dimension = fits[0]["dimension"]
         return f"Course(times={self.times}, dimension={dimension}, marginal_error={worst:.2g})"
+
+
+def _label(time: Time | None) -> str | None:
+    return None if time is None else as_text(time)
+
+
+def _reading(options: ReadOptions) -> dict[str, Any]:
+    check_keys(options, ReadOptions)
+    return reading(options)
 
 
 def _from_bytes(data: bytes, device: Device, threads: int | None) -> Bridge:

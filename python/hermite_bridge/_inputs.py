@@ -1,91 +1,170 @@
-"""Arrays, data frames and AnnData objects, as the native module takes them.
+"""Arrays, data frames and AnnData objects, taken apart for the native module.
 
-Frames and AnnData are known by their attributes, so that neither library need be installed.
+Nothing here decides what a column is for. Frames and AnnData are known by their attributes, so that
+neither library need be installed.
 """
 
-from collections.abc import Sequence
+import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
-
 Array = NDArray[np.float64]
-#: A column's name, or a value for each point.
-PerPoint = str | ArrayLike | None
+#: A column's name or a file; or a value for each point, which a Series gives by its index.
+PerPoint = str | os.PathLike[str] | ArrayLike | None
+#: Floats, integers, or text and whether it may turn out to be numbers.
+Cells = Array | NDArray[np.int64] | tuple[list[str], bool]
+Parts = dict[str, Any]
 
 
-def as_matrix(name: str, values: Any) -> Array:
-    """Any real array as C-ordered float64 rows. A vector is points on the line."""
+def as_text(value: object) -> str:
+    """A cell or a time as a file would spell it. A missing one is empty."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, np.timedelta64) and not np.isnat(value):
+        return f"{value / np.timedelta64(1, 'D')} days"
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    is_missing = value is None or value is np.ma.masked or text in ("<NA>", "NaT")
+    return "" if is_missing else text
+
+
+def as_floats(values: Any) -> NDArray[np.floating[Any]]:
+    """Any real array in C's order, in single precision if it has no more."""
     if np.ma.is_masked(values):
-        raise ValueError(f"{name}: some values are masked")
-    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-    if array.dtype.kind not in "fiub" or array.ndim not in (1, 2):
-        raise ValueError(
-            f"{name}: needs real numbers, a point to a row, not {array.dtype} {array.shape}"
-        )
-    return np.require(array[:, None] if array.ndim == 1 else array, np.float64, ["C", "A"])
+        raise ValueError("some values are masked")
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiubO" or array.ndim == 0:
+        raise ValueError(f"needs real numbers, a point to a row, not {array.dtype} {array.shape}")
+    return np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ["C", "A"])
 
 
-def is_missing(value: object) -> bool:
-    return value is None or str(value) in ("nan", "<NA>", "NaT")
-
-
-def _cells(column: Any, is_text: bool) -> Array | list[str]:
+def _cells(column: Any) -> Cells:
     values = np.asarray(column)
-    # A nullable pandas column is of numbers, though NumPy sees objects.
-    if not is_text and getattr(getattr(column, "dtype", None), "kind", values.dtype.kind) in "fiu":
-        if hasattr(column, "isna"):
-            values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        return np.ascontiguousarray(values, np.float64)
-    return ["" if is_missing(value) else str(value) for value in column]
+    is_category = str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
+    if not is_category and not np.ma.is_masked(column):
+        if values.dtype.kind == "f" and not _has_nullable_integers(column):
+            return values.astype(np.float64)
+        if values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
+            return values.astype(np.int64)
+    return [as_text(value) for value in column], not is_category
 
 
-def _embedding(data: Any, key: str | None) -> Any:
-    if key == "X" or (key is None and not data.obsm):
-        return data.X
-    if (key or "X_pca") not in data.obsm:
-        raise ValueError(
-            f"embedding: there is no {key or 'X_pca'}; pick one of {[*data.obsm, 'X']}"
+def _has_nullable_integers(column: Any) -> bool:
+    """NumPy sees floats, which would round a long ID."""
+    return getattr(getattr(column, "dtype", None), "kind", "f") in "iu"
+
+
+def _index(data: Any) -> tuple[str, Cells] | None:
+    """The index of a frame or a Series. That of a list is a method."""
+    index: Any = getattr(data, "index", None)
+    if not hasattr(index, "dtype"):
+        return None
+    name = "index" if index.name is None else str(index.name)
+    return name, _cells(index) if index.dtype.kind in "iu" else (keys(index), False)
+
+
+def keys(index: Any) -> list[str]:
+    return [as_text(key) for key in index]
+
+
+def _matrix(matrix: Any, names: Any = None) -> Parts:
+    if hasattr(matrix, "to_memory"):
+        matrix = matrix.to_memory()
+    names = None if names is None else keys(names)
+    if not hasattr(matrix, "tocsr"):
+        values = as_floats(matrix)
+        return {"shape": values.shape, "values": values, "names": names}
+    rows = matrix.tocsr()
+    return {
+        "shape": rows.shape,
+        "indptr": rows.indptr.astype(np.uintp),
+        "indices": rows.indices.astype(np.uint32),
+        "values": as_floats(rows.data),
+        "names": names,
+    }
+
+
+class _Plain:
+    """An array or a data frame."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def parts(self) -> Parts:
+        data = self._data
+        if not hasattr(data, "columns"):
+            return _matrix(data)
+        pairs = (
+            data.items() if hasattr(data, "items") else ((key, data[key]) for key in data.columns)
         )
-    return data.obsm[key or "X_pca"]
+        return {
+            "index": _index(data),
+            "columns": [(str(key), _cells(cells)) for key, cells in pairs],
+        }
 
 
-def as_data(
-    name: str,
-    data: Any,
-    *,
-    embedding: str | None = None,
-    columns: Sequence[str] | None = None,
-    expected: tuple[list[str] | None, str | None] = (None, None),
-    ignored: Sequence[PerPoint] = (),
-    **per_point: PerPoint,
-) -> _native.Data:
-    """`per_point` has any of id_column, label_column, time_column and weight_column."""
-    frame, coordinates = None, None
-    if hasattr(data, "obsm"):
-        frame, coordinates = data.obs, as_matrix(name, _embedding(data, embedding))
-    elif hasattr(data, "columns"):
-        frame = data
-    else:
-        coordinates = as_matrix(name, data)
+class _Annotated:
+    """AnnData, whose parts are converted only as they are asked for."""
 
-    table = [] if frame is None else [(str(key), frame[key]) for key in frame.columns]
-    if frame is not None and np.asarray(getattr(frame, "index", [0])).dtype.kind in "OU":
-        table.insert(0, ("", frame.index))
-    roles: dict[str, Any] = dict.fromkeys(
-        ["id_column", "label_column", "time_column", "weight_column"]
-    )
-    for role, value in per_point.items():
-        roles[role] = value
-        if value is not None and not isinstance(value, str):
-            if np.ndim(value) != 1:
-                raise ValueError(f"{name}: needs one {role.removesuffix('_column')} for each point")
-            roles[role] = f"the {role.removesuffix('_column')} array"
-            table.append((roles[role], value))
-    texts = {roles["id_column"], roles["label_column"], "id"}
-    roles["columns"] = None if columns is None else [str(column) for column in columns]
-    roles |= {"expected": expected, "ignored": [key for key in ignored if isinstance(key, str)]}
-    cells = [(key, _cells(column, key in texts)) for key, column in table]
-    return _native.Data(name, coordinates, cells, roles)
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def matrices(self) -> list[str]:
+        data = self._data
+        # Asking a view or a file for X would copy or read it.
+        has_x = data.n_vars > 0
+        return [
+            *(f"obsm/{key}" for key in sorted(data.obsm)),
+            *(["X"] if has_x else []),
+            *(f"layers/{key}" for key in sorted(key for key in data.layers if key is not None)),
+            *([] if data.raw is None else ["raw/X"]),
+        ]
+
+    def matrix(self, path: str) -> Parts:
+        data, (group, _, key) = self._data, path.partition("/")
+        if group == "obsm":
+            return _matrix(data.obsm[key], getattr(data.obsm[key], "columns", None))
+        owner = data.raw if group == "raw" else data
+        matrix = data.layers[key] if group == "layers" else owner.X
+        if matrix is None:
+            raise ValueError("it has no X")
+        return _matrix(matrix, owner.var_names)
+
+    def index(self) -> tuple[str, Cells]:
+        return self._data.obs.index.name or "_index", (keys(self._data.obs.index), False)
+
+    def annotations(self) -> list[str]:
+        return keys(self._data.obs.columns)
+
+    def annotation(self, name: str) -> Cells:
+        return _cells(self._data.obs.iloc[:, self.annotations().index(name)])
+
+
+def as_source(name: str, data: Any) -> Any:
+    """A path, or the name that messages give some data, and its wrapper."""
+    if isinstance(data, str | os.PathLike):
+        return data
+    return name, (_Annotated if hasattr(data, "obsm") else _Plain)(data)
+
+
+def as_sources(data: Any) -> list[Any]:
+    """One table of several times, or a list of one for each."""
+
+    def is_table(item: Any) -> bool:
+        return isinstance(item, str | os.PathLike) or hasattr(item, "obsm") or np.ndim(item) == 2
+
+    if isinstance(data, list | tuple) and data and is_table(data[0]):
+        return [as_source(f"data[{k}]", item) for k, item in enumerate(data)]
+    return [as_source("data", data)]
+
+
+def per_point(name: str, values: PerPoint) -> str | Parts | None:
+    if values is None or isinstance(values, str | os.PathLike):
+        return None if values is None else os.fspath(values)
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name}: needs a column's name, or one value for each point")
+    cells = _cells(values)
+    if isinstance(cells, tuple) and name in ("id_column", "label_column"):
+        cells = cells[0], False
+    return {"index": _index(values), "columns": [("values", cells)]}

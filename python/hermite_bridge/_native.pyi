@@ -4,33 +4,26 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Data", "Model", "NotConvergedError", "distance"]
+__all__ = ["Model", "NotConvergedError", "distance", "fit", "validate"]
 
 _Array = NDArray[np.float64]
 _Options = dict[str, Any]
+_Scoring = tuple[bool, int, int]
 
 class NotConvergedError(RuntimeError): ...
 
-@final
-class Data:
-    def __new__(
-        cls,
-        name: str,
-        coordinates: _Array | None,
-        columns: list[tuple[str, _Array | list[str]]],
-        roles: _Options,
-    ) -> Data: ...
-
-def distance(first: Data, second: Data, metric: str, seed: int, run: _Options) -> float: ...
+def fit(
+    data: list[Any], reading: _Options, horizon: float | None, settings: _Options, run: _Options
+) -> Model: ...
+def validate(
+    data: list[Any], reading: _Options, settings: _Options, scoring: _Scoring, run: _Options
+) -> str: ...
+def distance(
+    data: tuple[Any, Any], reading: _Options, metric: str, seed: int, run: _Options
+) -> float: ...
 
 @final
 class Model:
-    @staticmethod
-    def fit(
-        source: Data, target: Data, horizon: float, settings: _Options, run: _Options
-    ) -> Model: ...
-    @staticmethod
-    def fit_course(leaving: Data, arriving: Data, settings: _Options, run: _Options) -> Model: ...
     @staticmethod
     def from_bytes(bytes: bytes, device: str) -> Model: ...
     def to_bytes(self) -> bytes: ...
@@ -38,29 +31,32 @@ class Model:
     def report(self) -> str: ...
     def summary(self) -> str: ...
     def warnings(self) -> list[str]: ...
-    def origin(self) -> tuple[list[str] | None, str | None, str | None]: ...
     def times(self) -> list[float]: ...
     def sample(
-        self, paths: _Options, run: _Options
-    ) -> tuple[_Array, NDArray[np.uintp], str | None]: ...
+        self, paths: _Options, reading: _Options, run: _Options
+    ) -> tuple[_Array, NDArray[np.uintp], NDArray[np.uintp]]: ...
     def evaluate(
-        self, what: tuple[str, str], data: Data, time: float | None, reverse: bool, run: _Options
+        self,
+        what: tuple[str, str],
+        data: Any,
+        reading: _Options,
+        time: str | None,
+        reverse: bool,
+        run: _Options,
     ) -> _Array: ...
     def carry(
-        self, values: _Array, between: tuple[float, float], forward: bool, run: _Options
-    ) -> _Array: ...
-    def growth(self, interval: int, run: _Options) -> _Array: ...
-    def transitions(
-        self, between: tuple[float, float], reverse: bool, per_point: bool, run: _Options
-    ) -> tuple[_Array, list[str], list[str]]: ...
-    def validate(
-        self, settings: _Options, scoring: tuple[bool, int, int], run: _Options
-    ) -> str: ...
-    def plot(
         self,
-        times: list[float],
-        columns: tuple[int, int] | None,
-        smooth: bool,
-        seed: int,
+        values: _Array,
+        index: list[str] | None,
+        between: list[str],
+        forward: bool,
         run: _Options,
+    ) -> _Array: ...
+    def growth(self, time: str, run: _Options) -> _Array: ...
+    def transitions(
+        self, between: list[str], reverse: bool, per_point: bool, run: _Options
+    ) -> tuple[_Array, list[str], list[str]]: ...
+    def validate(self, settings: _Options, scoring: _Scoring, run: _Options) -> str: ...
+    def plot(
+        self, times: list[str], columns: list[str], smooth: bool, seed: int, run: _Options
     ) -> str: ...

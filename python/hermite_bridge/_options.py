@@ -1,17 +1,48 @@
 """Keyword arguments and progress, as the native module takes them."""
 
 import sys
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypedDict
 
 import numpy as np
+
+from ._inputs import PerPoint, as_text, per_point
 
 Device = Literal["auto", "cpu", "cuda"]
 #: One τ for both sides, or (source, target).
 Tau = float | tuple[float, float]
 #: A number repeats its result. `None` gives a fresh one each time, and a generator its next.
 Seed = int | np.random.Generator | None
+
+
+class ColumnOptions(TypedDict, total=False):
+    """Which columns are what, as under "Reading points" in `hbridge fit --help`."""
+
+    columns: str | Sequence[str | int] | None
+    id_column: PerPoint
+    label_column: PerPoint
+    weight_column: PerPoint
+    times: Sequence[Any] | Mapping[Any, float] | None
+    at_time: Any
+    embedding: str | Sequence[str] | None
+    header: bool | None
+
+
+class ReadOptions(ColumnOptions, total=False):
+    """Those, and the column of times."""
+
+    time_column: PerPoint
+
+
+class DataOptions(TypedDict, total=False):
+    """What only the data of a fit has."""
+
+    source_weights: PerPoint
+    target_weights: PerPoint
+    growth_rates: PerPoint
+    pca: int | None
 
 
 class FitOptions(TypedDict, total=False):
@@ -32,6 +63,14 @@ class FitOptions(TypedDict, total=False):
     device: Device
 
 
+class PairOptions(ReadOptions, DataOptions, FitOptions, total=False):
+    """All the options of a fit."""
+
+
+class CourseOptions(ColumnOptions, DataOptions, FitOptions, total=False):
+    """Those of a course, whose column of times is an argument of its own."""
+
+
 _DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
     "potential": "auto",
     "loss": "log",
@@ -40,8 +79,42 @@ _DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
 }
 
 
-def as_list(values: float | Sequence[float] | None) -> list[float]:
-    return [] if values is None else [float(value) for value in np.ravel(values)]
+def _as_sequence(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+
+
+def as_texts(values: Any) -> list[str]:
+    """None, one or several times or names."""
+    return [as_text(value) for value in _as_sequence(values)]
+
+
+def check_keys(options: Mapping[str, Any], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
+
+
+def reading(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options by which data is read, with every key."""
+    get, times = options.get, options.get("times")
+    if hasattr(times, "keys") and not hasattr(times, "dtype"):
+        times = [(as_text(label), float(time)) for label, time in options["times"].items()]
+    elif times is not None:
+        times = as_texts(times)
+    roles = ["id_column", "label_column", "time_column", "weight_column"]
+    roles += ["source_weights", "target_weights", "growth_rates"]
+    return non_negative(
+        {role: per_point(role, get(role)) for role in roles}
+        | {
+            "columns": as_texts(get("columns")) or None,
+            "embedding": as_texts(get("embedding")),
+            "at_time": as_texts(get("at_time")),
+            "times": times,
+            "header": get("header"),
+            "pca": get("pca"),
+        }
+    )
 
 
 def as_seed(seed: Seed) -> int:
@@ -56,16 +129,7 @@ def as_seed(seed: Seed) -> int:
 
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     """Names a negative count, of which the conversion would only say that it overflows."""
-    for name in (
-        "max_iterations",
-        "degree",
-        "width",
-        "depth",
-        "batch",
-        "steps",
-        "n",
-        "threads",
-    ):
+    for name in "max_iterations degree width depth batch steps n pca threads".split():
         if options.get(name) is not None and not 0 <= options[name] < 2**64:
             raise ValueError(f"{name}: is out of range at {options[name]}")
     return options
@@ -74,17 +138,25 @@ def non_negative(options: dict[str, Any]) -> dict[str, Any]:
 def settings(
     epsilon: float | Sequence[float] | None,
     sigma: float | Sequence[float] | None,
-    taus: Sequence[Tau],
-    options: FitOptions,
+    taus: float | Sequence[Tau] | None,
+    options: Mapping[str, Any],
 ) -> dict[str, Any]:
-    if unknown := options.keys() - _DEFAULTS.keys():
-        raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
-    if epsilon is not None and sigma is not None:
-        raise ValueError("give epsilon or sigma, not both")
-    pairs = [tuple(np.broadcast_to(np.asarray(tau, float), 2).tolist()) for tau in taus]
-    noise = {"epsilon": as_list(epsilon), "sigma": as_list(sigma), "unbalanced": pairs}
-    chosen = {**_DEFAULTS, **options, **noise, "seed": as_seed(options.get("seed", 0))}
-    return non_negative({**chosen, "embedding": None, "time_column": None})
+    pairs = [np.broadcast_to(np.asarray(tau, float), 2).tolist() for tau in _as_sequence(taus)]
+    chosen = {name: options.get(name, default) for name, default in _DEFAULTS.items()}
+    return non_negative(chosen) | {
+        "epsilon": [float(value) for value in _as_sequence(epsilon)],
+        "sigma": [float(value) for value in _as_sequence(sigma)],
+        "unbalanced": [tuple(pair) for pair in pairs],
+        "seed": as_seed(chosen["seed"]),
+    }
+
+
+def warn(message: str) -> None:
+    """Warns at the first line outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
 @contextmanager
@@ -100,7 +172,7 @@ def running(threads: int | None, progress: bool | None) -> Iterator[dict[str, An
     if progress is None:
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     try:
-        yield non_negative({"threads": threads, "show": show if progress else None})
+        yield non_negative({"threads": threads, "show": show if progress else None, "warn": warn})
     finally:
         if width:
             print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)

@@ -1,14 +1,15 @@
-//! The native half of the Python package. It converts, and calls the library; it has no numerics.
+//! The native half of the Python package. It converts, and calls the library's workflow.
 
-mod data;
+mod jobs;
 mod model;
 mod options;
 mod runtime;
+mod tables;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::data::{Data, distance};
+    use crate::jobs::{distance, fit, validate};
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]

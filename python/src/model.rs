@@ -3,35 +3,43 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hermite_bridge::course::Validation;
-use hermite_bridge::io::{self, Dataset};
-use hermite_bridge::plot::Picture;
-use hermite_bridge::{Course, Error, Method, Sampling};
-use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray2};
-use pyo3::exceptions::PyValueError;
+use hermite_bridge::io::{self, Source};
+use hermite_bridge::workflow::{self, Drawing, Fitted};
+use hermite_bridge::{Choice, Error, Points};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use crate::data::{Data, array, matrix, points};
-use crate::options::{Settings, choice};
-use crate::runtime::{Run, keywords, raise};
+use crate::options::{Scoring, Settings, input};
+use crate::runtime::{Run, raise};
+use crate::tables::Data;
 
 type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
-/// (the table, the key of each row, the label of each column).
-type Labelled<'py> = (Array<'py>, Vec<String>, Vec<String>);
+type Indices<'py> = Bound<'py, PyArray1<usize>>;
 
 #[pyclass(frozen, module = "hermite_bridge._native")]
-pub struct Model(Arc<io::Model>);
+pub struct Model {
+    model: Arc<io::Model>,
+    /// Which columns were used, if it has just been fitted.
+    summaries: Vec<(String, String)>,
+}
+
+impl From<Fitted> for Model {
+    fn from(Fitted { model, summaries }: Fitted) -> Self {
+        Self { model: Arc::new(model), summaries }
+    }
+}
 
 /// The options of `hbridge sample`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Paths {
-    time: Vec<f64>,
-    starts: Option<Py<Data>>,
-    from_time: Option<f64>,
+    time: Vec<String>,
+    starts: Option<Data>,
+    from_time: Option<String>,
     n: Option<usize>,
     reverse: bool,
-    reference: Option<Py<Data>>,
+    reference: Option<Data>,
     method: String,
     steps: Option<usize>,
     schedule: String,
@@ -39,279 +47,167 @@ struct Paths {
     seed: u64,
 }
 
-fn for_model(model: &io::Model, data: &Py<Data>) -> hermite_bridge::Result<Dataset> {
-    data.get().aligned(model.origin.columns.as_deref(), model.course.dim(), "the model")
+/// An array that takes over the values, without a copy.
+fn matrix(py: Python<'_>, points: Points) -> PyResult<Array<'_>> {
+    let shape = [points.len(), points.dim()];
+    PyArray1::from_vec(py, points.into_values()).reshape(&shape[..])
 }
 
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn fit(
-        py: Python,
-        source: Py<Data>,
-        target: Py<Data>,
-        horizon: f64,
-        settings: Settings,
-        run: Run,
-    ) -> PyResult<Self> {
-        let ((noise, relaxation), options) = (settings.single(), settings.options()?);
-        run.job(py, move |status| {
-            let [source, target] = Data::pair(source.get(), target.get())?;
-            let problem =
-                noise.problem(source.cloud()?, target.cloud()?, horizon)?.unbalanced(relaxation)?;
-            let options = options.for_labels([
-                (problem.source(), source.annotations.labels.as_deref()),
-                (problem.target(), target.annotations.labels.as_deref()),
-            ]);
-            let (bridge, report) =
-                problem.fit_with_progress(&options, &|progress| status.report(progress))?;
-            let origin = settings.origin(source.columns.or(target.columns));
-            let annotations = vec![source.annotations, target.annotations];
-            Ok(Self(Arc::new(io::Model { origin, annotations, ..io::Model::new(bridge, report) })))
-        })
-    }
-
-    #[staticmethod]
-    fn fit_course(
-        py: Python,
-        leaving: Py<Data>,
-        arriving: Py<Data>,
-        settings: Settings,
-        run: Run,
-    ) -> PyResult<Self> {
-        let ((noise, relaxation), options) = (settings.single(), settings.options()?);
-        run.job(py, move |status| {
-            let (snapshots, annotations) = leaving.get().0.snapshots(&arriving.get().0)?;
-            let options = options.for_labels(snapshots.iter().zip(&annotations).flat_map(
-                |(snapshot, own)| {
-                    [&snapshot.arriving, &snapshot.leaving]
-                        .map(|cloud| (cloud, own.labels.as_deref()))
-                },
-            ));
-            let progress = |k: usize, progress| {
-                status.report(format_args!("from time {}: {progress}", snapshots[k].time))
-            };
-            let (course, reports) =
-                Course::fit(&snapshots, noise, relaxation, &options, &progress)?;
-            let origin = settings.origin(leaving.get().0.columns.clone());
-            Ok(Self(Arc::new(io::Model {
-                origin,
-                annotations,
-                ..io::Model::of_course(course, reports)
-            })))
-        })
-    }
-
-    #[staticmethod]
     fn from_bytes(py: Python, bytes: &[u8], device: &str) -> PyResult<Self> {
-        let device = choice("device", device)?;
-        Ok(Self(Arc::new(py.detach(|| io::Model::from_bytes(bytes)).map_err(raise)?.on(device))))
+        let model =
+            py.detach(|| Ok(io::Model::from_bytes(bytes)?.on(Choice::choose("device", device)?)));
+        Ok(Fitted { model: model.map_err(raise)?, summaries: Vec::new() }.into())
     }
 
     fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
-        py.detach(|| self.0.to_bytes()).map_err(raise)
+        py.detach(|| self.model.to_bytes()).map_err(raise)
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).map_err(raise)
+        py.detach(|| self.model.save(path)).map_err(raise)
     }
 
     fn report(&self) -> String {
-        self.0.report_json().to_string()
+        self.model.report_json().to_string()
     }
 
     fn summary(&self) -> String {
-        self.0.report_text()
+        self.model.report_text_under(&self.summaries)
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.0.warnings()
-    }
-
-    /// The columns, the embedding and the time column that the points were read by.
-    fn origin(&self) -> (Option<Vec<String>>, Option<String>, Option<String>) {
-        let io::Origin { columns, embedding, time_column } = self.0.origin.clone();
-        (columns, embedding, time_column)
+        self.model.warnings()
     }
 
     fn times(&self) -> Vec<f64> {
-        self.0.course.times().to_vec()
+        self.model.course.times().to_vec()
     }
 
-    /// The paths, with the shape (times, paths, d), the rows of their starts, and any note.
+    /// The paths, with the shape (times, paths, d), the rows of their starts, and each birth as three numbers.
     fn sample<'py>(
         &self,
-        py: Python<'py>,
         paths: Paths,
+        reading: &Bound<'py, PyDict>,
         run: Run,
-    ) -> PyResult<(Array<'py>, Bound<'py, PyArray1<usize>>, Option<String>)> {
-        let method = match (paths.method.as_str(), paths.steps) {
-            ("exact", None) => Method::Exact,
-            ("euler", steps) => Method::Euler { steps: steps.unwrap_or(Method::DEFAULT_STEPS) },
-            _ => {
-                return Err(PyValueError::new_err(
-                    "method: must be exact, which takes no steps, or euler",
-                ));
-            }
-        };
-        let (model, schedule) = (self.0.clone(), choice("schedule", &paths.schedule)?);
-        let (hermite_bridge::Paths { positions, starts, .. }, note) =
-            run.job(py, move |status| {
-                let cloud = |data: &Option<Py<Data>>| {
-                    data.as_ref().map(|data| for_model(&model, data)?.cloud()).transpose()
-                };
-                let (starts, reference) = (cloud(&paths.starts)?, cloud(&paths.reference)?);
-                let Paths {
-                    time: times,
-                    from_time: start_time,
-                    n: count,
-                    reverse,
-                    smooth,
-                    seed,
-                    ..
-                } = paths;
-                let sampler = model.course.sampler(&Sampling {
-                    times,
-                    starts,
-                    start_time,
-                    count,
-                    reverse,
-                    reference,
-                    method,
-                    schedule,
-                    smooth,
-                    seed,
-                })?;
-                let drawn = sampler.all_with_progress(&|done| {
-                    status.report(format_args!("{done} of {} paths", sampler.count()))
-                })?;
-                Ok((drawn, sampler.note().map(|note| keywords(&note))))
-            })?;
+    ) -> PyResult<(Array<'py>, Indices<'py>, Indices<'py>)> {
+        let (model, input, py) = (self.model.clone(), input(reading)?, reading.py());
+        let hermite_bridge::Paths { positions, starts, births } = run.job(py, move |status| {
+            let drawing = Drawing {
+                times: paths.time,
+                starts: paths.starts.as_ref().map(|data| data as &dyn Source),
+                start_time: paths.from_time,
+                reference: paths.reference.as_ref().map(|data| data as &dyn Source),
+                count: paths.n,
+                reverse: paths.reverse,
+                method: Choice::choose("method", &paths.method)?,
+                steps: paths.steps,
+                schedule: Choice::choose("schedule", &paths.schedule)?,
+                smooth: paths.smooth,
+                seed: paths.seed,
+            };
+            let sampler = drawing.prepare(&model, &input, &|note| status.note(&note))?.sampler;
+            sampler.all_with_progress(&|done| status.count(done, sampler.count(), "paths"))
+        })?;
         let shape = [positions.len(), positions[0].len(), positions[0].dim()];
-        let values =
-            positions.into_iter().map(|points| points.into_values()).reduce(|mut all, more| {
-                all.extend(more);
-                all
-            });
-        Ok((array(py, values.unwrap_or_default(), &shape)?, PyArray1::from_vec(py, starts), note))
+        let values = positions.into_iter().map(Points::into_values).reduce(|mut all, more| {
+            all.extend(more);
+            all
+        });
+        let births = births.into_iter().flat_map(|birth| [birth.path, birth.snapshot, birth.row]);
+        let positions = PyArray1::from_vec(py, values.unwrap_or_default()).reshape(&shape[..])?;
+        Ok((positions, PyArray1::from_vec(py, starts), PyArray1::from_iter(py, births)))
     }
 
+    /// `what` has the quantity and the schedule.
     fn evaluate<'py>(
         &self,
-        py: Python<'py>,
         what: (String, String),
-        data: Py<Data>,
-        time: Option<f64>,
+        data: Data,
+        reading: &Bound<'py, PyDict>,
+        time: Option<String>,
         reverse: bool,
         run: Run,
     ) -> PyResult<Array<'py>> {
-        let (model, quantity, schedule) =
-            (self.0.clone(), choice("what", &what.0)?, choice("schedule", &what.1)?);
-        matrix(
-            py,
-            run.job(py, move |_| {
-                model.course.evaluate(
-                    quantity,
-                    &for_model(&model, &data)?.points,
-                    time,
-                    reverse,
-                    schedule,
-                )
-            })?,
-        )
+        let (model, input) = (self.model.clone(), input(reading)?);
+        let table = run.job(reading.py(), move |status| {
+            let what = (Choice::choose("what", &what.0)?, Choice::choose("schedule", &what.1)?);
+            workflow::evaluate(&model, what, (&data, &input), time.as_deref(), reverse, &|note| {
+                status.note(&note)
+            })
+        })?;
+        matrix(reading.py(), table.values)
     }
 
     /// Pushes or pulls values between two snapshots.
     fn carry<'py>(
         &self,
-        py: Python<'py>,
-        values: PyReadonlyArray2<f64>,
-        between: (f64, f64),
+        values: PyReadonlyArray2<'py, f64>,
+        index: Option<Vec<String>>,
+        between: Vec<String>,
         forward: bool,
         run: Run,
     ) -> PyResult<Array<'py>> {
-        let (model, values, carry) = (
-            self.0.clone(),
-            points("values", &values)?,
-            if forward { Course::push } else { Course::pull },
-        );
-        matrix(py, run.job(py, move |_| carry(&model.course, &values, between.0, between.1))?)
+        let named = |error| raise(Error::Input(format!("values: {error}")));
+        let (model, py) = (self.model.clone(), values.py());
+        let values = Points::new(values.shape()[1], values.as_slice()?.to_vec()).map_err(named)?;
+        matrix(
+            py,
+            run.job(py, move |_| {
+                workflow::carry(&model, (values, index.as_deref()), &between, forward)
+            })?,
+        )
     }
 
-    fn growth<'py>(&self, py: Python<'py>, interval: usize, run: Run) -> PyResult<Array<'py>> {
-        let model = self.0.clone();
-        let growth = run.job(py, move |_| {
-            model
-                .course
-                .bridges()
-                .get(interval)
-                .ok_or(Error::Input("there is no such interval".into()))?
-                .growth()
-        })?;
-        let count = growth.len();
-        array(py, growth, &[count])
+    fn growth<'py>(&self, py: Python<'py>, time: String, run: Run) -> PyResult<Array<'py>> {
+        let model = self.model.clone();
+        matrix(py, run.job(py, move |_| workflow::growth(&model, Some(&time)))?.values)
     }
 
+    /// The table, the key of each row, and the label of each column.
     fn transitions<'py>(
         &self,
         py: Python<'py>,
-        between: (f64, f64),
+        between: Vec<String>,
         reverse: bool,
         per_point: bool,
         run: Run,
-    ) -> PyResult<Labelled<'py>> {
-        let model = self.0.clone();
-        let table =
-            run.job(py, move |_| model.transition_table(between.0, between.1, reverse, per_point))?;
-        Ok((
-            matrix(py, table.probabilities)?,
-            table.keys.into_iter().map(|mut key| key.swap_remove(0)).collect(),
-            table.labels,
-        ))
+    ) -> PyResult<(Array<'py>, Vec<String>, Vec<String>)> {
+        let model = self.model.clone();
+        let mut table =
+            run.job(py, move |_| workflow::transitions(&model, &between, reverse, per_point))?;
+        // The direction and the two times come first.
+        Ok((matrix(py, table.values)?, table.keys.swap_remove(3), table.columns))
     }
 
     fn validate(
         &self,
         py: Python,
         settings: Settings,
-        scoring: (bool, usize, usize),
+        scoring: Scoring,
         run: Run,
     ) -> PyResult<String> {
-        let (model, (smooth, max_points, repeats)) = (self.0.clone(), scoring);
-        let (mut noises, relaxations) = (settings.noises(), settings.relaxations());
-        if noises.is_empty() {
-            noises.push(model.course.noise());
-        }
-        let validation = Validation {
-            noises,
-            relaxations,
-            options: settings.options()?,
-            smooth,
-            max_points,
-            repeats,
-            seed: settings.seed,
-        };
+        let model = self.model.clone();
         run.job(py, move |status| {
-            let scores = validation.run(&model.course.snapshots(), &|done, all| {
-                status.report(format_args!("{done} of {all} scores"))
-            })?;
-            Ok(serde_json::json!(scores).to_string())
+            let progress = |done, all| status.count(done, all, "scores");
+            let result =
+                workflow::validate_model(&model, &settings.validation(scoring)?, &progress)?;
+            Ok(serde_json::json!(result.scores).to_string())
         })
     }
 
     fn plot(
         &self,
         py: Python,
-        times: Vec<f64>,
-        columns: Option<[usize; 2]>,
+        times: Vec<String>,
+        columns: Vec<String>,
         smooth: bool,
         seed: u64,
         run: Run,
     ) -> PyResult<String> {
-        let model = self.0.clone();
-        run.job(py, move |_| {
-            Picture { times, names: model.origin.columns.clone(), columns, smooth, seed }
-                .draw(&model.course)
-        })
+        let model = self.model.clone();
+        run.job(py, move |_| workflow::plot(&model, &times, &columns, smooth, seed))
     }
 }

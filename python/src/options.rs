@@ -1,22 +1,51 @@
 //! Keyword arguments, as the library's options.
 
-use clap::ValueEnum;
-use hermite_bridge::io::Origin;
-use hermite_bridge::{FitOptions, Noise, Relaxation, Training};
+use std::sync::Arc;
+
+use hermite_bridge::course::Validation;
+use hermite_bridge::io::{PerPoint, Selection};
+use hermite_bridge::workflow::{self, Input, Times};
+use hermite_bridge::{Choice, FitOptions, Noise, Relaxation, Result, Training};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-/// One of the words that the command line takes for the option `name`.
-pub fn choice<T: ValueEnum>(name: &str, word: &str) -> PyResult<T> {
-    T::from_str(&word.replace('_', "-"), false).map_err(|_| {
-        let words: Vec<String> = T::value_variants()
-            .iter()
-            .filter_map(|value| Some(value.to_possible_value()?.get_name().into()))
-            .collect();
-        PyValueError::new_err(format!(
-            "{name}: must be one of {}, but is {word:?}",
-            words.join(", ")
-        ))
+use crate::tables::table;
+
+/// How to read data, from a dictionary that has every key.
+pub fn input(options: &Bound<PyDict>) -> PyResult<Input> {
+    let get = |key: &str| options.as_any().get_item(key);
+    let per_point = |key: &str| -> PyResult<Option<PerPoint>> {
+        let value = get(key)?;
+        if let Ok(name) = value.extract::<Option<String>>() {
+            return Ok(name.map(PerPoint::Named));
+        }
+        let values =
+            table(&value).map_err(|cause| PyValueError::new_err(format!("{key}: {cause}")))?;
+        Ok(Some(PerPoint::Values(Arc::new(values))))
+    };
+    let selection = Selection {
+        columns: get("columns")?.extract()?,
+        id_column: per_point("id_column")?,
+        label_column: per_point("label_column")?,
+        time_column: per_point("time_column")?,
+        weight_column: per_point("weight_column")?,
+        source_weights: per_point("source_weights")?,
+        target_weights: per_point("target_weights")?,
+        growth_rates: per_point("growth_rates")?,
+        header: get("header")?.extract()?,
+        ..Selection::default()
+    };
+    let times = get("times")?;
+    Ok(Input {
+        selection,
+        embeddings: get("embedding")?.extract()?,
+        at_time: get("at_time")?.extract()?,
+        times: match times.extract::<Option<Vec<String>>>() {
+            Ok(list) => list.map(Times::List),
+            Err(_) => Some(Times::Labels(times.extract()?)),
+        },
+        pca: get("pca")?.extract()?,
     })
 }
 
@@ -38,66 +67,48 @@ pub struct Settings {
     batch: Option<usize>,
     learning_rate: Option<f64>,
     steps: Option<usize>,
-    pub seed: u64,
+    seed: u64,
     device: String,
-    embedding: Option<String>,
-    time_column: Option<String>,
 }
 
 impl Settings {
-    pub fn origin(&self, columns: Option<Vec<String>>) -> Origin {
-        Origin { columns, embedding: self.embedding.clone(), time_column: self.time_column.clone() }
-    }
-
-    pub fn noises(&self) -> Vec<Noise> {
-        self.epsilon
-            .iter()
-            .copied()
-            .map(Noise::Epsilon)
-            .chain(self.sigma.iter().copied().map(Noise::Sigma))
-            .collect()
+    pub fn noises(&self) -> Result<Vec<Noise>> {
+        workflow::noises(&self.epsilon, &self.sigma)
     }
 
     pub fn relaxations(&self) -> Vec<Relaxation> {
         self.unbalanced.iter().map(|&(source, target)| Relaxation { source, target }).collect()
     }
 
-    /// The noise and the relaxation of a single fit.
-    pub fn single(&self) -> (Noise, Relaxation) {
-        (self.noises().pop().unwrap_or_default(), self.relaxations().pop().unwrap_or_default())
-    }
-
-    pub fn options(&self) -> PyResult<FitOptions> {
-        let Self {
-            tolerance,
-            max_iterations,
-            degree,
-            coefficient_bound,
-            width,
-            depth,
-            batch,
-            learning_rate,
-            steps,
-            seed,
-            ..
-        } = *self;
-        let (potential, loss, device) = (
-            choice("potential", &self.potential)?,
-            choice("loss", &self.loss)?,
-            choice("device", &self.device)?,
-        );
-        let training =
-            Training::if_wanted(potential, [width, depth, batch, steps], learning_rate, seed);
+    pub fn options(&self) -> Result<FitOptions> {
+        let potential = Choice::choose("potential", &self.potential)?;
+        let sizes = [self.width, self.depth, self.batch, self.steps];
         Ok(FitOptions {
             potential,
-            tolerance,
+            tolerance: self.tolerance,
             rarest_share: None,
-            max_iterations,
-            degree,
-            loss,
-            coefficient_bound,
-            training,
-            device,
+            max_iterations: self.max_iterations,
+            degree: self.degree,
+            loss: Choice::choose("loss", &self.loss)?,
+            coefficient_bound: self.coefficient_bound,
+            training: Training::if_wanted(potential, sizes, self.learning_rate, self.seed),
+            device: Choice::choose("device", &self.device)?,
+        })
+    }
+
+    pub fn validation(&self, (smooth, max_points, repeats): Scoring) -> Result<Validation> {
+        Ok(Validation {
+            noises: self.noises()?,
+            relaxations: self.relaxations(),
+            options: self.options()?,
+            smooth,
+            max_points,
+            repeats,
+            seed: self.seed,
+            ..Validation::default()
         })
     }
 }
+
+/// `smooth`, `max_points` and `repeats`.
+pub type Scoring = (bool, usize, usize);

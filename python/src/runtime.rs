@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
-use hermite_bridge::Error;
+use hermite_bridge::{Advice, Error, Value};
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -23,20 +23,39 @@ const POLL: Duration = Duration::from_millis(100);
 pub fn raise(error: Error) -> PyErr {
     match error {
         Error::Setting { name, reason } => {
-            PyValueError::new_err(format!("{}: {}", name.replace('-', "_"), keywords(&reason)))
+            PyValueError::new_err(format!("{}: {reason}", keyword(name, &Value::Open)))
         }
-        Error::Input(message) => PyValueError::new_err(keywords(&message)),
+        Error::Input(message) => PyValueError::new_err(message),
+        Error::Unclear(advice) => PyValueError::new_err(advice.spelled(keyword)),
         Error::NotConverged(message) => NotConvergedError::new_err(message),
         other => PyOSError::new_err(other.to_string()),
     }
 }
 
-/// Spells the options in a message as Python does.
-pub fn keywords(message: &str) -> String {
-    let words = message
-        .split(' ')
-        .map(|word| word.strip_prefix("--").map_or(word.into(), |name| name.replace('-', "_")));
-    words.collect::<Vec<String>>().join(" ")
+/// A setting and its value, as a keyword argument.
+fn keyword(name: &str, value: &Value) -> String {
+    let (name, quote) =
+        (if name == "count" { "n".into() } else { name.replace('-', "_") }, |word: &String| {
+            serde_json::json!(word).to_string()
+        });
+    match value {
+        Value::Open => name,
+        Value::One(word) => format!("{name}={}", quote(word)),
+        Value::List(words) => {
+            format!("{name}=[{}]", words.iter().map(quote).collect::<Vec<_>>().join(", "))
+        }
+        Value::Labels(labels) => {
+            format!(
+                "{name}={{{}}}",
+                labels
+                    .iter()
+                    .map(|label| format!("{}: T", quote(label)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        }
+        Value::Flag(flag) => format!("{name}={}", if *flag { "True" } else { "False" }),
+    }
 }
 
 /// How to run a call.
@@ -46,12 +65,15 @@ pub struct Run {
     threads: Option<usize>,
     /// Called now and then with a line of progress.
     show: Option<Py<PyAny>>,
+    /// Called at the end with each note.
+    warn: Py<PyAny>,
 }
 
 /// What a job shares with the caller that waits for it.
 #[derive(Default)]
 pub struct Status {
     message: Mutex<String>,
+    notes: Mutex<Vec<String>>,
     is_abandoned: AtomicBool,
 }
 
@@ -62,6 +84,14 @@ impl Status {
             resume_unwind(Box::new(()));
         }
         *self.message.lock().unwrap_or_else(PoisonError::into_inner) = message.to_string();
+    }
+
+    pub fn count(&self, done: usize, all: usize, unit: &str) {
+        self.report(format_args!("{done} of {all} {unit}"));
+    }
+
+    pub fn note(&self, advice: &Advice) {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(advice.spelled(keyword));
     }
 }
 
@@ -102,7 +132,13 @@ impl Run {
         loop {
             let waiting = &mut receiver;
             match py.detach(move || waiting.recv_timeout(POLL)) {
-                Ok(Ok(outcome)) => return outcome.map_err(raise),
+                Ok(Ok(outcome)) => {
+                    let notes = status.notes.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                    notes
+                        .into_iter()
+                        .try_for_each(|note| self.warn.call1(py, (note,)).map(drop))?;
+                    return outcome.map_err(raise);
+                }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 _ => {
                     return Err(PyRuntimeError::new_err(

@@ -63,8 +63,7 @@ def test_transitions_growth_and_validation_are_those_of_the_command_line(cells, 
 def test_several_times_are_never_pooled(cells):
     with pytest.raises(ValueError, match="several times"):
         hb.fit(cells, cells)
-    with pytest.raises(ValueError, match="no column time"):
-        hb.fit_course(cells)
+    assert hb.fit_course(cells).times == [2, 2.5, 10]
     early, late = (cells[cells.obs["day"] == day] for day in ("2", "10"))
     assert hb.fit(early, late).sample().shape == (early.n_obs, 3)
 

@@ -13,7 +13,7 @@ use super::turnover::Turnover;
 use super::{Birth, Bridge, Method, Paths, Sampling, WEIGHT_ACCURACY};
 use crate::error::{check_count, check_range};
 use crate::numeric::add_scaled;
-use crate::{Cloud, Device, Error, Points, Result};
+use crate::{Advice, Cloud, Device, Error, Points, Result, Value};
 
 const MAX_STEPS: usize = 1_000_000;
 const MAX_TIMES: usize = 100_000;
@@ -151,13 +151,14 @@ impl<'a> Sampler<'a> {
     }
 
     /// What to tell a user, if some paths give way to a [`Birth`].
-    pub fn note(&self) -> Option<String> {
+    pub fn note(&self) -> Option<Advice> {
         let turnovers = self.legs.iter().filter_map(|leg| leg.turnover.as_ref());
         let percent = 100.0 * turnovers.map(|(turnover, _)| turnover.share).reduce(f64::max)?;
-        Some(format!(
+        let text = format!(
             "so that each time has its own plan's law, up to {percent:.1}% of the paths die at a snapshot \
-             and give way to new ones; for unbroken lineages, pass --from-time"
-        ))
+             and give way to new ones"
+        );
+        Some(Advice::new(text).pass("from-time", Value::Open, "for unbroken lineages"))
     }
 
     /// The birth of what stands in the place of `path`, one of `paths`, at the time of index `time`.

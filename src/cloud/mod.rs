@@ -1,6 +1,8 @@
 //! Weighted points.
 
 mod landmarks;
+mod matrix;
+mod pca;
 mod points;
 mod resampling;
 mod spread;
@@ -9,7 +11,10 @@ use std::collections::HashMap;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Par};
+pub use matrix::{Matrix, Sparse};
 use nalgebra::DMatrix;
+pub use pca::Components;
+pub(crate) use points::default_names;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;

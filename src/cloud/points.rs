@@ -174,3 +174,8 @@ pub(super) fn extents<'a>(points: impl Iterator<Item = &'a [f64]>, dim: usize) -
     }
     extents
 }
+
+/// x1, x2 and so on: the names of coordinates that came without any.
+pub(crate) fn default_names(dim: usize) -> Vec<String> {
+    (1..=dim).map(|k| format!("x{k}")).collect()
+}

@@ -3,6 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
 use super::Cloud;
 use super::points::extents;
 use crate::numeric::max;
@@ -40,17 +43,17 @@ impl Cloud {
 
     /// How many of `count` paths start from each point or from one before it.
     ///
-    /// This is systematic resampling, at `offset` in [0, 1), along an order in which near points are
-    /// neighbours. So every region gets its share, and the order of the rows plays no part.
-    pub(crate) fn allot(&self, count: usize, offset: f64) -> Vec<usize> {
-        let size = self.weights.len();
+    /// This is systematic resampling along a random order in which near points are neighbours. So every region gets its share, and the order of the rows plays no part.
+    pub(crate) fn allot(&self, count: usize, seed: u64) -> Vec<usize> {
+        let (size, mut rng) = (self.weights.len(), Xoshiro256PlusPlus::seed_from_u64(seed));
         if count.is_multiple_of(size) && self.weights.iter().all(|&w| w == self.weights[0]) {
             return (1..=size).map(|points| points * (count / size)).collect();
         }
         let mut entries: Vec<Entry> =
             (0..size).map(|row| Entry { row, key: 0.0, paths: 0 }).collect();
+        let offset: f64 = rng.random();
         let end = (offset + count as f64).min((count as f64 + 1.0).next_down());
-        self.share_out(&mut entries, offset..end, count as f64);
+        self.share_out(&mut entries, offset..end, count as f64, rng.random());
         let mut counts = vec![0; size];
         entries.iter().for_each(|entry| counts[entry.row] = entry.paths);
         (1..size).for_each(|i| counts[i] += counts[i - 1]);
@@ -59,7 +62,7 @@ impl Cloud {
 
     /// Gives each whole number in `span` to one of some points, whose masses times `scale` fill it,
     /// by halving them along their widest axis.
-    fn share_out(&self, entries: &mut [Entry], span: Range<f64>, scale: f64) {
+    fn share_out(&self, entries: &mut [Entry], span: Range<f64>, scale: f64, seed: u64) {
         let paths = span.end as usize - span.start as usize;
         if paths == 0 || entries.len() == 1 {
             entries[0].paths = paths;
@@ -77,12 +80,18 @@ impl Cloud {
                 .total_cmp(&b.key)
                 .then_with(|| whole(a).partial_cmp(&whole(b)).unwrap_or(Ordering::Equal))
         });
-        let (below, above) = entries.split_at_mut(middle);
+        // In a fixed order, a count that divides the points would take the same branch of every subtree.
+        let (mut rng, (mut below, mut above)) =
+            (Xoshiro256PlusPlus::seed_from_u64(seed), entries.split_at_mut(middle));
+        if rng.random() {
+            (below, above) = (above, below);
+        }
+        let seeds: [u64; 2] = rng.random();
         let mass: f64 = below.iter().map(|entry| self.weights[entry.row]).sum();
         let cut = (span.start + scale * mass).min(span.end);
         rayon::join(
-            || self.share_out(below, span.start..cut, scale),
-            || self.share_out(above, cut..span.end, scale),
+            || self.share_out(below, span.start..cut, scale, seeds[0]),
+            || self.share_out(above, cut..span.end, scale, seeds[1]),
         );
     }
 }

@@ -7,7 +7,11 @@ use crate::error::check_range;
 use crate::{Error, Points, Result, Schedule};
 
 /// What can be evaluated at a point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Quantity {
     /// log g, scaled so that the mean of 1/g over the fitted target is 1
     LogPotential,

@@ -71,8 +71,11 @@ impl Noise {
         Problem::with_diffusion(source, target, diffusion?)
     }
 
-    fn for_course(self, snapshots: &[Snapshot]) -> Result<Self> {
-        self.resolved(&snapshots.iter().map(|snapshot| &snapshot.arriving).collect::<Vec<_>>())
+    fn for_course<'a>(self, snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Result<Self> {
+        let cloud = |(k, snapshot): (usize, &'a Snapshot)| {
+            if k == 0 { &snapshot.leaving } else { &snapshot.arriving }
+        };
+        self.resolved(&snapshots.into_iter().enumerate().map(cloud).collect::<Vec<_>>())
     }
 
     fn between(self, from: &Snapshot, to: &Snapshot, relaxation: Relaxation) -> Result<Problem> {

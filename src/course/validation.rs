@@ -32,6 +32,9 @@ pub struct Validation {
     pub options: FitOptions,
     /// Whether paths follow splines through all the remaining snapshots.
     pub smooth: bool,
+    /// Whether a snapshot's weights as a start are its others times a growth rate to the power of the
+    /// interval's length. That growth then goes on across a gap.
+    pub has_growth_rates: bool,
     /// Larger clouds are thinned to this many points for the distances.
     pub max_points: usize,
     /// The draws that each distance is the mean of.
@@ -47,6 +50,7 @@ impl Default for Validation {
             relaxations: Vec::new(),
             options: FitOptions::default(),
             smooth: false,
+            has_growth_rates: false,
             max_points: 5000,
             repeats: 1,
             seed: 0,
@@ -193,7 +197,11 @@ impl Validation {
         let (noise, options) = (without(noise, snapshots, held_out)?, self.options.for_course());
         let mut earlier = std::mem::take(fitted);
         let bridge = |pair: &[usize]| {
-            let problem = noise.between(&snapshots[pair[0]], &snapshots[pair[1]], relaxation)?;
+            let problem = noise.between(
+                &self.start(snapshots, pair[0], pair[1]),
+                &snapshots[pair[1]],
+                relaxation,
+            )?;
             let key = (pair[0], pair[1], problem.epsilon().to_bits());
             let bridge =
                 earlier.remove(&key).map_or_else(|| problem.fit(&options).map(|fit| fit.0), Ok)?;
@@ -202,6 +210,23 @@ impl Validation {
         };
         let bridges = kept.windows(2).map(bridge).collect::<Result<_>>()?;
         Ok(Course { times: kept.iter().map(|&k| snapshots[k].time).collect(), bridges })
+    }
+
+    /// The snapshot `from`, as the start of an interval that ends at the snapshot `to`.
+    fn start(&self, snapshots: &[Snapshot], from: usize, to: usize) -> Snapshot {
+        let Snapshot { time, arriving, leaving } = snapshots[from].clone();
+        let power = (snapshots[to].time - time) / (snapshots[from + 1].time - time) - 1.0;
+        let log_growth = |(row, weight): (&usize, &f64)| {
+            arriving
+                .input_rows()
+                .binary_search(row)
+                .map_or(0.0, |place| (weight / arriving.weights()[place]).ln())
+        };
+        let log_growth: Vec<f64> =
+            leaving.input_rows().iter().zip(leaving.weights()).map(log_growth).collect();
+        let grown =
+            leaving.tilted_weights(&log_growth, if self.has_growth_rates { power } else { 0.0 });
+        Snapshot { time, leaving: leaving.reweighted(grown), arriving }
     }
 
     fn distances(&self, [first, second]: [Cloud; 2], seed: u64) -> Result<Distances> {
@@ -230,8 +255,7 @@ fn describe((noise, relaxation): Setting) -> String {
 
 /// The noise that a course would have without one of its snapshots.
 fn without(noise: Noise, snapshots: &[Snapshot], held_out: usize) -> Result<Noise> {
-    let others = snapshots[..held_out].iter().chain(&snapshots[held_out + 1..]);
-    noise.resolved(&others.map(|snapshot| &snapshot.arriving).collect::<Vec<_>>())
+    noise.for_course(snapshots[..held_out].iter().chain(&snapshots[held_out + 1..]))
 }
 
 /// How far the middle one of three snapshots lies on the way from the first to the last.

@@ -129,7 +129,7 @@ impl FitOptions {
         if !problem.is_balanced() && !is_sinkhorn {
             return Err(Error::setting(
                 "unbalanced",
-                "needs the sinkhorn potential, which has no degree or bound",
+                "works only with the sinkhorn potential, and so without a degree or a bound",
             ));
         }
         if let Some(bound) = self.coefficient_bound {

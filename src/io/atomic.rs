@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
-use super::bad_file;
+use super::complaint::bad_file;
 use crate::{Error, Result};
 
 /// The temporary files of all outputs that are still being written. Dropping one deletes it.
@@ -85,7 +85,7 @@ fn duplicate(descriptor: i32) -> io::Result<File> {
     use std::os::fd::FromRawFd;
     // SAFETY: `fcntl` checks the number, and returns a new descriptor that nothing else owns.
     match unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0) } {
-        -1 => Err(io::ErrorKind::NotFound.into()),
+        -1 => Err(io::ErrorKind::InvalidInput.into()),
         copy => Ok(unsafe { File::from_raw_fd(copy) }),
     }
 }
@@ -105,8 +105,12 @@ impl OutputFile {
         if own.is_some() && inputs.iter().any(|input| fs::canonicalize(input).ok() == own) {
             return Err(bad_file(path, "it is an input too; choose another name for the output"));
         }
-        let refuse =
-            |cause: io::Error| bad_file(path, format!("it cannot be written: {}", cause.kind()));
+        let refuse = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::NotFound => {
+                bad_file(path, "it cannot be written: its directory does not exist")
+            }
+            kind => bad_file(path, format!("it cannot be written: {kind}")),
+        };
         let direct = |file: io::Result<File>| {
             Ok(Self {
                 file: file.map_err(refuse)?,

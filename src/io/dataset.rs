@@ -1,13 +1,13 @@
-//! The points of one file, with all that came with them.
+//! The points of one table, with all that came with them.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::select::names;
-use super::table::{Cells, Column, Reading, Role, Table};
-use super::{Selection, Weights, bad_file, list};
-use crate::course::MAX_SNAPSHOTS;
-use crate::{Cloud, Error, Points, Result, Snapshot};
+use super::complaint::{bad_file, in_file};
+use super::selection::Origin;
+use super::table::check_shape;
+use crate::cloud::Matrix;
+use crate::numeric::{max, zip_with};
+use crate::{Advice, Cloud, Points, Result, Value};
 
 /// Text that belongs to points, by input row.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -20,264 +20,192 @@ pub struct Annotations {
 
 impl Annotations {
     /// What [`Annotations::id_or_row`] gives: `id` or `row`.
-    pub fn key_name(&self) -> &'static str {
+    pub(crate) fn key_name(&self) -> &'static str {
         if self.ids.is_some() { "id" } else { "row" }
     }
 
     /// A point's ID, or without IDs, its row within its snapshot, from 0.
-    pub fn id_or_row(&self, row: usize) -> String {
+    pub(crate) fn id_or_row(&self, row: usize) -> String {
         self.ids.as_ref().map_or_else(|| row.to_string(), |ids| ids[row].clone())
     }
 }
 
-/// Points read from a file.
+/// Points read from a table. Until they are needed as points, they may be a sparse matrix.
 #[derive(Clone, Debug)]
-pub struct Dataset {
-    /// The file.
+pub struct Dataset<Coordinates = Points> {
+    /// The file, or what messages call the data.
     pub path: PathBuf,
     /// The coordinates.
-    pub points: Points,
-    /// Their names, if the file gave any.
+    pub points: Coordinates,
+    /// Their names, if the table gave any.
     pub columns: Option<Vec<String>>,
     /// IDs and labels.
     pub annotations: Annotations,
-    /// The weights, as given.
-    pub weights: Option<Vec<f64>>,
     /// The time of each point.
     pub times: Option<Vec<f64>>,
     /// The lines between rows that held only empty cells, and were skipped.
     pub empty_rows: Vec<usize>,
     /// Which columns were used, and what was passed over.
     pub summary: String,
+    /// The column of times, if it is one of the table's own and is not `time`.
+    pub(crate) time_column: Option<String>,
+    /// The columns that are not coordinates, for a message.
+    pub(crate) other_columns: String,
+    /// The number of its snapshots, if it is an array of them.
+    pub(crate) layers: Option<usize>,
+    /// The weights in every role, as a source and as a target, and the growth rates.
+    pub(super) weights: [Option<Weights>; 4],
+}
+
+/// A column that is checked only where it is used: the last snapshot needs no growth rates.
+#[derive(Clone, Debug)]
+pub(super) struct Weights {
+    pub name: String,
+    /// Each with its line.
+    pub values: Vec<(f64, usize)>,
 }
 
 impl Dataset {
-    /// Reads a file in the format that its extension names.
-    pub fn read(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
-        let path = path.as_ref();
-        let table = Table::read(path, selection)?;
-        let (weight_column, weight_file) = match &selection.weights {
-            Some(Weights::Column(name)) => (Some(name.as_str()), None),
-            Some(Weights::ColumnOrFile(name)) => match name.to_str() {
-                Some(column) if table.find(column).is_ok() => (Some(column), None),
-                _ if !name.exists() => {
-                    return Err(bad_file(
-                        path,
-                        format!("it has no column {}, and there is no such file", name.display()),
-                    ));
-                }
-                _ => (None, Some(name)),
-            },
-            None => (None, None),
-        };
-        let mut dataset = Self::from_table(path, &table, selection, weight_column)
-            .map_err(|reason| bad_file(path, reason))?;
-        if let Some(file) = weight_file {
-            let table = Table::read(file, &Selection::default())?;
-            dataset.weights =
-                Some(weights_in_file(&table, &dataset).map_err(|reason| bad_file(file, reason))?);
-        }
-        Ok(dataset)
-    }
-
-    pub(super) fn from_table(
-        path: &Path,
-        table: &Table,
-        selection: &Selection,
-        weights: Option<&str>,
-    ) -> Reading<Self> {
-        let find = |name: Option<&str>| name.map(|name| table.find(name)).transpose();
-        let (ids, labels) = (table.id_column(selection)?, find(selection.label_column.as_deref())?);
-        let (times, weights) = (table.time_column(selection)?, find(weights)?);
-        let roles = [("IDs", ids), ("labels", labels), ("times", times), ("weights", weights)];
-        let mut used: Vec<&Column> = roles.iter().filter_map(|role| role.1).collect();
-        let coordinates = table.coordinates(selection, &used)?;
-
-        let dim = coordinates.len();
-        let mut values = vec![0.0; table.rows() * dim];
-        for (k, column) in coordinates.iter().enumerate() {
-            values
-                .iter_mut()
-                .skip(k)
-                .step_by(dim)
-                .zip(table.numbers(column)?)
-                .for_each(|(slot, value)| *slot = value);
-        }
-        // Numerals are positions, whoever wrote them.
-        let has_names =
-            table.named && coordinates.iter().any(|column| column.name.parse::<usize>().is_err());
-
-        let mut summary =
-            vec![if has_names { names(&coordinates) } else { format!("{dim} unnamed") }];
-        summary.extend(
-            roles
-                .iter()
-                .filter_map(|(role, column)| Some(format!("{role} from {}", names(&[(*column)?])))),
-        );
-        used.extend(&coordinates);
-        let used: HashSet<*const Column> = used.into_iter().map(std::ptr::from_ref).collect();
-        let unused: Vec<&Column> = table
-            .columns
-            .iter()
-            .filter(|column| !used.contains(&std::ptr::from_ref(*column)))
-            .collect();
-        summary.extend((!unused.is_empty()).then(|| format!("not used: {}", names(&unused))));
-        summary.extend(table.notes.iter().cloned());
-        Ok(Self {
-            path: path.to_owned(),
-            points: Points::new(dim, values)?,
-            columns: has_names
-                .then(|| coordinates.iter().map(|column| column.name.clone()).collect()),
-            annotations: Annotations {
-                ids: ids.map(Column::text),
-                labels: labels.map(Column::text),
-            },
-            weights: weights.map(|column| checked_weights(table, column)).transpose()?,
-            times: times.map(|column| table.times(column)).transpose()?,
-            empty_rows: table.empty_rows.clone(),
-            summary: summary.join("; "),
-        })
-    }
-
-    /// The distinct times, in order. There are none without a time column.
-    pub fn distinct_times(&self) -> Vec<f64> {
-        let mut times = self.times.clone().unwrap_or_default();
-        times.sort_by(f64::total_cmp);
-        times.dedup();
-        times
-    }
-
-    /// The points at one time. Where the file holds several, `time` must say which: they are never pooled.
-    pub fn snapshot(self, time: Option<f64>) -> Result<Self> {
-        let distinct = self.distinct_times();
-        match time {
-            _ if distinct.len() <= 1 => Ok(self),
-            Some(time) if distinct.contains(&time) => Ok(self.at_time(time)),
-            Some(time) => Err(bad_file(
-                &self.path,
-                format!("it has no points at time {time}; its times are {}", list(&distinct)),
-            )),
-            None => Err(bad_file(
-                &self.path,
-                format!("it holds the times {}; pick one with --at-time", list(&distinct)),
-            )),
-        }
-    }
-
-    /// The snapshot at each time, and its annotations. The snapshots leave under this dataset's
-    /// weights, and arrive under those of `arriving`, which holds the same rows.
-    pub fn snapshots(&self, arriving: &Self) -> Result<(Vec<Snapshot>, Vec<Annotations>)> {
-        let times = self.distinct_times();
-        if !(2..=MAX_SNAPSHOTS).contains(&times.len()) {
-            let (file, count) = (self.path.display(), times.len());
-            let reason = format!(
-                "a course needs a column of 2 to {MAX_SNAPSHOTS} distinct times, but {file} has {count}; a single bridge needs a target too"
-            );
-            return Err(Error::setting("time-column", reason));
-        }
-        let snapshot = |&time: &f64| {
-            let own = self.at_time(time);
-            Ok((
-                Snapshot { time, leaving: own.cloud()?, arriving: arriving.at_time(time).cloud()? },
-                own.annotations,
-            ))
-        };
-        times.iter().map(snapshot).collect()
-    }
-
-    fn at_time(&self, time: f64) -> Self {
-        fn pick<T: Clone>(values: &Option<Vec<T>>, rows: &[usize]) -> Option<Vec<T>> {
-            values.as_ref().map(|values| rows.iter().map(|&row| values[row].clone()).collect())
-        }
-        let times = self.times.iter().flatten().enumerate();
-        let rows: Vec<usize> = times.filter(|(_, at)| **at == time).map(|(row, _)| row).collect();
-        Self {
-            path: self.path.clone(),
-            points: self.points.select(&rows),
-            columns: self.columns.clone(),
-            annotations: Annotations {
-                ids: pick(&self.annotations.ids, &rows),
-                labels: pick(&self.annotations.labels, &rows),
-            },
-            weights: pick(&self.weights, &rows),
-            times: pick(&self.times, &rows),
-            empty_rows: self.empty_rows.clone(),
-            summary: self.summary.clone(),
-        }
-    }
-
-    /// Puts the coordinates in the order of `columns`, which are those of `owner`, matching them by
-    /// name where both sides have names.
-    pub fn align(&mut self, columns: Option<&[String]>, dim: usize, owner: &str) -> Result<()> {
-        let describe = |names: Option<&[String]>, dim: usize| match names {
-            Some(names) => format!("the columns {}", list(names)),
-            None => format!("{dim} unnamed columns"),
-        };
-        let order: Option<Vec<usize>> = match (columns, &self.columns) {
-            _ if self.points.dim() != dim => None,
-            (Some(wanted), Some(own)) if wanted != own => {
-                wanted.iter().map(|name| own.iter().position(|own| own == name)).collect()
-            }
-            _ => return Ok(()),
-        };
-        let Some(order) = order else {
-            let (own, theirs) =
-                (describe(self.columns.as_deref(), self.points.dim()), describe(columns, dim));
-            return Err(bad_file(&self.path, format!("it has {own}, but {owner} has {theirs}")));
-        };
-        let values = self.points.rows().flat_map(|row| order.iter().map(|&k| row[k])).collect();
-        (self.points, self.columns) =
-            (Points::computed(dim, values), columns.map(<[String]>::to_vec));
-        Ok(())
-    }
-
-    /// The points under their weights.
+    /// The points under the weights of [`Selection::weight_column`](super::Selection::weight_column).
     pub fn cloud(&self) -> Result<Cloud> {
-        match &self.weights {
-            Some(weights) => Cloud::weighted(self.points.clone(), weights)
+        self.weighted(self.checked(0)?)
+    }
+
+    /// The points as the end of an interval.
+    pub(crate) fn arriving(&self) -> Result<Cloud> {
+        self.weighted(self.checked(2)?.or(self.checked(0)?))
+    }
+
+    /// The points as the start of an interval of the given length.
+    pub(crate) fn leaving(&self, length: f64) -> Result<Cloud> {
+        let weights = self.checked(1)?.or(self.checked(0)?);
+        let Some(rates) = self.checked(3)? else { return self.weighted(weights) };
+        let (weights, top) =
+            (weights.unwrap_or(vec![1.0; rates.len()]), max(&rates).max(f64::MIN_POSITIVE));
+        self.weighted(Some(zip_with(&weights, &rates, |weight, rate| {
+            weight * (rate / top).powf(length)
+        })))
+    }
+
+    fn checked(&self, role: usize) -> Result<Option<Vec<f64>>> {
+        let Some(Weights { name, values }) = &self.weights[role] else { return Ok(None) };
+        let check = |&(weight, line): &(f64, usize)| {
+            let fault = match weight {
+                0.0..f64::INFINITY => return Ok(weight),
+                ..0.0 => format!("the weight {weight} is negative"),
+                _ => "the value is missing, or not a finite number".into(),
+            };
+            Err(bad_file(&self.path, format!("row {line}, column {name}: {fault}")))
+        };
+        values.iter().map(check).collect::<Result<_>>().map(Some)
+    }
+
+    fn weighted(&self, weights: Option<Vec<f64>>) -> Result<Cloud> {
+        match weights {
+            Some(weights) => Cloud::weighted(self.points.clone(), &weights)
                 .map_err(|error| bad_file(&self.path, error)),
             None => Ok(self.points.clone().into()),
         }
     }
 }
 
-fn checked_weights(table: &Table, column: &Column) -> Reading<Vec<f64>> {
-    let weights = table.numbers(column)?;
-    match weights.iter().position(|&weight| weight < 0.0) {
-        Some(row) => {
-            Err(format!("{}: the weight {} is negative", table.locate(row, column), weights[row])
-                .into())
-        }
-        None => Ok(weights),
+impl Dataset<Matrix> {
+    /// With all its entries.
+    pub(crate) fn dense(self) -> Result<Dataset> {
+        let (path, (rows, width)) = (self.path.clone(), self.points.shape());
+        check_shape(rows as u64, width as u64).map_err(|limit| {
+            in_file(
+                &path,
+                Advice::new(limit.to_string()).pass("pca", Value::Open, "to reduce them").into(),
+            )
+        })?;
+        self.with_points(|matrix| {
+            Points::new(width, matrix.into_values()).map_err(|error| bad_file(&path, error))
+        })
+    }
+
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        self.with_rows(self.points.select_rows(rows), rows)
     }
 }
 
-fn weights_in_file(table: &Table, dataset: &Dataset) -> Reading<Vec<f64>> {
-    let (weights, ids) = (
-        only_column(table, dataset.points.len())?,
-        table.id_column(&Selection::default())?.map(Column::text),
-    );
-    let (Some(own), Some(wanted)) =
-        (ids.as_ref().filter(|_| ids != dataset.annotations.ids), &dataset.annotations.ids)
-    else {
-        return Ok(weights);
-    };
-    let by_id: HashMap<&String, f64> = own.iter().zip(weights).collect();
-    wanted
-        .iter()
-        .map(|id| Ok(*by_id.get(id).ok_or_else(|| format!("it has no weight for the ID {id}"))?))
-        .collect()
-}
+impl<C> Dataset<C> {
+    /// The distinct times, in order. There are none without a time column.
+    pub fn distinct_times(&self) -> Vec<f64> {
+        let mut times = self.times.clone().unwrap_or_default();
+        times.dedup();
+        times.sort_by(f64::total_cmp);
+        times.dedup();
+        times
+    }
 
-fn only_column(table: &Table, count: usize) -> Reading<Vec<f64>> {
-    let is_weight = |column: &&Column| {
-        column.role != Role::Index && matches!(column.cells, Cells::Numbers { .. })
-    };
-    match table.columns.iter().filter(is_weight).collect::<Vec<_>>()[..] {
-        [column] if table.rows() == count => checked_weights(table, column),
-        [_] => Err(format!("it has {} weights for {count} points", table.rows()).into()),
-        ref columns => {
-            Err(format!("weights need one column of numbers, but it has {}", columns.len()).into())
+    pub(crate) fn rows_at(&self, time: f64) -> Vec<usize> {
+        self.times
+            .iter()
+            .flatten()
+            .enumerate()
+            .filter(|(_, at)| **at == time)
+            .map(|(row, _)| row)
+            .collect()
+    }
+
+    /// What a model should remember of how this was read.
+    pub(crate) fn origin(&self, embedding: Option<String>) -> Origin {
+        Origin { columns: self.columns.clone(), embedding, time_column: self.time_column.clone() }
+    }
+
+    pub(crate) fn with_points<D>(self, convert: impl FnOnce(C) -> Result<D>) -> Result<Dataset<D>> {
+        let Self {
+            path,
+            points,
+            columns,
+            annotations,
+            times,
+            empty_rows,
+            summary,
+            time_column,
+            other_columns,
+            layers,
+            weights,
+        } = self;
+        let points = convert(points)?;
+        Ok(Dataset {
+            path,
+            points,
+            columns,
+            annotations,
+            times,
+            empty_rows,
+            summary,
+            time_column,
+            other_columns,
+            layers,
+            weights,
+        })
+    }
+
+    /// Some rows, whose coordinates are `points`.
+    pub(crate) fn with_rows(&self, points: C, rows: &[usize]) -> Self {
+        fn pick<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
+            rows.iter().map(|&row| values[row].clone()).collect()
+        }
+        let Annotations { ids, labels } = &self.annotations;
+        let [ids, labels] =
+            [ids, labels].map(|texts| texts.as_ref().map(|texts| pick(texts, rows)));
+        let weights =
+            |all: &Weights| Weights { name: all.name.clone(), values: pick(&all.values, rows) };
+        Self {
+            path: self.path.clone(),
+            points,
+            columns: self.columns.clone(),
+            annotations: Annotations { ids, labels },
+            times: self.times.as_ref().map(|times| pick(times, rows)),
+            empty_rows: self.empty_rows.clone(),
+            summary: self.summary.clone(),
+            time_column: self.time_column.clone(),
+            other_columns: self.other_columns.clone(),
+            layers: None,
+            weights: self.weights.each_ref().map(|all| all.as_ref().map(weights)),
         }
     }
 }

@@ -1,95 +1,243 @@
-//! Parquet tables.
+//! Parquet tables: one file, or a directory of them.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use parquet::basic::{ConvertedType, Type as Physical};
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::record::Field;
-use parquet::schema::types::Type;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::cast;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{DataType, Schema, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::Selection;
-use super::table::{Cells, Column, MAX_BYTES, Reading, Role, Table, check_shape};
+use super::complaint::Reading;
+use super::selection::{Selection, is_same};
+use super::table::{Cells, Column, MAX_BYTES, Role, Table, check_shape};
 
 pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
-    let reader = SerializedFileReader::new(File::open(path)?)
+    let mut whole: Option<Table> = None;
+    for file in files(path)? {
+        let mut part = read_file(&file, selection)?;
+        // A partitioned table keeps a column's value in the name of a directory.
+        let folders = file.strip_prefix(path)?.parent().into_iter().flatten();
+        for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
+            part.annotate(name, Cells::Text(vec![value.into(); part.rows()]))?;
+        }
+        whole = Some(match whole {
+            Some(whole) => stacked(whole, part)?,
+            None => part,
+        });
+    }
+    Ok(whole.ok_or("it is a directory without Parquet files")?)
+}
+
+/// The file itself, or the parts in a directory, in the order of their names.
+fn files(path: &Path) -> Reading<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut entries =
+        std::fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Reading<Vec<_>>>()?;
+    entries.retain(|entry| {
+        let name = entry.file_name().unwrap_or_default().to_string_lossy();
+        !name.starts_with(['.', '_'])
+            && (name.ends_with(".parquet") || (name.contains('=') && !entry.is_symlink()))
+    });
+    // By length first, so that part 10 comes after part 9.
+    entries.sort_by_key(|entry| (entry.as_os_str().len(), entry.clone()));
+    Ok(entries.iter().map(|entry| files(entry)).collect::<Reading<Vec<_>>>()?.concat())
+}
+
+fn stacked(mut whole: Table, part: Table) -> Reading<Table> {
+    const DIFFER: &str = "its parts differ in their columns, or its lists in their lengths";
+    if !whole
+        .columns
+        .iter()
+        .map(|column| &column.name)
+        .eq(part.columns.iter().map(|column| &column.name))
+    {
+        return Err(DIFFER.into());
+    }
+    check_shape((whole.rows() + part.rows()) as u64, whole.columns.len() as u64)?;
+    for k in 0..whole.columns.len() {
+        // Long integers are text, which one part alone may show.
+        if whole.is_numeric(k) && !part.is_numeric(k) {
+            whole.columns[k].cells = Cells::Text(whole.text(k).into());
+        }
+        match &mut whole.columns[k].cells {
+            Cells::Numbers { values, .. } => values.extend_from_slice(&part.values(k)),
+            Cells::Text(cells) => cells.extend_from_slice(&part.text(k)),
+            Cells::InMatrix(_) => return Err(DIFFER.into()),
+        }
+    }
+    Ok(whole)
+}
+
+fn read_file(path: &Path, selection: &Selection) -> Reading<Table> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)
         .map_err(|cause| format!("it is cut off or not a Parquet file: {cause}"))?;
-    let metadata = reader.metadata();
-    let fields = metadata.file_metadata().schema().get_fields();
+    let (schema, groups) = (builder.schema().clone(), builder.metadata().row_groups());
+    let wanted = wanted_fields(&schema, selection);
     let total = |size: fn(&parquet::file::metadata::RowGroupMetaData) -> i64| {
-        metadata.row_groups().iter().fold(0u64, |sum, group| sum.saturating_add(size(group) as u64))
+        groups.iter().fold(0u64, |sum, group| sum.saturating_add(size(group) as u64))
     };
-    check_shape(total(|group| group.num_rows()), fields.len() as u64)?;
+    let (rows, _) = check_shape(total(|group| group.num_rows()), wanted.len() as u64)?;
     if total(|group| group.total_byte_size()) > MAX_BYTES {
         return Err(format!("it unpacks to more than the limit of {MAX_BYTES} bytes").into());
     }
-    let indexes =
-        pandas_indexes(metadata.file_metadata().key_value_metadata().map_or(&[], Vec::as_slice));
-    let mut columns = Vec::new();
-    for field in fields {
-        let name = field.name().to_owned();
-        let is_text = !holds_numbers(field)? || selection.is_text_column(&name);
-        let cells = if is_text { Cells::Text(Vec::new()) } else { Cells::numbers(Vec::new()) };
-        columns.push(Column {
-            role: if indexes.contains(&name) { Role::Index } else { Role::of_name(&name) },
-            name,
-            cells,
-        });
-    }
-    for (row, record) in reader.get_row_iter(None)?.enumerate() {
-        let record =
-            record.map_err(|cause| format!("it is damaged at row {}: {cause}", row + 1))?;
-        for (column, (_, field)) in columns.iter_mut().zip(record.get_column_iter()) {
-            match (&mut column.cells, field) {
-                (Cells::Text(cells), Field::Str(text)) => cells.push(text.clone()),
-                (Cells::Text(cells), Field::Null) => cells.push(String::new()),
-                (Cells::Text(cells), other) => cells.push(other.to_string()),
-                (Cells::Numbers { values, .. }, Field::Double(value)) => values.push(*value),
-                (Cells::Numbers { values, .. }, Field::Float(value)) => {
-                    values.push((*value).into())
-                }
-                (Cells::Numbers { values, .. }, Field::Float16(value)) => {
-                    values.push((*value).into())
-                }
-                (Cells::Numbers { values, .. }, other) => {
-                    values.push(other.to_string().parse().unwrap_or(f64::NAN))
-                }
+    let mask = ProjectionMask::roots(builder.parquet_schema(), wanted.iter().copied());
+    let batch =
+        builder.with_projection(mask).with_batch_size(rows.max(1)).build()?.next().transpose();
+    let batch =
+        batch.map_err(|cause| format!("it is damaged: {cause}"))?.ok_or("it holds no points")?;
+
+    let note: serde_json::Value =
+        schema.metadata().get("pandas").and_then(|note| note.parse().ok()).unwrap_or_default();
+    let is_index = |name: &str| {
+        note["index_columns"].as_array().is_some_and(|all| all.iter().any(|it| it == name))
+    };
+    let unread = (0..schema.fields().len()).filter(|k| wanted.binary_search(k).is_err());
+    let unread = unread.map(|k| schema.field(k).name().clone()).collect();
+    let mut table = Table { named: true, unread, ..Table::default() };
+    for (&k, array) in wanted.iter().zip(batch.columns()) {
+        let name = schema.field(k).name();
+        match is_vector(array.data_type()) {
+            true => table.columns.extend(spread_out(name, array)?),
+            false => {
+                let role = if is_index(name) { Role::Index } else { Role::of_name(name) };
+                table.push(role, name.clone(), cells(array)?)?;
             }
         }
     }
-    Ok(Table { columns, named: true, ..Table::default() })
+    // Beside an embedding, other numbers are annotations.
+    if table.columns.iter().any(|column| column.role == Role::Coordinate) {
+        table
+            .columns
+            .iter_mut()
+            .filter(|it| it.role == Role::Unknown)
+            .for_each(|it| it.role = Role::Annotation);
+    }
+    Ok(table)
 }
 
-fn holds_numbers(field: &Type) -> Reading<bool> {
-    if !field.is_primitive() {
+/// The fields that may be coordinates or IDs, or are asked for. No other is decoded.
+fn wanted_fields(schema: &Schema, selection: &Selection) -> Vec<usize> {
+    let fields = schema.fields();
+    let is_plain = |kind: &DataType| kind.is_floating() || kind.is_decimal();
+    let vectors: Vec<&String> =
+        fields.iter().filter(|it| is_vector(it.data_type())).map(|it| it.name()).collect();
+    let named = selection.embedding.as_ref().or(selection.expected.embedding.as_ref());
+    let embedding = match (named, &vectors[..]) {
+        (None, &[only]) if !fields.iter().any(|field| is_plain(field.data_type())) => Some(only),
+        _ => named,
+    };
+    let takes_any_number =
+        selection.columns.as_ref().is_none_or(|names| names.iter().any(|name| name.contains("..")));
+    let is_wanted = |&k: &usize| match (fields[k].name(), decoded(fields[k].data_type())) {
+        (name, kind) if is_vector(kind) => embedding.is_some_and(|key| is_same(key, name)),
+        (_, kind) if kind.is_nested() => false,
+        (name, _) if selection.mentions(name) => true,
+        (_, kind) if is_plain(kind) => takes_any_number,
+        (_, kind) => {
+            kind.is_integer() || kind.is_string() || *kind == DataType::FixedSizeBinary(16)
+        }
+    };
+    (0..fields.len()).filter(is_wanted).collect()
+}
+
+fn decoded(kind: &DataType) -> &DataType {
+    if let DataType::Dictionary(_, values) = kind { values } else { kind }
+}
+
+fn is_vector(kind: &DataType) -> bool {
+    matches!(kind, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
+}
+
+/// A column of lists, as a column for each of their places.
+fn spread_out(name: &str, array: &ArrayRef) -> Reading<Vec<Column>> {
+    let lists = cast(array, &DataType::new_large_list(DataType::Float64, true))?;
+    let lists = lists.as_list::<i64>();
+    let width = lists.value_length(0) as usize;
+    if let Some(row) = (0..lists.len())
+        .find(|&row| lists.is_null(row) || lists.value_length(row) as usize != width)
+    {
         return Err(format!(
-            "column {} holds lists or records; give each coordinate a column",
-            field.name()
+            "row {}, column {name}: the list is missing, or not of {width} numbers as the first is",
+            row + 1
         )
         .into());
     }
-    let logical = format!("{:?}", field.get_basic_info().logical_type_ref());
-    let is_stored_as_number = matches!(
-        field.get_physical_type(),
-        Physical::INT32 | Physical::INT64 | Physical::FLOAT | Physical::DOUBLE
-    );
-    let is_date_or_time = logical.contains("Date") || logical.contains("Time");
-    let is_decimal = field.get_basic_info().converted_type() == ConvertedType::DECIMAL;
-    Ok((is_stored_as_number && !is_date_or_time) || is_decimal || logical.contains("Float16"))
+    check_shape(lists.len() as u64, width as u64)?;
+    let values = lists.values().as_primitive::<Float64Type>();
+    let column = |k: usize| {
+        let places = lists.value_offsets()[..lists.len()].iter().map(|&start| start as usize + k);
+        let numbers = places.map(|at| if values.is_null(at) { f64::NAN } else { values.value(at) });
+        Column {
+            name: (k + 1).to_string(),
+            role: Role::Coordinate,
+            cells: Cells::numbers(numbers.collect()),
+        }
+    };
+    Ok((0..width).map(column).collect())
 }
 
-/// The columns that pandas says are its index.
-fn pandas_indexes(metadata: &[parquet::file::metadata::KeyValue]) -> Vec<String> {
-    let note = metadata
-        .iter()
-        .find(|entry| entry.key == "pandas")
-        .and_then(|entry| entry.value.as_deref());
-    let note: serde_json::Value =
-        note.and_then(|note| serde_json::from_str(note).ok()).unwrap_or_default();
-    note["index_columns"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|name| Some(name.as_str()?.to_owned()))
-        .collect()
+fn cells(array: &ArrayRef) -> Reading<Cells> {
+    let array = cast(array, decoded(array.data_type()))?;
+    let text = |array: &dyn Array, spell: &dyn Fn(usize) -> String| {
+        Cells::Text(
+            (0..array.len())
+                .map(|row| if array.is_null(row) { String::new() } else { spell(row) })
+                .collect(),
+        )
+    };
+    Ok(match array.data_type() {
+        kind if kind.is_integer() => {
+            let whole = cast(&array, &DataType::Decimal128(38, 0))?;
+            Cells::integers(
+                whole.as_primitive::<Decimal128Type>().iter().collect::<Vec<_>>().into_iter(),
+            )
+        }
+        kind if kind.is_numeric() => {
+            let numbers = cast(&array, &DataType::Float64)?;
+            Cells::numbers(
+                numbers
+                    .as_primitive::<Float64Type>()
+                    .iter()
+                    .map(|it| it.unwrap_or(f64::NAN))
+                    .collect(),
+            )
+        }
+        DataType::Boolean => {
+            text(&array, &|row| if array.as_boolean().value(row) { "True" } else { "False" }.into())
+        }
+        DataType::Duration(_) => {
+            let micros =
+                cast(&cast(&array, &DataType::Duration(TimeUnit::Microsecond))?, &DataType::Int64)?;
+            text(&array, &|row| {
+                format!("{} days", micros.as_primitive::<Int64Type>().value(row) as f64 / 8.64e10)
+            })
+        }
+        DataType::FixedSizeBinary(16) => text(&array, &|row| {
+            let hex: String = array
+                .as_fixed_size_binary()
+                .value(row)
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect();
+            [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &hex[group]).join("-")
+        }),
+        kind => {
+            // The values count from 1970 in UTC, whatever zone they are shown in.
+            let plain = if let DataType::Timestamp(unit, _) = kind {
+                DataType::Timestamp(*unit, None)
+            } else {
+                kind.clone()
+            };
+            let array = cast(&array, &plain)?;
+            let formatter = ArrayFormatter::try_new(&array, &FormatOptions::new())?;
+            text(&array, &|row| formatter.value(row).to_string())
+        }
+    })
 }

@@ -1,31 +1,38 @@
-//! What every file format is read into, before its columns are given their roles.
+//! What every format is read into, before its columns are given their roles.
 
-use std::path::Path;
+use std::borrow::Cow;
 
-use super::{MAX_VALUES, Selection, anndata, bad_file, extension, npy, parquet, text};
-use crate::{MAX_DIMENSION, Result};
+use super::complaint::{Reading, list};
+use super::spelling::{are_numbers, is_missing, number};
+use crate::cloud::Matrix;
+use crate::{MAX_COORDINATE, MAX_DIMENSION};
 
+/// The most numbers read from one file: 2 GB of them. In a sparse matrix, zeros do not count.
+pub const MAX_VALUES: usize = 1 << 28;
 /// The largest text file, and the most that any file may unpack to.
 pub(super) const MAX_BYTES: u64 = 4 << 30;
 
-/// A reader's complaint, to which the caller adds the file's name.
-pub(super) type Reading<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
-#[derive(Default)]
-pub(super) struct Table {
-    pub columns: Vec<Column>,
+/// Columns of numbers and of text, some of which may lie in one matrix.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub(super) columns: Vec<Column>,
+    /// It holds the first columns.
+    pub(super) matrix: Option<Matrix>,
     /// Whether the columns have names of their own, and not just their positions from 1.
-    pub named: bool,
+    pub(super) named: bool,
     /// In a text file, the line of each row.
-    pub lines: Vec<usize>,
+    pub(super) lines: Vec<usize>,
     /// The lines between rows that held only empty cells.
-    pub empty_rows: Vec<usize>,
+    pub(super) empty_rows: Vec<usize>,
     /// Columns that the file has too, and that nobody asked for.
-    pub unread: Vec<String>,
-    /// What the reader chose or passed over.
-    pub notes: Vec<String>,
+    pub(super) unread: Vec<String>,
+    /// The matrix's name, in a file that may have several.
+    pub(super) embedding: Option<String>,
+    /// The number of its snapshots, if it is an array of them.
+    pub(super) layers: Option<usize>,
 }
 
+#[derive(Clone, Debug)]
 pub(super) struct Column {
     pub name: String,
     pub role: Role,
@@ -33,7 +40,7 @@ pub(super) struct Column {
 }
 
 /// What the format itself says of a column.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Unknown,
     Coordinate,
@@ -41,66 +48,256 @@ pub(super) enum Role {
     Annotation,
 }
 
-pub(super) enum Cells {
-    /// NaN stands for a cell that holds no number, and `flaw` is the first of those, as it was spelled.
+/// The cells of one column.
+#[derive(Clone, Debug)]
+pub enum Cells {
+    /// Numbers.
     Numbers {
+        /// NaN stands for a cell that holds no number.
         values: Vec<f64>,
+        /// The row of the first such cell, and how it was spelled.
         flaw: Option<(usize, String)>,
     },
+    /// Text, which is empty where a value is missing.
     Text(Vec<String>),
+    /// They are this column of the table's matrix.
+    InMatrix(usize),
 }
 
 impl Cells {
+    /// Numbers, with NaN for a missing one.
     pub fn numbers(values: Vec<f64>) -> Self {
         Self::Numbers { values, flaw: None }
     }
 
-    pub fn len(&self) -> usize {
+    /// Whole numbers. If an `f64` would round one, they are kept as text.
+    pub fn integers(values: impl Iterator<Item = Option<i128>> + Clone) -> Self {
+        if values.clone().flatten().any(|value| value.unsigned_abs() > 1 << 53) {
+            return Self::Text(
+                values.map(|value| value.map_or(String::new(), |it| it.to_string())).collect(),
+            );
+        }
+        Self::numbers(values.map(|value| value.map_or(f64::NAN, |it| it as f64)).collect())
+    }
+
+    /// Cells of no stated type: numbers if they would be in a text table.
+    pub fn untyped(cells: Vec<String>) -> Self {
+        if !are_numbers(cells.iter().map(String::as_str)) || cells.iter().all(String::is_empty) {
+            return Self::Text(cells);
+        }
+        let values: Vec<f64> = cells.iter().map(|cell| number(cell).unwrap_or(f64::NAN)).collect();
+        let flaw =
+            values.iter().position(|value| value.is_nan()).map(|row| (row, cells[row].clone()));
+        Self::Numbers { values, flaw }
+    }
+
+    /// The cells at `rows`. A row that is absent is a missing value.
+    pub(super) fn pick(&self, rows: impl Iterator<Item = Option<usize>>) -> Self {
         match self {
-            Self::Numbers { values, .. } => values.len(),
-            Self::Text(cells) => cells.len(),
+            Self::Text(cells) => Self::Text(
+                rows.map(|row| row.and_then(|row| cells.get(row)).cloned().unwrap_or_default())
+                    .collect(),
+            ),
+            Self::Numbers { values, .. } => Self::numbers(
+                rows.map(|row| {
+                    row.and_then(|row| values.get(row)).map_or(f64::NAN, |value| *value)
+                })
+                .collect(),
+            ),
+            Self::InMatrix(_) => self.clone(),
+        }
+    }
+
+    pub(super) fn len(&self) -> Option<usize> {
+        match self {
+            Self::Numbers { values, .. } => Some(values.len()),
+            Self::Text(cells) => Some(cells.len()),
+            Self::InMatrix(_) => None,
         }
     }
 }
 
 impl Table {
-    /// Reads the format that the extension names. Any unknown extension means text.
-    pub fn read(path: &Path, selection: &Selection) -> Result<Self> {
-        let read = || match extension(path).as_str() {
-            "npy" => npy::read(path),
-            "npz" => npy::read_archive(path, selection.embedding.as_deref()),
-            "parquet" | "pq" => parquet::read(path, selection),
-            "h5ad" => anndata::read(path, selection),
-            _ => text::read(path, selection),
+    /// A table of nothing but coordinates, which go by their positions unless they have `names`.
+    pub fn of_matrix(matrix: Matrix, names: Option<Vec<String>>) -> Reading<Self> {
+        let width = matrix.shape().1;
+        check_shape(0, width as u64)?;
+        let names = names.filter(|names| names.len() == width);
+        let named = names.is_some();
+        let names = names.unwrap_or_else(|| (1..=width).map(|k| k.to_string()).collect());
+        let column = |(k, name)| Column { name, role: Role::Coordinate, cells: Cells::InMatrix(k) };
+        let columns = names.into_iter().enumerate().map(column).collect();
+        Ok(Self { columns, matrix: Some(matrix), named, ..Self::default() })
+    }
+
+    /// An array of the shape (points), (points, d) or (times, points, d), in C's order.
+    pub fn of_array(shape: &[usize], values: Vec<f64>) -> Reading<Self> {
+        let (layers, rows, width) = match *shape {
+            [rows] => (None, rows, 1),
+            [rows, width] => (None, rows, width),
+            [layers, rows, width] => (Some(layers), rows, width),
+            _ => return Err(format!("points need the shape (count, dimension) or (times, count, dimension), not {shape:?}").into()),
         };
-        // The decoders of the binary formats panic on some damaged files.
-        let table = std::panic::catch_unwind(read)
-            .unwrap_or_else(|_| Err("it is damaged, and cannot be decoded".into()));
-        let table = table.map_err(|reason| bad_file(path, reason))?;
-        if table.rows() == 0 {
-            return Err(bad_file(path, "it holds no points"));
+        let mut table = Self { layers, ..Self::of_matrix(Matrix::Dense { width, values }, None)? };
+        if layers.is_some() {
+            let times = (0..table.rows()).map(|row| (row / rows) as f64).collect();
+            table.annotate("time", Cells::numbers(times))?;
         }
         Ok(table)
     }
 
-    /// A table of nothing but coordinates, named by their positions.
-    pub fn of_coordinates(columns: Vec<Vec<f64>>) -> Self {
-        let column = |(k, values): (usize, Vec<f64>)| Column {
-            name: (k + 1).to_string(),
-            role: Role::Coordinate,
-            cells: Cells::numbers(values),
-        };
-        Self { columns: columns.into_iter().enumerate().map(column).collect(), ..Self::default() }
+    /// A data frame, by the names and the cells of its index and of its columns.
+    pub fn of_frame(
+        index: Option<(String, Cells)>,
+        columns: Vec<(String, Cells)>,
+    ) -> Reading<Self> {
+        let mut table = Self { named: true, ..Self::default() };
+        index.into_iter().try_for_each(|(name, cells)| table.push(Role::Index, name, cells))?;
+        columns
+            .into_iter()
+            .try_for_each(|(name, cells)| table.push(Role::of_name(&name), name, cells))?;
+        Ok(table)
     }
 
-    pub fn rows(&self) -> usize {
-        self.columns.first().map_or(0, |column| column.cells.len())
+    /// Adds a column that is never a coordinate unless it is asked for.
+    pub(super) fn annotate(&mut self, name: &str, cells: Cells) -> Reading<()> {
+        self.push(Role::Annotation, name.into(), cells)
+    }
+
+    pub(super) fn push(&mut self, role: Role, name: String, cells: Cells) -> Reading<()> {
+        match cells.len() {
+            Some(count) if self.columns.is_empty() || count == self.rows() => {
+                self.columns.push(Column { name, role, cells });
+                Ok(())
+            }
+            count => {
+                Err(format!("{name} has {} values for {} points", count.unwrap_or(0), self.rows())
+                    .into())
+            }
+        }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        let of_matrix = self.matrix.as_ref().map(|matrix| matrix.shape().0);
+        of_matrix.or_else(|| self.columns.first()?.cells.len()).unwrap_or(0)
     }
 
     /// Names a cell as a spreadsheet or an editor would number it.
-    pub fn locate(&self, row: usize, column: &Column) -> String {
-        format!("row {}, column {}", self.lines.get(row).unwrap_or(&(row + 1)), column.name)
+    pub(super) fn locate(&self, row: usize, column: &str) -> String {
+        format!("row {}, column {column}", self.lines.get(row).unwrap_or(&(row + 1)))
     }
+
+    /// The place of the column of this name, or else of the only one that has it in another case.
+    pub(super) fn find(&self, name: &str) -> Reading<usize> {
+        let places = |is_match: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            (0..self.columns.len()).filter(|&k| is_match(&self.columns[k].name)).collect()
+        };
+        let (mut found, lower) = (places(&|own| own == name), name.to_lowercase());
+        if found.is_empty() {
+            found = places(&|own| own.to_lowercase() == lower);
+        }
+        match found[..] {
+            [place] => Ok(place),
+            [] => Err(format!("it has no column {name}; it has {}", self.listing()).into()),
+            _ => Err(format!("it has several columns named {name}").into()),
+        }
+    }
+
+    /// The columns, for a message; but not a matrix's, which would hide the others.
+    pub(super) fn listing(&self) -> String {
+        let is_listed = |column: &&Column| {
+            !column.name.is_empty() && (self.unread.is_empty() || column.role != Role::Coordinate)
+        };
+        let read = self.columns.iter().filter(is_listed).map(|column| &column.name);
+        list(&read.chain(&self.unread).collect::<Vec<_>>())
+    }
+
+    /// A column's cells as numbers, with NaN for those that hold none.
+    pub(super) fn values(&self, column: usize) -> Cow<'_, [f64]> {
+        let parse = |cell: &String| match cell.trim() {
+            "True" => 1.0,
+            "False" => 0.0,
+            cell => number(cell).unwrap_or(f64::NAN),
+        };
+        match (&self.columns[column].cells, &self.matrix) {
+            (Cells::Numbers { values, .. }, _) => values.into(),
+            (Cells::Text(cells), _) => cells.iter().map(parse).collect(),
+            (Cells::InMatrix(k), matrix) => {
+                matrix.as_ref().map_or(Vec::new(), |it| it.column(*k)).into()
+            }
+        }
+    }
+
+    /// A column's cells as text, which is empty where a number is missing.
+    pub(super) fn text(&self, column: usize) -> Cow<'_, [String]> {
+        let spell = |value: &f64| if value.is_nan() { String::new() } else { value.to_string() };
+        match &self.columns[column].cells {
+            Cells::Text(cells) => cells.into(),
+            _ => self.values(column).iter().map(spell).collect(),
+        }
+    }
+
+    /// A column's cells as finite numbers.
+    pub(super) fn numbers(&self, column: usize) -> Reading<Cow<'_, [f64]>> {
+        let (values, Column { name, cells, .. }) = (self.values(column), &self.columns[column]);
+        let Some(row) = values.iter().position(|&value| is_unusable(value)) else {
+            return Ok(values);
+        };
+        let spelling = match cells {
+            Cells::Numbers { flaw: Some((at, spelling)), .. } if *at == row => Some(spelling),
+            Cells::Text(cells) => Some(&cells[row]),
+            _ => None,
+        };
+        let fault = match spelling {
+            Some(cell) if is_missing(cell) => "the value is missing".to_owned(),
+            Some(cell) => {
+                format!("{:?} is not a number", cell.chars().take(40).collect::<String>())
+            }
+            None => out_of_range(values[row]),
+        };
+        Err(format!("{}: {fault}", self.locate(row, name)).into())
+    }
+
+    /// Whether a column is held as numbers.
+    pub(super) fn is_numeric(&self, column: usize) -> bool {
+        !matches!(self.columns[column].cells, Cells::Text(_))
+    }
+
+    /// The given columns, which must be distinct and hold finite numbers.
+    pub(super) fn into_matrix(mut self, columns: &[usize]) -> Reading<Matrix> {
+        let place = |&column: &usize| match self.columns[column].cells {
+            Cells::InMatrix(k) => Some(k),
+            _ => None,
+        };
+        if let Some(places) = columns.iter().map(place).collect::<Option<Vec<usize>>>()
+            && let Some(matrix) = self.matrix.take()
+        {
+            let matrix = matrix.select_columns(&places);
+            return match matrix.find(is_unusable) {
+                Some((row, k, value)) => Err(format!(
+                    "{}: {}",
+                    self.locate(row, &self.columns[columns[k]].name),
+                    out_of_range(value)
+                )
+                .into()),
+                None => Ok(matrix),
+            };
+        }
+        let (rows, width) = check_shape(self.rows() as u64, columns.len() as u64)?;
+        let numbers =
+            columns.iter().map(|&column| self.numbers(column)).collect::<Reading<Vec<_>>>()?;
+        let mut values = Vec::with_capacity(rows * width);
+        (0..rows).for_each(|row| values.extend(numbers.iter().map(|column| column[row])));
+        Ok(Matrix::Dense { width, values })
+    }
+}
+
+fn is_unusable(value: f64) -> bool {
+    value.is_nan() || value.abs() > MAX_COORDINATE
+}
+
+fn out_of_range(value: f64) -> String {
+    format!("{value:?} is not a finite number within ±{MAX_COORDINATE:e}")
 }
 
 /// Refuses a declared shape before any memory is set aside for it.
@@ -113,6 +310,14 @@ pub(super) fn check_shape(rows: u64, columns: u64) -> Reading<(usize, usize)> {
     }
     Ok((rows as usize, columns as usize))
 }
+
+/// Refuses the declared shape of a sparse matrix.
+pub(super) fn check_sparse_shape(shape: &[usize]) -> Reading<(usize, usize)> {
+    let &[rows, width] = shape else { return Err(DAMAGED_SPARSE.into()) };
+    Ok((check_shape(rows as u64, 1)?.0, check_shape(0, width as u64)?.1))
+}
+
+pub(super) const DAMAGED_SPARSE: &str = "its sparse matrix is damaged";
 
 /// The most that `packed` bytes may unpack to. Real data stays far below it.
 pub(super) fn unpacked_limit(packed: u64) -> u64 {

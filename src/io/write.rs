@@ -5,8 +5,12 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::text::cells::escape_formula;
-use super::{OutputFile, bad_file, extension, npy};
+use super::atomic::OutputFile;
+use super::complaint::bad_file;
+use super::npy;
+use super::source::extensions;
+use super::spelling::escape_formula;
+use crate::cloud::default_names;
 use crate::{Error, Points, Result};
 
 /// The numbers that one task formats.
@@ -16,7 +20,7 @@ const CHUNKS_AT_ONCE: usize = 64;
 
 /// The format of an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+enum Format {
     /// Text, with this separator.
     Text(u8),
     /// A NumPy array of `f64`.
@@ -25,13 +29,38 @@ pub enum Format {
 
 impl Format {
     /// The format that a path's extension names. Without a path or an extension it is CSV.
-    pub fn of(path: Option<&Path>) -> Result<Self> {
+    fn of(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Ok(Self::Text(b',')) };
-        match extension(path).as_str() {
+        match extensions(path)[1].as_str() {
             "csv" | "" => Ok(Self::Text(b',')),
             "tsv" | "txt" => Ok(Self::Text(b'\t')),
             "npy" => Ok(Self::Npy),
             _ => Err(bad_file(path, "results are written as .csv, .tsv, .txt or .npy")),
+        }
+    }
+}
+
+/// Rows of numbers, with the text that tells what each row and each column is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labelled {
+    /// The names of the columns of text, such as `id`.
+    pub key_names: Vec<&'static str>,
+    /// Those columns.
+    pub keys: Vec<Vec<String>>,
+    /// The names of the columns of numbers.
+    pub columns: Vec<String>,
+    /// The numbers.
+    pub values: Points,
+}
+
+impl From<Points> for Labelled {
+    /// Points under the names x1, x2 and so on.
+    fn from(values: Points) -> Self {
+        Self {
+            key_names: Vec::new(),
+            keys: Vec::new(),
+            columns: default_names(values.dim()),
+            values,
         }
     }
 }
@@ -58,7 +87,7 @@ impl TableWriter {
     }
 
     /// Writes the header: the names of the labels and of the numbers, or the array's shape.
-    pub fn begin(
+    pub(crate) fn begin(
         &mut self,
         labels: &[&str],
         numbers: &[String],
@@ -89,7 +118,7 @@ impl TableWriter {
 
     /// Writes the next items. `labels` gives the cells that open the line of an item and a layer,
     /// the item counted from the start of the table.
-    pub fn write(
+    pub(crate) fn write(
         &mut self,
         layers: &[Points],
         labels: impl Fn(usize, usize) -> Vec<String> + Sync,
@@ -134,28 +163,16 @@ impl TableWriter {
         })
     }
 
-    /// Writes a whole table of one layer, given row after row, with an `id` column if there are IDs.
-    pub fn finish_with(
-        mut self,
-        names: &[String],
-        values: &[f64],
-        ids: Option<&[String]>,
-    ) -> Result<()> {
-        self.begin(
-            if ids.is_some() { &["id"] } else { &[] },
-            names,
-            1,
-            values.len() / names.len(),
-        )?;
-        for batch in values.chunks((CHUNK * CHUNKS_AT_ONCE).next_multiple_of(names.len())) {
-            let layer = Points::computed(names.len(), batch.to_vec());
-            self.write(&[layer], |item, _| ids.iter().map(|ids| ids[item].clone()).collect())?;
-        }
+    /// Writes a whole table, and puts the file in place.
+    pub fn finish(mut self, table: &Labelled) -> Result<()> {
+        self.begin(&table.key_names, &table.columns, 1, table.values.len())?;
+        let keys = |row: usize, _| table.keys.iter().map(|keys| keys[row].clone()).collect();
+        self.write(std::slice::from_ref(&table.values), keys)?;
         self.commit()
     }
 
     /// Puts the finished file in place.
-    pub fn commit(self) -> Result<()> {
+    pub(crate) fn commit(self) -> Result<()> {
         self.file.map_or(Ok(()), OutputFile::commit)
     }
 

@@ -14,7 +14,19 @@ static GPU_HAS_FAILED: AtomicBool = AtomicBool::new(false);
 pub(super) const ADVICE: &str = ". The device cpu needs no GPU";
 
 /// The processor that does the kernel sums.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Device {
     /// An NVIDIA GPU where there is one, it passes a self-check, and the job is large enough
     #[default]

@@ -162,7 +162,8 @@ impl Kernel {
         self.pass(log_weights, variance, Request::Sums).run().0
     }
 
-    /// [`Kernel::log_sums`] pair by pair on the CPU, even where another back end is faster.
+    /// [`Kernel::log_sums`] pair by pair on the CPU, even where another back end is faster: for the benchmark.
+    #[doc(hidden)]
     pub fn direct_log_sums(&self, log_weights: &[f64], variance: f64) -> Vec<f64> {
         let pass = self.pass(log_weights, variance, Request::Sums);
         let mut log_sums = vec![f64::NAN; self.queries.len()];

@@ -18,7 +18,19 @@ pub const MAX_EXACT_PAIRS: usize = 100_000_000;
 pub const MAX_ENERGY_POINTS: usize = 200_000;
 
 /// A distance between two clouds, which may differ in size and have weights.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Metric {
     /// The mean of W1 along 100 random directions; for clouds of any size
     #[default]

@@ -44,7 +44,7 @@ impl Picture {
             (0, count) => evenly(span.0, span.1, if count == 2 { 5 } else { 10 }),
             (count, _) => check_count("time", count, MAX_TIMES).map(|_| self.times.clone())?,
         };
-        let names = self.names.clone().unwrap_or_else(|| crate::io::default_names(course.dim()));
+        let names = self.names.clone().unwrap_or_else(|| crate::cloud::default_names(course.dim()));
         if names.len() != course.dim()
             || self
                 .columns
@@ -88,7 +88,10 @@ impl Picture {
             return Ok(on_the_line(&clouds, &paths, &names[0]));
         }
         let mut seen = projection.apply(&pooled);
-        clouds.iter().for_each(|(_, points)| seen.extend(points));
+        // Paths that crowd on a few points must not push the snapshots out of the view.
+        let stride = (clouds.len() * count).div_ceil(seen.len());
+        let some: Vec<usize> = (0..count).step_by(stride).collect();
+        clouds.iter().for_each(|(_, points)| seen.extend(&points.select(&some)));
         let scene = Scene {
             snapshots: knots
                 .iter()

@@ -9,18 +9,16 @@ mod sinkhorn;
 pub use hermite::{Envelope, HermiteClass, HermiteLimits, HermitePotential};
 pub use linear::{LinearClass, Values};
 pub use log_hermite::{LogHermiteClass, LogHermitePotential};
-pub use mlp::{MlpPotential, Network, Tape};
+pub(crate) use mlp::Tape;
+pub use mlp::{MlpPotential, Network};
 pub use sinkhorn::SinkhornPotential;
 
-use std::fmt;
-
-use clap::ValueEnum;
-
 /// A class of potential.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+#[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Class {
     /// The first of hermite and log-hermite that gives sinkhorn's answers, or else sinkhorn; in a course, sinkhorn
     #[default]
@@ -33,12 +31,6 @@ pub enum Class {
     Mlp,
     /// The exact fixed point on the samples. Any dimension
     Sinkhorn,
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
-    }
 }
 
 /// A fitted potential g.

@@ -52,7 +52,8 @@ fn a_course_keeps_its_times_in_order_and_its_ids() {
     sandbox.run("plot m --smooth -o p.svg");
     assert!(String::from_utf8(sandbox.read("p.svg")).unwrap().contains("t = 6.25"));
 
-    sandbox.fails("sample m --from six.csv", 2, &["--from-time"]);
+    sandbox.run("sample m --time 6 -o six.npy");
+    sandbox.fails("sample m --from six.npy", 2, &["--from-time"]);
     sandbox.fails("sample m --from six.csv --from-time 6 --time 3", 2, &["--from-time", "reverse"]);
     sandbox.fails("sample m --time 1", 2, &["--time", "2.0 and 10.0"]);
     sandbox.fails("sample m --smooth --method euler", 2, &["--smooth"]);

@@ -128,3 +128,57 @@ fn a_model_remembers_its_embedding() {
         sandbox.run("sample m --from @/formats/csr.h5ad --at-time 2 --from-time 2 --time 2");
     assert_eq!(column(&starts, 3), [1.25, -3.5]);
 }
+
+#[test]
+fn the_files_of_other_programs_give_the_same_points() {
+    let sandbox = Sandbox::new();
+    let points = |name: &str, options: &str| {
+        let mut points = sandbox.points_in(
+            &format!("@/cases/formats/{name}"),
+            &format!("--time-column none {options}"),
+        );
+        // A partitioned table is in the order of its parts.
+        points.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        points
+    };
+    let expected = points("ref.npy", "");
+    for name in "c_brotli.parquet c_lz4.parquet df.parquet.gzip dir.parquet emb.parquet spare_interval.parquet \
+        spare_list.parquet spare_null.parquet ts_ns.parquet multi.csv.bgz latest.h5ad layers.h5ad n14_compat.h5ad \
+        old07.h5ad slash.h5ad t_f2.h5ad zstd.h5ad".split(' ')
+    {
+        assert_eq!(points(name, ""), expected, "{name}");
+    }
+    assert_eq!(points("sparse.npz", "").len(), 60);
+    assert_eq!(
+        points("layers.h5ad", "--embedding counts"),
+        points("layers.h5ad", "--embedding layers/counts")
+    );
+    assert_eq!(points("layers.h5ad", "--embedding raw").len(), 60);
+    sandbox.fails(
+        "fit @/cases/formats/crc_bad.parquet @/cases/formats/ref.npy -o m",
+        2,
+        &["damaged"],
+    );
+}
+
+#[test]
+fn every_layout_of_anndata_gives_days_and_labels_and_not_their_codes() {
+    let sandbox = Sandbox::new();
+    for name in ["old07", "latest", "n14_compat", "slash", "zstd"] {
+        assert_eq!(
+            sandbox.times(&format!("@/cases/formats/{name}.h5ad --label-column cell_type")),
+            [0.0, 2.0, 10.0]
+        );
+        assert!(
+            sandbox.run("transitions m").starts_with("direction,time,fate_time,label,B,NK,T\n"),
+            "{name}"
+        );
+    }
+    sandbox.run("fit @/cases/formats/slash.h5ad --label-column CD4/CD8 -o m");
+    for name in ["in", "f16"] {
+        sandbox.run(&format!("fit @/cases/anndata-small/{name}.h5ad --label-column flag -o m"));
+        assert!(
+            sandbox.run("transitions m").starts_with("direction,time,fate_time,label,False,True\n")
+        );
+    }
+}

@@ -3,8 +3,11 @@
 mod commands;
 mod courses;
 mod formats;
+mod matching;
+mod pca;
 mod refusals;
 #[cfg(target_os = "linux")]
 mod resources;
 mod support;
 mod tables;
+mod times;

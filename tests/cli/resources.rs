@@ -27,25 +27,12 @@ fn assert_outcome(output: &Output, code: i32, word: &str) {
     );
 }
 
-fn npy(shape: &str, values: &[f64]) -> Vec<u8> {
-    let header = format!(
-        "{:<117}\n",
-        format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({shape}), }}")
-    );
-    [
-        b"\x93NUMPY\x01\x00\x76\x00",
-        header.as_bytes(),
-        &values.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<u8>>(),
-    ]
-    .concat()
-}
-
 #[test]
 fn sizes_past_the_limits_are_refused_within_little_memory_and_time() {
     let sandbox = Sandbox::fitted();
-    sandbox.write("tall.npy", npy("1000000000000, 2", &[]));
-    sandbox.write("wide.npy", npy("1, 200000", &[]));
-    sandbox.write("short.npy", npy("100000000, 2", &[0.5; 4]));
+    sandbox.write("tall.npy", npy_file("1000000000000, 2", &[]));
+    sandbox.write("wide.npy", npy_file("1, 200000", &[]));
+    sandbox.write("short.npy", npy_file("100000000, 2", &[0.5; 4]));
     sandbox.write("header.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{");
     sandbox.write("wide.csv", "0.5,".repeat(200_000));
     let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
@@ -53,7 +40,7 @@ fn sizes_past_the_limits_are_refused_within_little_memory_and_time() {
     sandbox.write("bomb.csv.gz", member.finish().unwrap().repeat(200));
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     archive.start_file("a.npy", zip::write::SimpleFileOptions::default()).unwrap();
-    archive.write_all(&npy("10000000, 2", &vec![0.0; 20_000_000])).unwrap();
+    archive.write_all(&npy_file("10000000, 2", &vec![0.0; 20_000_000])).unwrap();
     sandbox.write("bomb.npz", archive.finish().unwrap().into_inner());
     let cases = [
         ("fit tall.npy a.csv", "limit"),
@@ -90,7 +77,10 @@ fn twenty_thousand_points_in_thirty_dimensions_pass_through_in_256_mb() {
     for (name, seed) in [("a.npy", 1), ("b.npy", 2)] {
         sandbox.write(
             name,
-            npy("20000, 30", hermite_bridge::synthetic::normal(20_000, 30, seed).unwrap().values()),
+            npy_file(
+                "20000, 30",
+                hermite_bridge::synthetic::normal(20_000, 30, seed).unwrap().values(),
+            ),
         );
     }
     let script =
@@ -158,7 +148,7 @@ fn a_long_thin_problem_takes_no_large_table() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "a.npy",
-        npy("60000, 1", &(0..60_000).map(|k| f64::from(k) / 6e4).collect::<Vec<f64>>()),
+        npy_file("60000, 1", &(0..60_000).map(|k| f64::from(k) / 6e4).collect::<Vec<f64>>()),
     );
     assert_outcome(
         &shell(
@@ -211,7 +201,7 @@ fn memory_is_of_the_order_of_the_input_and_the_output() {
     let sandbox = Sandbox::new();
     let normal =
         |count, dim| hermite_bridge::synthetic::normal(count, dim, 1).unwrap().into_values();
-    sandbox.write("wide.npy", npy("20, 20000", &normal(20, 20_000)));
+    sandbox.write("wide.npy", npy_file("20, 20000", &normal(20, 20_000)));
     let rows = |count: usize, row: &dyn Fn(usize, f64) -> String| {
         (0..).zip(normal(count, 1)).map(|(k, x)| row(k, x)).collect::<String>()
     };
@@ -236,7 +226,7 @@ fn memory_is_of_the_order_of_the_input_and_the_output() {
 #[test]
 fn memory_that_runs_out_is_named_and_leaves_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.npy", npy("2000000, 2", &vec![0.5; 4_000_000]));
+    sandbox.write("a.npy", npy_file("2000000, 2", &vec![0.5; 4_000_000]));
     let output = shell(&sandbox, "ulimit -d 100000; $H fit a.npy a.npy --epsilon 1 -o m");
     assert_outcome(&output, 1, " MB or more");
     assert_eq!(sandbox.files().len(), 1);

@@ -22,6 +22,23 @@ impl Sandbox {
         sandbox
     }
 
+    /// With a copy of the files in one folder of fixtures/cases.
+    pub fn of_case(name: &str) -> Self {
+        let (sandbox, folder) =
+            (Self::new(), format!("{}/tests/fixtures/cases/{name}", env!("CARGO_MANIFEST_DIR")));
+        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            sandbox
+                .write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
+        }
+        sandbox
+    }
+
+    /// The times of the course that `hbridge fit` makes of these arguments, and saves as m.
+    #[track_caller]
+    pub fn times(&self, arguments: &str) -> Vec<f64> {
+        serde_json::from_value(self.json(&format!("fit {arguments} -o m"))["times"].take()).unwrap()
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }
@@ -109,4 +126,14 @@ pub fn cells(table: &str) -> Vec<Vec<String>> {
 
 pub fn column(table: &str, index: usize) -> Vec<f64> {
     cells(table).iter().map(|row| row[index].parse().unwrap()).collect()
+}
+
+/// An .npy file of `f64`.
+pub fn npy_file(shape: &str, values: &[f64]) -> Vec<u8> {
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({shape}), }}")
+    );
+    let bytes: Vec<u8> = values.iter().flat_map(|x| x.to_le_bytes()).collect();
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), &bytes].concat()
 }

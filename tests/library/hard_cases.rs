@@ -230,10 +230,12 @@ fn swapping_the_clouds_transposes_the_plan_and_reversing_agrees() {
         let transposed: Vec<f64> = (0..42).map(|k| plan[k % 6 * 7 + k / 6]).collect();
         assert_close(&coupling(&swapped), &transposed, 1e-6);
         assert_close(&coupling(&forward.reversed().unwrap()), &transposed, 1e-6);
-        let reversed =
-            forward.sample(&Sampling { reverse: true, ..Sampling::at(&[0.25]) }).unwrap();
-        assert_eq!(reversed, swapped.sample(&Sampling::at(&[0.75])).unwrap());
     }
+    // Another degree would have other noise.
+    let [forward, swapped] =
+        [problem.clone(), problem.swapped()].map(|it| fit_to(&it, Class::Sinkhorn, 1e-7));
+    let reversed = forward.sample(&Sampling { reverse: true, ..Sampling::at(&[0.25]) }).unwrap();
+    assert_eq!(reversed, swapped.sample(&Sampling::at(&[0.75])).unwrap());
 }
 
 #[test]

@@ -1,8 +1,6 @@
-//! The network, and Algorithm 1.
+//! Algorithm 1.
 
-use hermite_bridge::operator::Operator;
-use hermite_bridge::potential::{Network, Tape};
-use hermite_bridge::{Class, FitOptions, Loss, Problem, Training, synthetic};
+use hermite_bridge::{Class, FitOptions, Problem, Training};
 
 use crate::support::*;
 
@@ -12,49 +10,6 @@ fn train(problem: &Problem, training: Training) -> f64 {
         .unwrap();
     assert_close(&[report.marginal_error], &[marginal_error(&bridge)], 1e-4);
     report.marginal_error
-}
-
-#[test]
-fn the_gradient_of_the_loss_in_the_parameters_matches_finite_differences() {
-    let problem = swiss_roll_problem(301, 0.5);
-    let (operator, points) = (Operator::new(&problem, 0.0), problem.target().points().values());
-    for (width, depth) in [(1, 1), (5, 3), (37, 2)] {
-        let network = Network { dim: 2, width, depth };
-        let parameters: Vec<f64> = synthetic::normal(network.size(), 1, 1)
-            .unwrap()
-            .values()
-            .iter()
-            .map(|z| z / 3.0)
-            .collect();
-        let (mut tape, mut gradient) = (Tape::default(), vec![0.0; network.size()]);
-        let image = operator.apply(network.forward(&parameters, points, &mut tape).to_vec());
-        network.backward(
-            &parameters,
-            points,
-            &mut tape,
-            &Loss::Log.gradient(&operator, &image),
-            &mut gradient,
-        );
-        for k in (0..network.size()).step_by(1 + network.size() / 200) {
-            let [up, down] = [1e-5, -1e-5].map(|step| {
-                let mut moved = parameters.clone();
-                moved[k] += step;
-                Loss::Log.risk(
-                    &operator,
-                    &operator.apply(network.forward(&moved, points, &mut tape).to_vec()),
-                )
-            });
-            assert_close(&[gradient[k]], &[(up - down) / 2e-5], 1e-7);
-        }
-    }
-}
-
-#[test]
-fn a_unit_is_silu() {
-    let outputs = Network { dim: 1, width: 1, depth: 1 }
-        .forward(&[2.0, 1.0, 3.0, 0.5], &[-400.0, 0.5, 400.0], &mut Tape::default())
-        .to_vec();
-    assert_close(&outputs, &[0.5, 6.0 / (1.0 + (-2f64).exp()) + 0.5, 2403.5], 1e-12);
 }
 
 #[test]

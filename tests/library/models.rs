@@ -139,7 +139,7 @@ fn fuzzed_models_never_panic() {
             reverse: rng.random(),
             ..Sampling::at(&[0.5])
         });
-        let _ = model.transition_table(0.0, 1.0, rng.random(), true);
+        let _ = hermite_bridge::workflow::transitions(&model, &[], rng.random(), true);
         opened += 1;
     }
     assert!(opened > 100);

@@ -237,3 +237,19 @@ fn eulers_paths_have_the_brownian_variance_about_their_end() {
         assert_relative(&[variance], &[time * (1.0 - time)], 0.04);
     }
 }
+
+#[test]
+fn starts_are_no_noisier_than_independent_draws_when_the_count_divides_the_points() {
+    let noise = synthetic::normal(1024, 100, 1).unwrap();
+    let values = noise.values().iter().enumerate().map(|(k, z)| z + (k / 100 % 2) as f64);
+    let source = Points::new(100, values.collect()).unwrap();
+    let problem = Problem::with_epsilon(source.clone(), source.select(&[0]), 100.0).unwrap();
+    let bridge = fit(&problem, Class::Sinkhorn);
+    let excess = |seed| {
+        let paths =
+            bridge.sample(&Sampling { count: Some(64), seed, ..Sampling::default() }).unwrap();
+        paths.starts.iter().filter(|&row| row % 2 == 1).count() as f64 - 32.0
+    };
+    // Independent draws have a variance of 16.
+    assert!((0..200).map(|seed| excess(seed).powi(2)).sum::<f64>() / 200.0 < 16.0);
+}

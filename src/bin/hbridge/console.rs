@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hermite_bridge::{Error, FitOptions, Progress, Result};
+use hermite_bridge::{Advice, Error, FitOptions, Progress, Result, Value};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Writes to standard output.
@@ -16,6 +16,27 @@ pub fn tell(kind: &str, message: &str) {
     let _ = writeln!(io::stderr(), "{kind}: {message}");
 }
 
+pub fn note(advice: Advice) {
+    tell("note", &advice.spelled(option));
+}
+
+/// A setting and its value, as they are typed in a shell.
+pub fn option(name: &str, value: &Value) -> String {
+    let value = match value {
+        Value::Open => return format!("--{name}"),
+        Value::One(word) => word.clone(),
+        Value::List(words) => words.join(","),
+        Value::Labels(labels) => {
+            labels.iter().map(|label| format!("{label}=T")).collect::<Vec<_>>().join(",")
+        }
+        Value::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
+    };
+    match value.chars().all(|c| c.is_alphanumeric() || "_-.,=/:+".contains(c)) {
+        true => format!("--{name} {value}"),
+        false => format!("--{name} '{}'", value.replace('\'', "'\\''")),
+    }
+}
+
 /// Shown only on a terminal, and cleared when dropped.
 fn bar(length: usize, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants");
@@ -27,12 +48,13 @@ pub fn counting_bar(length: usize, unit: &'static str) -> ProgressBar {
 }
 
 /// A bar that fills as the marginal error falls by decades, or as a network's steps pass.
-pub fn fitting_bar(options: &FitOptions) -> impl Fn(&str, Progress) + use<> {
+pub fn fitting_bar(options: &FitOptions) -> impl Fn(Option<[f64; 2]>, Progress) + use<> {
     const LENGTH: usize = 100;
     let (tolerance, steps) =
         (options.tolerance.unwrap_or(0.001), options.training.map(|training| training.steps));
     let bar = bar(LENGTH, "{bar:30} {elapsed} {wide_msg}");
-    move |title, progress| {
+    move |interval, progress| {
+        let title = interval.map_or(String::new(), |[from, to]| format!("time {from} to {to}: "));
         let by_error = (progress.marginal_error / 2.0).log(tolerance / 2.0).min(1.0);
         bar.set_message(format!("{title}{progress}"));
         bar.set_position(

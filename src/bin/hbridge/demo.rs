@@ -1,16 +1,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::io::TableWriter;
-use hermite_bridge::plot::Picture;
-use hermite_bridge::{Class, Error, FitOptions, Problem, Result, Sampling, synthetic};
+use hermite_bridge::io::{Model, OutputFile, TableWriter};
+use hermite_bridge::workflow::{self, Drawing, Input};
+use hermite_bridge::{Class, Error, FitOptions, Problem, Result, synthetic};
 
 use crate::options::Hardware;
-use crate::{console, fit, info, plot, sample};
+use crate::{console, info, plot};
 
 const POINTS: usize = 2000;
 const EPSILON: f64 = 0.25;
-const TIMES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
+const TIMES: [&str; 5] = ["0", "0.25", "0.5", "0.75", "1"];
 
 /// Bridge a Swiss roll to an S-curve with the paper's Hermite class
 #[derive(Args)]
@@ -40,10 +40,10 @@ impl Demo {
         let source = synthetic::swiss_roll(POINTS, self.seed)?;
         let target = synthetic::s_curve(POINTS, self.seed.wrapping_add(1))?;
         let problem = Problem::with_epsilon(source.clone(), target.clone(), EPSILON)?;
-        let model = fit::fit(
-            &problem,
-            &FitOptions { device: self.hardware.device, ..FitOptions::with(Class::Hermite) },
-        )?;
+        let options =
+            FitOptions { device: self.hardware.device, ..FitOptions::with(Class::Hermite) };
+        let (bridge, report) = problem.fit(&options)?;
+        let model = Model::new(bridge, report);
 
         // The names are the demo's own, so that `-o .` replaces nobody's data.
         let names = [
@@ -55,29 +55,20 @@ impl Demo {
         ];
         let [source_file, target_file, samples_file, model_file, picture_file] =
             names.map(|name| self.output.join(name));
-        let columns = model.column_names();
-        TableWriter::create(Some(&source_file), &[])?.finish_with(
-            &columns,
-            source.values(),
-            None,
-        )?;
-        TableWriter::create(Some(&target_file), &[])?.finish_with(
-            &columns,
-            target.values(),
-            None,
-        )?;
-        let sampler =
-            model.course.sampler(&Sampling { seed: self.seed, ..Sampling::at(&TIMES) })?;
-        sample::write_paths(
-            TableWriter::create(Some(&samples_file), &[])?,
-            &sampler,
-            &columns,
-            &model.annotations,
-        )?;
+        TableWriter::create(Some(&source_file), &[])?.finish(&source.into())?;
+        TableWriter::create(Some(&target_file), &[])?.finish(&target.into())?;
+        let drawing = Drawing {
+            times: TIMES.map(String::from).into(),
+            seed: self.seed,
+            ..Drawing::default()
+        };
+        let samples = drawing.prepare(&model, &Input::default(), &console::note)?;
+        samples.write(TableWriter::create(Some(&samples_file), &[])?, &|_| {})?;
         model.save(&model_file)?;
-        plot::save(Picture { seed: self.seed, ..Picture::default() }, &model, &picture_file, &[])?;
+        let picture = workflow::plot(&model, &[], &[], false, self.seed)?;
+        plot::save(OutputFile::create(&picture_file, &[])?, &picture)?;
 
-        info::print_report(&model, &[("demo", "Swiss roll to S-curve".into())], self.json)?;
+        info::print_report(&model, &[("demo".into(), "Swiss roll to S-curve".into())], self.json)?;
         console::tell("wrote", &format!("{} in {}", names.join(", "), self.output.display()));
         Ok(())
     }

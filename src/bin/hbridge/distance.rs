@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::Result;
 use hermite_bridge::metrics::Metric;
+use hermite_bridge::{Result, workflow};
 
 use crate::console;
-use crate::options::{Hardware, Reader};
+use crate::options::{Hardware, Reader, SideWeights, choice};
 
 /// Print the distance between two clouds
 #[derive(Args)]
@@ -18,14 +18,10 @@ pub struct Distance {
     #[arg(value_name = "B")]
     second: PathBuf,
     /// The distance
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choice::<Metric>(), default_value_t)]
     metric: Metric,
-    /// The weights of A: a column's name, or a file of one number per point
-    #[arg(long, value_name = "W", conflicts_with = "weight_column")]
-    source_weights: Option<PathBuf>,
-    /// The weights of B, likewise
-    #[arg(long, value_name = "W", conflicts_with = "weight_column")]
-    target_weights: Option<PathBuf>,
+    #[command(flatten)]
+    weights: SideWeights,
     /// The seed of the sliced distance's directions
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -41,10 +37,15 @@ pub struct Distance {
 impl Distance {
     pub fn run(&self) -> Result<()> {
         self.hardware.start_on_cpu()?;
-        let weights = [self.source_weights.as_deref(), self.target_weights.as_deref()];
-        let [first, second] = self.reader.pair([&self.first, &self.second], weights)?;
-        let distance =
-            serde_json::json!(self.metric.between(&first.cloud()?, &second.cloud()?, self.seed)?);
+        let input = self.weights.added_to(self.reader.input()?);
+        let distance = workflow::distance(
+            [&self.first, &self.second],
+            &input,
+            self.metric,
+            self.seed,
+            &console::note,
+        )?;
+        let distance = serde_json::json!(distance);
         console::print(&format!(
             "{}\n",
             if self.json { serde_json::json!({ "distance": distance }) } else { distance }

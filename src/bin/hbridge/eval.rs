@@ -3,9 +3,10 @@ use std::path::PathBuf;
 use clap::Args;
 use hermite_bridge::course::Quantity;
 use hermite_bridge::io::TableWriter;
-use hermite_bridge::{Result, Schedule};
+use hermite_bridge::{Result, Schedule, workflow};
 
-use crate::options::{Hardware, Reader, note_other_time};
+use crate::console;
+use crate::options::{Hardware, Reader, choice, files_read};
 
 /// Evaluate a bridge's potential, drift or mean endpoint at given points
 #[derive(Args)]
@@ -16,16 +17,16 @@ pub struct Eval {
     /// Where to evaluate, one point to a row
     points: PathBuf,
     /// What to evaluate
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = choice::<Quantity>())]
     what: Quantity,
     /// When the paths are at the points [default: the start, or in a course the points' own time]; for the potential, which interval of a course
     #[arg(long, value_name = "T")]
-    time: Option<f64>,
+    time: Option<String>,
     /// For paths that run from the target to the source
     #[arg(long)]
     reverse: bool,
     /// How the noise is spread over time
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choice::<Schedule>(), default_value_t)]
     schedule: Schedule,
     /// The .csv, .tsv or .npy file to write [default: CSV on standard output]
     #[arg(short, long, value_name = "OUT")]
@@ -39,22 +40,20 @@ pub struct Eval {
 impl Eval {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
-        let writer = TableWriter::create(self.output.as_deref(), &[&self.model, &self.points])?;
-        let model = self.hardware.load(&self.model)?;
-        let [Some(data)] = self.reader.for_model([Some(&self.points)], &model)? else {
-            unreachable!("one path was given")
-        };
-        let time = self.time.or_else(|| data.distinct_times().pop().filter(|_| model.is_course));
-        if time.is_none() && self.what != Quantity::LogPotential {
-            note_other_time(&data, &model, "--time");
-        }
-        let values =
-            model.course.evaluate(self.what, &data.points, time, self.reverse, self.schedule)?;
-        let names = if self.what == Quantity::LogPotential {
-            vec!["log_potential".into()]
-        } else {
-            model.column_names()
-        };
-        writer.finish_with(&names, values.values(), data.annotations.ids.as_deref())
+        let input = self.reader.input()?;
+        let writer = TableWriter::create(
+            self.output.as_deref(),
+            &files_read([&self.model, &self.points], &input),
+        )?;
+        let (model, what) = (self.hardware.load(&self.model)?, (self.what, self.schedule));
+        let time = self.time.as_deref();
+        writer.finish(&workflow::evaluate(
+            &model,
+            what,
+            (&self.points, &input),
+            time,
+            self.reverse,
+            &console::note,
+        )?)
     }
 }

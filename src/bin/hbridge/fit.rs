@@ -1,10 +1,11 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::io::{Model, OutputFile};
-use hermite_bridge::{Course, FitOptions, Noise, Problem, Relaxation, Result};
+use hermite_bridge::io::OutputFile;
+use hermite_bridge::workflow::{self, Fitted, Fitting};
+use hermite_bridge::{Relaxation, Result};
 
-use crate::options::{Hardware, Reader, setting};
+use crate::options::{Hardware, Reader, files_read, sources};
 use crate::settings::Settings;
 use crate::{console, info};
 
@@ -12,11 +13,9 @@ use crate::{console, info};
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Fit {
-    /// The points at the start, one to a row; or a table of several times
-    #[arg(value_name = "SOURCE|TABLE")]
-    source: PathBuf,
-    /// The points at the end
-    target: Option<PathBuf>,
+    /// A source and a target; a table or an array of several times; or a file for each time
+    #[arg(value_name = "POINTS", required = true)]
+    files: Vec<PathBuf>,
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
@@ -55,81 +54,29 @@ pub fn relaxation(
 impl Fit {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
-        // A slip such as `-o day4.csv` must not replace data with a model.
-        if hermite_bridge::io::holds_points(&self.output) {
-            return Err(setting(
-                "output",
-                "is a file of data, or is named like one; name the model like bridge.safetensors",
-            ));
-        }
-        let files = [Some(self.source.as_path()), self.target.as_deref()];
-        let inputs: Vec<&Path> =
-            files.into_iter().chain(self.settings.weights()).flatten().collect();
-        let output = OutputFile::create(&self.output, &inputs)?;
-        let noise =
-            self.epsilon.map(Noise::Epsilon).or(self.sigma.map(Noise::Sigma)).unwrap_or_default();
-        let (relaxation, options) =
-            (self.unbalanced.unwrap_or_default(), self.settings.options(self.hardware.device));
-
-        let (model, preamble) = if let Some(target) = &self.target {
-            let [source, target] =
-                self.reader.pair([&self.source, target], self.settings.weights())?;
-            let problem =
-                noise.problem(source.cloud()?, target.cloud()?, self.horizon.unwrap_or(1.0))?;
-            let options = options.for_labels([
-                (problem.source(), source.annotations.labels.as_deref()),
-                (problem.target(), target.annotations.labels.as_deref()),
-            ]);
-            let (origin, annotations) = (
-                self.reader.origin(source.columns.or(target.columns)),
-                vec![source.annotations, target.annotations],
-            );
-            let model =
-                Model { origin, annotations, ..fit(&problem.unbalanced(relaxation)?, &options)? };
-            (model, vec![("source columns", source.summary), ("target columns", target.summary)])
-        } else if self.horizon.is_some() {
-            return Err(setting(
-                "horizon",
-                "does not apply to a time course, whose times are in its table",
-            ));
-        } else {
-            let (snapshots, annotations, table) =
-                self.settings.read_course(&self.reader, &self.source)?;
-            let options = options.for_labels(snapshots.iter().zip(&annotations).flat_map(
-                |(snapshot, own)| {
-                    [&snapshot.arriving, &snapshot.leaving]
-                        .map(|cloud| (cloud, own.labels.as_deref()))
-                },
-            ));
-            let bar = console::fitting_bar(&options);
-            let title =
-                |k: usize| format!("time {} to {}: ", snapshots[k].time, snapshots[k + 1].time);
-            let (course, reports) =
-                Course::fit(&snapshots, noise, relaxation, &options, &|k, progress| {
-                    bar(&title(k), progress)
-                })?;
-            (
-                Model {
-                    origin: self.reader.origin(table.columns),
-                    annotations,
-                    ..Model::of_course(course, reports)
-                },
-                vec![("columns", table.summary)],
-            )
+        let input = self.settings.input(&self.reader)?;
+        let output = workflow::model_output(&self.output, &files_read(&self.files, &input))?;
+        let fitting = Fitting {
+            noise: workflow::noises(self.epsilon.as_slice(), self.sigma.as_slice())?
+                .pop()
+                .unwrap_or_default(),
+            relaxation: self.unbalanced.unwrap_or_default(),
+            horizon: self.horizon,
+            options: self.settings.options(self.hardware.device),
+            is_course: false,
         };
+        let Fitted { model, summaries } = fitting.fit(
+            &sources(&self.files),
+            &input,
+            &console::note,
+            &console::fitting_bar(&fitting.options),
+        )?;
         model.save_to(output)?;
-        model.warnings().iter().for_each(|warning| console::tell("warning", warning));
+        info::warn(&model);
         // A report after the model's bytes would spoil them.
         if OutputFile::is_standard_output(&self.output) {
             return Ok(());
         }
-        info::print_report(&model, &preamble, self.json)
+        info::print_report(&model, &summaries, self.json)
     }
-}
-
-/// Fits with a progress bar.
-pub fn fit(problem: &Problem, options: &FitOptions) -> Result<Model> {
-    let bar = console::fitting_bar(options);
-    let (bridge, report) = problem.fit_with_progress(options, &|progress| bar("", progress))?;
-    Ok(Model::new(bridge, report))
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hermite_bridge::io::{TableWriter, default_names};
+use hermite_bridge::io::TableWriter;
 use hermite_bridge::{Result, synthetic};
 
 /// Draw a toy cloud in the plane
@@ -38,6 +38,6 @@ impl Generate {
             Shape::GaussianGrid => synthetic::gaussian_grid(self.count, self.seed),
             Shape::Normal => synthetic::normal(self.count, 2, self.seed),
         }?;
-        writer.finish_with(&default_names(points.dim()), points.values(), None)
+        writer.finish(&points.into())
     }
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hermite_bridge::io::TableWriter;
-use hermite_bridge::{Points, Result};
+use hermite_bridge::{Result, workflow};
 
 use crate::options::Hardware;
 
@@ -21,19 +21,7 @@ pub struct Growth {
 impl Growth {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
-        let mut writer = TableWriter::create(self.output.as_deref(), &[&self.model])?;
-        let model = self.hardware.load(&self.model)?;
-        let (bridges, times) = (model.course.bridges(), model.course.times());
-        let count = bridges.iter().map(|bridge| bridge.problem().source().points().len()).sum();
-        writer.begin(&["time", model.annotations[0].key_name()], &["growth".into()], 1, count)?;
-        let mut first = 0;
-        for ((bridge, time), annotations) in bridges.iter().zip(times).zip(&model.annotations) {
-            let rows = bridge.problem().source().input_rows();
-            writer.write(&[Points::new(1, bridge.growth()?)?], |item, _| {
-                vec![time.to_string(), annotations.id_or_row(rows[item - first])]
-            })?;
-            first += rows.len();
-        }
-        writer.commit()
+        let writer = TableWriter::create(self.output.as_deref(), &[&self.model])?;
+        writer.finish(&workflow::growth(&self.hardware.load(&self.model)?, None)?)
     }
 }

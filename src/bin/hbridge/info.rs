@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hermite_bridge::Result;
-use hermite_bridge::io::{Model, list};
+use hermite_bridge::io::Model;
 
 use crate::console;
 
@@ -19,16 +19,19 @@ pub struct Info {
 impl Info {
     pub fn run(&self) -> Result<()> {
         let model = Model::load(&self.model)?;
-        print_report(&model, &[("columns", list(&model.column_names()))], self.json)
+        warn(&model);
+        print_report(&model, &[], self.json)
     }
 }
 
-/// Prints the report, for people under the lines of `preamble`, or as JSON.
-pub fn print_report(model: &Model, preamble: &[(&str, String)], as_json: bool) -> Result<()> {
-    if as_json {
-        return console::print(&format!("{:#}\n", model.report_json()));
-    }
-    let preamble: String =
-        preamble.iter().map(|(label, text)| format!("{label:<16}{text}\n")).collect();
-    console::print(&format!("{preamble}{}", model.report_text()))
+pub fn warn(model: &Model) {
+    model.warnings().iter().for_each(|warning| console::tell("warning", warning));
+}
+
+/// Prints the report, for people under the lines of `summaries`, or as JSON.
+pub fn print_report(model: &Model, summaries: &[(String, String)], as_json: bool) -> Result<()> {
+    console::print(&match as_json {
+        true => format!("{:#}\n", model.report_json()),
+        false => model.report_text_under(summaries),
+    })
 }

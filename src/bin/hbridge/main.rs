@@ -83,6 +83,7 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         Err(error @ Error::Setting { .. }) => (2, format!("--{error}")),
+        Err(Error::Unclear(advice)) => (2, advice.spelled(console::option)),
         Err(error @ Error::Input(_)) => (2, error.to_string()),
         Err(error @ Error::NotConverged(_)) => (3, error.to_string()),
         Err(error) => (1, error.to_string()),

@@ -1,13 +1,12 @@
 //! Options that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use clap::builder::BoolishValueParser;
-use hermite_bridge::io::{Dataset, Model, Origin, Selection, Weights, list};
-use hermite_bridge::{Device, Error, Result};
-
-use crate::console;
+use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
+use hermite_bridge::io::{Model, Selection, Source};
+use hermite_bridge::workflow::Input;
+use hermite_bridge::{Choice, Device, Error, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]
@@ -16,7 +15,7 @@ pub struct Hardware {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Where the kernel sums run
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choice::<Device>(), default_value_t)]
     pub device: Device,
 }
 
@@ -50,145 +49,91 @@ impl Hardware {
 #[derive(Args)]
 #[command(next_help_heading = "Reading points")]
 pub struct Reader {
-    /// The coordinates, by name, or by position from 1 in a file without names
+    /// The coordinates, by name, or by position from 1 in a file without names; PC1..PC30 is a range
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     columns: Option<Vec<String>>,
-    /// The column of IDs [default: `id`, or else the first text column of distinct cells]
+    /// The column of IDs [default: `id`, or else the first text column whose cells differ at each time]
     #[arg(long, value_name = "NAME")]
     id_column: Option<String>,
-    /// The column of labels, such as cell types
-    #[arg(long, value_name = "NAME")]
+    /// The labels, such as cell types: a column, an array of the same archive, or a file
+    #[arg(long, value_name = "NAME|FILE")]
     label_column: Option<String>,
-    /// The column of weights
-    #[arg(long, value_name = "NAME")]
+    /// The weights, likewise
+    #[arg(long, value_name = "NAME|FILE")]
     weight_column: Option<String>,
-    /// The column of times, or `none` to pool them [default: `time`, if there is one]
-    #[arg(long, value_name = "NAME")]
+    /// The times, likewise, or `none` to pool them [default: `time`, if there is one]
+    #[arg(long, value_name = "NAME|FILE")]
     time_column: Option<String>,
-    /// The time to pick from a file that holds several; for two files, one time or two
+    /// The time of each file or of each snapshot of an array, as 0,2,7; or of labels, as early=0,late=3
+    #[arg(long, value_name = "TIMES", allow_hyphen_values = true)]
+    times: Option<String>,
+    /// The time or label to pick from a file that holds several; for two files, one or two
     #[arg(long, value_name = "T", value_delimiter = ',', allow_hyphen_values = true)]
-    at_time: Vec<f64>,
-    /// In an .h5ad file, an obsm entry or X [default: X_pca]; in an .npz archive, the array
-    #[arg(long, value_name = "KEY")]
-    embedding: Option<String>,
+    at_time: Vec<String>,
+    /// An obsm entry, a layer, X or raw [default: X_pca]; an archive's array; or Parquet's column of lists. One, or one for each file
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    embedding: Vec<String>,
     /// Whether a text table has a header, where that is in doubt
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     header: Option<bool>,
 }
 
 impl Reader {
-    /// What a model should remember of how its points were read.
-    pub fn origin(&self, columns: Option<Vec<String>>) -> Origin {
-        Origin { columns, embedding: self.embedding.clone(), time_column: self.time_column.clone() }
-    }
-
-    pub fn picks_a_time(&self) -> bool {
-        !self.at_time.is_empty()
-    }
-
-    /// Columns that hold either side's `weights` are coordinates of neither.
-    pub fn selection(&self, weights: &[Option<&Path>]) -> Selection {
-        Selection {
+    pub fn input(&self) -> Result<Input> {
+        let selection = Selection {
             columns: self.columns.clone(),
-            expected: Origin::default(),
-            ignored: weights.iter().flatten().map(|name| name.display().to_string()).collect(),
-            id_column: self.id_column.clone(),
-            label_column: self.label_column.clone(),
-            weights: self.weight_column.clone().map(Weights::Column),
-            time_column: self.time_column.clone(),
-            embedding: self.embedding.clone(),
+            id_column: self.id_column.clone().map(Into::into),
+            label_column: self.label_column.clone().map(Into::into),
+            weight_column: self.weight_column.clone().map(Into::into),
+            time_column: self.time_column.clone().map(Into::into),
             header: self.header,
-        }
-    }
-
-    /// One snapshot from each file, with `--at-time` shared out among them.
-    fn snapshots(&self, files: &[(&Path, Selection)]) -> Result<Vec<Dataset>> {
-        if self.at_time.len() > files.len() {
-            return Err(setting("at-time", "gives more times than there are files of points"));
-        }
-        let snapshot = |(k, (path, selection)): (usize, &(&Path, Selection))| {
-            read(path, selection)?.snapshot(self.at_time.get(k).or(self.at_time.first()).copied())
+            ..Selection::default()
         };
-        let datasets: Vec<Dataset> =
-            files.iter().enumerate().map(snapshot).collect::<Result<_>>()?;
-        match self
-            .at_time
-            .iter()
-            .find(|&&time| !datasets.iter().any(|data| data.distinct_times() == [time]))
-        {
-            Some(time) => Err(setting("at-time", format!("no file has points at time {time}"))),
-            None => Ok(datasets),
-        }
-    }
-
-    /// Two clouds, with the coordinates of the second in the order of the first's.
-    pub fn pair(&self, paths: [&Path; 2], weights: [Option<&Path>; 2]) -> Result<[Dataset; 2]> {
-        let file = |k: usize| {
-            let mut selection = self.selection(&weights);
-            selection.weights =
-                weights[k].map(|name| Weights::ColumnOrFile(name.into())).or(selection.weights);
-            (paths[k], selection)
-        };
-        let mut datasets = self.snapshots(&[file(0), file(1)])?;
-        let (mut second, first) = (datasets.remove(1), datasets.remove(0));
-        second.align(
-            first.columns.as_deref(),
-            first.points.dim(),
-            &paths[0].display().to_string(),
-        )?;
-        Ok([first, second])
-    }
-
-    /// The points of each path that is given, with their coordinates in the order of the model's.
-    pub fn for_model<const N: usize>(
-        &self,
-        paths: [Option<&Path>; N],
-        model: &Model,
-    ) -> Result<[Option<Dataset>; N]> {
-        let selection = Selection { expected: model.origin.clone(), ..self.selection(&[]) };
-        let files: Vec<_> = paths.iter().flatten().map(|&path| (path, selection.clone())).collect();
-        let mut datasets = self.snapshots(&files)?;
-        for dataset in &mut datasets {
-            if let (Some(line), None) = (dataset.empty_rows.first(), &dataset.annotations.ids) {
-                let reason = "is empty, so without IDs the results would not line up with the rows; remove it";
-                return Err(Error::Input(format!(
-                    "{}: row {line} {reason}",
-                    dataset.path.display()
-                )));
-            }
-            dataset.align(model.origin.columns.as_deref(), model.course.dim(), "the model")?;
-        }
-        let mut datasets = datasets.into_iter();
-        Ok(paths.map(|path| path.and_then(|_| datasets.next())))
+        let times = self.times.as_deref().map(str::parse).transpose()?;
+        Ok(Input {
+            selection,
+            embeddings: self.embedding.clone(),
+            at_time: self.at_time.clone(),
+            times,
+            pca: None,
+        })
     }
 }
 
-/// Reads a file, and tells of any rows that held nothing.
-pub fn read(path: &Path, selection: &Selection) -> Result<Dataset> {
-    let dataset = Dataset::read(path, selection)?;
-    if !dataset.empty_rows.is_empty() {
-        console::tell(
-            "note",
-            &format!("{}: skipped the empty rows {}", path.display(), list(&dataset.empty_rows)),
-        );
-    }
-    Ok(dataset)
+#[derive(Args)]
+pub struct SideWeights {
+    /// The source's weights: a column, or a file. In a course they weight each snapshot as it starts an interval
+    #[arg(long, value_name = "NAME|FILE")]
+    source_weights: Option<String>,
+    /// The target's weights, likewise
+    #[arg(long, value_name = "NAME|FILE")]
+    target_weights: Option<String>,
 }
 
-/// Tells the user if points whose own time lies within the model's are taken to be at another.
-pub fn note_other_time(dataset: &Dataset, model: &Model, option: &str) {
-    if let (&[own], &[first, .., last]) = (&dataset.distinct_times()[..], model.course.times())
-        && first < own
-        && own < last
-    {
-        console::tell(
-            "note",
-            &format!(
-                "{} is at time {own}, but is taken to be at the start; to change that, pass {option}",
-                dataset.path.display()
-            ),
-        );
+impl SideWeights {
+    pub fn added_to(&self, mut input: Input) -> Input {
+        input.selection.source_weights = self.source_weights.clone().map(Into::into);
+        input.selection.target_weights = self.target_weights.clone().map(Into::into);
+        input
     }
+}
+
+/// The files that a job reads, which no output may replace.
+pub fn files_read<'a>(
+    files: impl IntoIterator<Item = &'a PathBuf>,
+    input: &'a Input,
+) -> Vec<&'a Path> {
+    files.into_iter().map(PathBuf::as_path).chain(input.selection.files()).collect()
+}
+
+pub fn sources(files: &[PathBuf]) -> Vec<&dyn Source> {
+    files.iter().map(|file| file as &dyn Source).collect()
+}
+
+/// The parser of an option that takes one of the library's words.
+pub fn choice<T: Choice + Send + Sync + 'static>() -> impl TypedValueParser<Value = T> {
+    let words = T::choices().map(|(_, word, help)| PossibleValue::new(word).help(help));
+    PossibleValuesParser::new(words).try_map(|word| T::choose("value", &word))
 }
 
 pub fn setting(name: &'static str, reason: impl ToString) -> Error {

@@ -1,10 +1,9 @@
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::Result;
-use hermite_bridge::io::{Model, OutputFile, list};
-use hermite_bridge::plot::Picture;
+use hermite_bridge::io::OutputFile;
+use hermite_bridge::{Result, workflow};
 
 use crate::options::{Hardware, setting};
 
@@ -18,7 +17,7 @@ pub struct Plot {
     output: PathBuf,
     /// The times to show [default: five, or a course's snapshots and their midpoints]
     #[arg(long, value_name = "T1,T2,…", value_delimiter = ',', allow_hyphen_values = true)]
-    time: Vec<f64>,
+    time: Vec<String>,
     /// The two coordinates to show [default: above two dimensions, the leading components]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
@@ -38,30 +37,13 @@ impl Plot {
         if self.output.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
             return Err(setting("output", "pictures are written as .svg"));
         }
+        let output = OutputFile::create(&self.output, &[&self.model])?;
         let model = self.hardware.load(&self.model)?;
-        let names = model.column_names();
-        let place = |name: &String| {
-            names.iter().position(|known| known == name || known.strip_prefix('x') == Some(name))
-        };
-        let columns = match self.columns.iter().map(place).collect::<Vec<_>>()[..] {
-            [] => None,
-            [Some(x), Some(y)] => Some([x, y]),
-            _ => return Err(setting("columns", format!("needs two of {}", list(&names)))),
-        };
-        let picture = Picture {
-            times: self.time.clone(),
-            names: None,
-            columns,
-            smooth: self.smooth,
-            seed: self.seed,
-        };
-        save(picture, &model, &self.output, &[&self.model])
+        save(output, &workflow::plot(&model, &self.time, &self.columns, self.smooth, self.seed)?)
     }
 }
 
-pub fn save(picture: Picture, model: &Model, path: &Path, inputs: &[&Path]) -> Result<()> {
-    let mut output = OutputFile::create(path, inputs)?;
-    let svg = Picture { names: model.origin.columns.clone(), ..picture }.draw(&model.course)?;
+pub fn save(mut output: OutputFile, svg: &str) -> Result<()> {
     output.write_with(|file| file.write_all(svg.as_bytes()))?;
     output.commit()
 }

@@ -1,18 +1,16 @@
 //! The options of a fit, which `fit` and `validate` share.
 
-use std::path::{Path, PathBuf};
-
 use clap::Args;
-use hermite_bridge::io::{Annotations, Dataset, Weights};
-use hermite_bridge::{Class, Device, FitOptions, Loss, Result, Snapshot, Training};
+use hermite_bridge::workflow::Input;
+use hermite_bridge::{Class, Device, FitOptions, Loss, Result, Training};
 
-use crate::options::{Reader, setting};
+use crate::options::{Reader, SideWeights, choice};
 
 #[derive(Args)]
 #[command(next_help_heading = "Fitting")]
 pub struct Settings {
     /// The class of potential
-    #[arg(long, value_enum, value_name = "CLASS", default_value_t)]
+    #[arg(long, value_parser = choice::<Class>(), value_name = "CLASS", default_value_t)]
     potential: Class,
     /// The marginal error to reach [default: 0.001, or less as labels need; 0.01 for a Hermite class or mlp that you ask for]
     #[arg(long, value_name = "L1")]
@@ -24,18 +22,19 @@ pub struct Settings {
     #[arg(long, value_name = "N")]
     degree: Option<usize>,
     /// The loss whose risk is minimised
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choice::<Loss>(), default_value_t)]
     loss: Loss,
     /// The B of the hermite class, a bound on Σc² [default: from the fixed point]
     #[arg(long, value_name = "B")]
     coefficient_bound: Option<f64>,
-    /// The source's weights: a column's name, or a file of one number per point. In a course they
-    /// weight each snapshot as it starts an interval, as growth rates do
-    #[arg(long, value_name = "W", conflicts_with = "weight_column")]
-    source_weights: Option<PathBuf>,
-    /// The target's weights, likewise
-    #[arg(long, value_name = "W", conflicts_with = "weight_column")]
-    target_weights: Option<PathBuf>,
+    /// Fit on this many leading principal components; an .h5ad file then gives X by default
+    #[arg(long, value_name = "N")]
+    pca: Option<usize>,
+    #[command(flatten)]
+    weights: SideWeights,
+    /// Growth per unit of time, as a column or a file: a point starts an interval with the weight rate^Δt
+    #[arg(long, value_name = "NAME|FILE")]
+    growth_rates: Option<String>,
     /// The seed of the random draws
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub seed: u64,
@@ -92,30 +91,9 @@ impl Settings {
         }
     }
 
-    pub fn weights(&self) -> [Option<&Path>; 2] {
-        [self.source_weights.as_deref(), self.target_weights.as_deref()]
-    }
-
-    /// A table of several times, as a snapshot and annotations for each, and as it was read.
-    pub fn read_course(
-        &self,
-        reader: &Reader,
-        path: &Path,
-    ) -> Result<(Vec<Snapshot>, Vec<Annotations>, Dataset)> {
-        if reader.picks_a_time() {
-            return Err(setting("at-time", "picks one time, but a course takes them all"));
-        }
-        let read = |weights: Option<&Path>| {
-            let mut selection = reader.selection(&self.weights());
-            selection.weights =
-                weights.map(|name| Weights::ColumnOrFile(name.into())).or(selection.weights);
-            crate::options::read(path, &selection)
-        };
-        let [for_leaving, for_arriving] = self.weights();
-        let leaving = read(for_leaving)?;
-        let arriving =
-            if for_arriving == for_leaving { leaving.clone() } else { read(for_arriving)? };
-        let (snapshots, annotations) = leaving.snapshots(&arriving)?;
-        Ok((snapshots, annotations, leaving))
+    pub fn input(&self, reader: &Reader) -> Result<Input> {
+        let mut input = Input { pca: self.pca, ..self.weights.added_to(reader.input()?) };
+        input.selection.growth_rates = self.growth_rates.clone().map(Into::into);
+        Ok(input)
     }
 }

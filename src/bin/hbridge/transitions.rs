@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::Result;
 use hermite_bridge::io::TableWriter;
+use hermite_bridge::{Result, workflow};
 
-use crate::options::{Hardware, setting};
+use crate::info;
+use crate::options::Hardware;
 
 /// Tabulate which labels become which between two snapshots
 #[derive(Args)]
@@ -13,7 +14,7 @@ pub struct Transitions {
     model: PathBuf,
     /// The times of the two snapshots, the earlier first [default: the first and the last]
     #[arg(long, value_name = "T0,T1", value_delimiter = ',', allow_hyphen_values = true)]
-    between: Vec<f64>,
+    between: Vec<String>,
     /// Give the ancestors of the later snapshot, not the fates of the earlier
     #[arg(long)]
     reverse: bool,
@@ -30,25 +31,9 @@ pub struct Transitions {
 impl Transitions {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
-        let mut writer = TableWriter::create(self.output.as_deref(), &[&self.model])?;
+        let writer = TableWriter::create(self.output.as_deref(), &[&self.model])?;
         let model = self.hardware.load(&self.model)?;
-        let (from, to) = match (&self.between[..], model.course.times()) {
-            (&[from, to], _) | ([], &[from, .., to]) => (from, to),
-            _ => return Err(setting("between", "needs two times")),
-        };
-        let table = model.transition_table(from, to, self.reverse, self.per_point)?;
-        let (other_time, opening) = match self.reverse {
-            true => ("ancestor_time", ["ancestors".into(), to.to_string(), from.to_string()]),
-            false => ("fate_time", ["fates".into(), from.to_string(), to.to_string()]),
-        };
-        writer.begin(
-            &[&["direction", "time", other_time], &table.key_names[..]].concat(),
-            &table.labels,
-            1,
-            table.keys.len(),
-        )?;
-        writer
-            .write(&[table.probabilities], |item, _| [&opening[..], &table.keys[item]].concat())?;
-        writer.commit()
+        info::warn(&model);
+        writer.finish(&workflow::transitions(&model, &self.between, self.reverse, self.per_point)?)
     }
 }

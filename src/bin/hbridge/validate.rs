@@ -2,19 +2,20 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hermite_bridge::course::{Distances, Validation};
-use hermite_bridge::{Noise, Relaxation, Result};
-use serde_json::json;
+use hermite_bridge::workflow::{self, Scores};
+use hermite_bridge::{Relaxation, Result};
 
 use crate::console;
-use crate::options::{Hardware, Reader};
+use crate::options::{Hardware, Reader, sources};
 use crate::settings::Settings;
 
 /// Leave each inner time of a course out in turn, and score the prediction beside baselines
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Validate {
-    /// A table of three or more times
-    table: PathBuf,
+    /// A table or an array of three or more times, or a file for each
+    #[arg(value_name = "POINTS", required = true)]
+    files: Vec<PathBuf>,
     /// The noise's variances to compare [default: one, chosen from the data]
     #[arg(long, value_name = "E1,E2,…", value_delimiter = ',', conflicts_with = "sigma")]
     epsilon: Vec<f64>,
@@ -47,56 +48,48 @@ pub struct Validate {
 impl Validate {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
-        let (snapshots, _, table) = self.settings.read_course(&self.reader, &self.table)?;
         let validation = Validation {
-            noises: self
-                .epsilon
-                .iter()
-                .copied()
-                .map(Noise::Epsilon)
-                .chain(self.sigma.iter().copied().map(Noise::Sigma))
-                .collect(),
+            noises: workflow::noises(&self.epsilon, &self.sigma)?,
             relaxations: self.unbalanced.clone(),
             options: self.settings.options(self.hardware.device),
             smooth: self.smooth,
             max_points: self.max_points,
             repeats: self.repeats,
             seed: self.settings.seed,
+            ..Validation::default()
         };
-        let bar = console::counting_bar(0, "scores");
-        let scores = validation.run(&snapshots, &|done, all| {
-            bar.set_length(all as u64);
-            bar.set_position(done as u64);
-        })?;
+        let (input, bar) = (self.settings.input(&self.reader)?, console::counting_bar(0, "scores"));
+        let result = workflow::validate(
+            &sources(&self.files),
+            &input,
+            &validation,
+            &console::note,
+            &|done, all| {
+                bar.set_length(all as u64);
+                bar.set_position(done as u64);
+            },
+        )?;
         drop(bar);
-
-        let times: Vec<f64> =
-            snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect();
-        let is_thinned =
-            snapshots.iter().any(|snapshot| snapshot.arriving.points().len() > self.max_points);
         if self.json {
-            let report = json!({ "times": times, "thinned_to": is_thinned.then_some(self.max_points), "scores": scores });
-            return console::print(&format!("{report:#}\n"));
+            return console::print(&format!("{:#}\n", serde_json::json!(result)));
         }
-        let points = if is_thinned {
-            format!("at most {} random points of each cloud", self.max_points)
-        } else {
-            "all points".into()
-        };
-        let mut text = format!(
-            "Columns: {}\nExact distances to the held-out snapshot, on {points}. Lower is better.\n",
-            table.summary
-        );
+        let Scores { times, thinned_to, scores, summaries } = result;
+        let points = thinned_to.map_or("all points".into(), |most| {
+            format!("at most {most} random points of each cloud")
+        });
+        let mut text: String =
+            summaries.iter().map(|(title, text)| format!("{title}: {text}\n")).collect();
+        text +=
+            &format!("Exact distances to the held-out snapshot, on {points}. Lower is better.\n");
         let width = scores.iter().map(|score| score.method.len()).max().unwrap_or(0);
-        let metrics: [(_, fn(&Distances) -> f64); 3] =
-            [("Energy", |it| it.energy), ("W2", |it| it.w2), ("W1", |it| it.w1)];
-        for (name, pick) in metrics {
+        let pick = |it: &Distances| [it.energy, it.w2, it.w1];
+        for (k, name) in ["Energy", "W2", "W1"].into_iter().enumerate() {
             text += &format!("\n{name:width$} {:>9}", "mean");
             text.extend(times.iter().map(|time| format!(" {:>9}", format!("time {time}"))));
             for score in &scores {
                 text += &format!("\n{:width$}", score.method);
                 let all = [&score.mean].into_iter().chain(&score.by_time);
-                text.extend(all.map(|distances| format!(" {:>9}", digits(pick(distances)))));
+                text.extend(all.map(|distances| format!(" {:>9}", digits(pick(distances)[k]))));
             }
             text.push('\n');
         }

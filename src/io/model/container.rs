@@ -7,10 +7,11 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::FORMAT_VERSION;
 use crate::Points;
-use crate::io::table::Reading;
+use crate::io::complaint::Reading;
 
+/// The version of the model format that this release writes, and the latest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
 /// The only metadata key: with more, safetensors would write them in no fixed order.
 const KEY: &str = "hermite-bridge";
 /// safetensors sorts by falling alignment and then by name, so these bytes end the file.

@@ -2,21 +2,21 @@
 
 mod container;
 mod potentials;
-mod transitions;
 
 use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::table::Reading;
-use super::{Annotations, Origin, OutputFile, bad_file};
+use super::atomic::OutputFile;
+use super::clock::Clock;
+use super::complaint::{Reading, bad_file, list};
+use super::dataset::Annotations;
+use super::selection::Origin;
+use crate::cloud::{Components, default_names};
 use crate::{Bridge, Cloud, Course, Device, Diffusion, Problem, Report, Result};
+pub use container::FORMAT_VERSION;
 use container::Tensors;
-pub use transitions::TransitionTable;
-
-/// The version of the model format that this release writes, and the latest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
 
 /// A bridge or a time course, with all that is needed to use it again. It holds the fitted points.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,21 @@ pub struct Model {
     pub origin: Origin,
     /// The IDs and labels of each snapshot.
     pub annotations: Vec<Annotations>,
+    /// How labels of time are read.
+    pub clock: Clock,
+    /// The map from the input's columns to the coordinates, if those are principal components.
+    pub projection: Option<Projection>,
+    /// Whether the weights of each interval's start are growth rates to the power of its length.
+    pub has_growth_rates: bool,
+}
+
+/// The map from the columns of a table to its leading principal components.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Projection {
+    /// The names of those columns, if they had any.
+    pub columns: Option<Vec<String>>,
+    /// The map.
+    pub components: Components,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +58,12 @@ struct Description {
     /// Whether each potential is the fitted function everywhere. Release 0.1.0 wrote no such field.
     #[serde(default)]
     unguarded: bool,
+    #[serde(default, skip_serializing_if = "Clock::is_plain")]
+    clock: Clock,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pca: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    growth_rates: bool,
 }
 
 impl Model {
@@ -55,7 +76,16 @@ impl Model {
     pub fn of_course(course: Course, reports: Vec<Report>) -> Self {
         let annotations = vec![Annotations::default(); course.times().len()];
         let reports = described(reports, &course);
-        Self { course, reports, is_course: true, origin: Origin::default(), annotations }
+        Self {
+            course,
+            reports,
+            is_course: true,
+            origin: Origin::default(),
+            annotations,
+            clock: Clock::default(),
+            projection: None,
+            has_growth_rates: false,
+        }
     }
 
     /// The bridge, or in a course, that of the first interval.
@@ -70,7 +100,7 @@ impl Model {
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.
     pub fn column_names(&self) -> Vec<String> {
-        self.origin.columns.clone().unwrap_or_else(|| super::default_names(self.course.dim()))
+        self.origin.columns.clone().unwrap_or_else(|| default_names(self.course.dim()))
     }
 
     /// The report as one object. A course has its `times`, and each fit's report under `intervals`.
@@ -80,10 +110,29 @@ impl Model {
             false => serde_json::json!(self.reports[0]),
         };
         report["columns"] = self.column_names().into();
+        if let Some(Projection { columns, components }) = &self.projection {
+            report["pca_columns"] =
+                columns.clone().unwrap_or_else(|| default_names(components.mean.len())).into();
+        }
         report
     }
 
-    /// The report, for people.
+    /// The report, for people, under a title and a line for each table that tell which columns were
+    /// used. Without those, it names the coordinates.
+    pub fn report_text_under(&self, summaries: &[(String, String)]) -> String {
+        let mut own = list(&self.column_names());
+        if let Some(Projection { components, .. }) = &self.projection {
+            own += &format!("; the principal components of {} columns", components.mean.len());
+        }
+        let own = [("columns".into(), own)];
+        let lines = if summaries.is_empty() { &own } else { summaries }.iter();
+        lines
+            .map(|(title, text)| format!("{title:<15} {text}\n"))
+            .chain([self.report_text()])
+            .collect()
+    }
+
+    /// The report of each fit, for people.
     pub fn report_text(&self) -> String {
         let titled = |(report, pair): (&Report, &[f64])| match self.is_course {
             true => format!("\n{:<16}{} to {}\n{report}", "times", pair[0], pair[1]),
@@ -129,6 +178,13 @@ impl Model {
         read().map_err(|reason| bad_file(path.as_ref(), reason))
     }
 
+    /// Whether a file starts as a model does.
+    pub(crate) fn is_in(path: &Path) -> bool {
+        let mut start = Vec::new();
+        std::fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
+            && container::looks_like_ours(&start)
+    }
+
     /// The bytes of the model's file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.encode().map_err(|reason| bad_file(Path::new("the model"), reason))
@@ -149,7 +205,17 @@ impl Model {
             tensors.put_vector(format!("{k}.log_g"), bridge.target_log_potential());
             potentials::store(&mut tensors, &format!("{k}.potential"), bridge.potential());
         }
+        if let Some(Projection { columns, components: Components { mean, axes } }) =
+            &self.projection
+        {
+            tensors.put_json("pca.columns".into(), columns)?;
+            tensors.put_vector("pca.mean".into(), mean);
+            tensors.put("pca.axes".into(), &[axes.len(), axes.dim()], axes.values());
+        }
         tensors.seal(&Description {
+            clock: self.clock.clone(),
+            pca: self.projection.is_some(),
+            growth_rates: self.has_growth_rates,
             version: FORMAT_VERSION,
             is_course: self.is_course,
             times: self.course.times().to_vec(),
@@ -163,8 +229,20 @@ impl Model {
     }
 
     fn decode(bytes: &[u8]) -> Reading<Self> {
-        let (tensors, Description { is_course, times, origin, intervals, unguarded, .. }) =
-            Tensors::open(bytes)?;
+        let (
+            tensors,
+            Description {
+                is_course,
+                times,
+                origin,
+                intervals,
+                unguarded,
+                clock,
+                pca,
+                growth_rates,
+                ..
+            },
+        ) = Tensors::open(bytes)?;
         let bridge = |(k, report): (usize, &Report)| -> Reading<Bridge> {
             let [source, target] =
                 ["source", "target"].map(|side| load_cloud(&tensors, &format!("{k}.{side}")));
@@ -183,7 +261,15 @@ impl Model {
             times,
             intervals.iter().enumerate().map(bridge).collect::<Reading<_>>()?,
         )?;
+        let projection = || -> Reading<Projection> {
+            let axes = tensors.points("pca.axes")?;
+            let components = Components { mean: tensors.vector("pca.mean", axes.len())?, axes };
+            Ok(Projection { columns: tensors.json("pca.columns")?, components })
+        };
         let model = Self {
+            clock,
+            projection: pca.then(projection).transpose()?,
+            has_growth_rates: growth_rates,
             course,
             reports: intervals,
             is_course,
@@ -211,7 +297,13 @@ impl Model {
             self.reports.len() == bridges.len() && self.annotations.len() == bridges.len() + 1;
         let is_named_well =
             self.origin.columns.as_ref().is_none_or(|columns| columns.len() == self.course.dim());
+        let projects_well =
+            self.projection.as_ref().is_none_or(|Projection { columns, components }| {
+                components.axes.dim() == self.course.dim()
+                    && columns.as_ref().is_none_or(|names| names.len() == components.axes.len())
+            });
         if counts_agree
+            && projects_well
             && is_named_well
             && bridges.iter().zip(self.annotations.windows(2)).all(suits)
         {
@@ -225,13 +317,6 @@ impl Model {
 fn described(reports: Vec<Report>, course: &Course) -> Vec<Report> {
     let bridges = course.bridges().iter();
     reports.into_iter().zip(bridges).map(|(report, bridge)| report.describing(bridge)).collect()
-}
-
-/// Whether a file starts as a model does.
-pub(super) fn is_model(path: &Path) -> bool {
-    let mut start = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
-        && container::looks_like_ours(&start)
 }
 
 fn store_cloud(tensors: &mut Tensors, prefix: &str, cloud: &Cloud) {

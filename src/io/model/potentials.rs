@@ -3,7 +3,7 @@
 use super::container::Tensors;
 use crate::fit::{MAX_COEFFICIENTS, MAX_DEGREE};
 use crate::hermite::{FunctionBasis, PolynomialBasis, basis_size};
-use crate::io::table::Reading;
+use crate::io::complaint::Reading;
 use crate::operator::GaussianGuess;
 use crate::potential::{
     Envelope, HermitePotential, LogHermitePotential, MlpPotential, Network, Potential,

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::cells::{is_missing, number, unescape_formula};
 use super::records::{Record, Records, is_comment};
-use crate::io::table::Reading;
+use crate::io::complaint::Reading;
+use crate::io::spelling::{is_missing, number, unescape_formula};
+use crate::{Advice, Value::Flag};
 
 /// Rows read ahead to settle the layout.
 const LOOKAHEAD: usize = 200;
@@ -29,8 +30,9 @@ pub(super) fn read_top(
     while rows.len() < LOOKAHEAD && records.advance(&mut record)? {
         rows.push(record.clone());
     }
-    let numeric: Vec<&Record> = rows.iter().filter(|row| numbers_in(row) > 0).collect();
-    let mut widths: Vec<usize> = numeric.iter().map(|row| row.width()).collect();
+    let is_all_words = header.is_some() && rows.iter().all(|row| numbers_in(row) == 0);
+    let numeric = rows.iter().filter(|row| is_all_words || numbers_in(row) > 0);
+    let mut widths: Vec<usize> = numeric.map(Record::width).collect();
     widths.sort_unstable();
     let width = *widths.get(widths.len() / 2).ok_or("it holds no numbers")?;
 
@@ -40,9 +42,11 @@ pub(super) fn read_top(
         // A short or lone row such as `Experiment 12` is a title, but only above a header.
         let stands_apart = rows.iter().all(|next| next.line != row.line + 1);
         let is_title = starts_with_word
+            && !is_all_words
             && (filled < width || stands_apart)
             && rows.iter().any(|r| r.line > row.line && numbers_in(r) == 0);
-        (numbers_in(row) > 0 && !is_title) || row.cells().all(is_missing)
+        let is_filled = if is_all_words { filled == width } else { numbers_in(row) > 0 };
+        (is_filled && !is_title) || row.cells().all(is_missing)
     };
     let first = rows.iter().position(is_data).ok_or("it holds no rows of numbers")?;
     let mut rows_of_data = rows.split_off(first);
@@ -133,11 +137,11 @@ fn is_numeric_header(rows: &[Record]) -> Reading<bool> {
     match (numerals.len(), is_typed, is_long) {
         (_, true, false) | (1, true, _) | (1, _, false) => Ok(false),
         (2.., false, true) if count_up => Ok(true),
-        _ => Err(format!(
-            "row {} could be a point or column names; say which with --header yes or no",
-            first.line
-        )
-        .into()),
+        _ => {
+            let advice =
+                Advice::new(format!("row {} could be column names or a point", first.line));
+            Err(advice.pass("header", Flag(true), "").pass("header", Flag(false), "").into())
+        }
     }
 }
 

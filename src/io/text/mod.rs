@@ -1,64 +1,47 @@
 //! Text tables, as Excel, R, pandas and NumPy save them.
 
-pub(super) mod cells;
 mod header;
 mod records;
 
-use std::io::{self, Read};
-use std::path::Path;
-
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use flate2::read::MultiGzDecoder;
 
-use super::table::{Cells, Column, MAX_BYTES, Reading, Role, Table, check_shape, unpacked_limit};
-use super::{Selection, extension};
-use cells::{could_be_thousands, is_meant_as_number, is_missing, number, unescape_formula};
-use records::{Record, Records, find_separator};
+use super::complaint::Reading;
+use super::selection::Selection;
+use super::spelling::{are_numbers, could_be_thousands, number, unescape_formula};
+use super::table::{Cells, Column, Role, Table, check_shape};
+use records::{Record, Records, SEPARATORS, find_separator};
 
-pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
-    let file = std::fs::File::open(path)?;
-    if file.metadata()?.len() > MAX_BYTES {
-        return Err(
-            format!("it is past the limit of {MAX_BYTES} bytes for text; save it as .npy").into()
-        );
-    }
-    let mut bytes = Vec::new();
-    file.take(MAX_BYTES).read_to_end(&mut bytes)?;
-    if extension(path) == "gz" {
-        bytes = unpack(&bytes)?;
-    }
+/// The text in some bytes, with line feeds for line endings.
+pub(super) fn decode(bytes: &[u8]) -> Reading<String> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes, true);
-    let mut text = detector.guess(None, Utf8Detection::Allow).decode(&bytes).0;
+    detector.feed(bytes, true);
+    let text = detector.guess(None, Utf8Detection::Allow).decode(bytes).0;
     if text.contains('\0') {
-        return Err(
-            "it is not a text table, .npy, .npz, .parquet or .h5ad; save it as one, such as CSV"
-                .into(),
-        );
+        return Err("it is not a text table, .npy, .npz, .parquet or .h5ad; save it as CSV".into());
     }
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
-    }
-    parse(text.trim_start_matches('\u{feff}'), selection)
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    Ok(if text.contains('\r') { text.replace('\r', "\n") } else { text })
 }
 
-/// Measures before it keeps anything, so that an oversized file costs no memory.
-fn unpack(packed: &[u8]) -> Reading<Vec<u8>> {
-    let limit = unpacked_limit(packed.len() as u64);
-    let size = io::copy(&mut MultiGzDecoder::new(packed).take(limit + 1), &mut io::sink())
-        .map_err(|cause| format!("it is cut off or not gzip data: {cause}"))?;
-    if size > limit {
-        return Err(
-            format!("it unpacks to more than the limit of {limit} bytes; unpack it first").into()
-        );
+/// Values for `count` points. If they are all words, there is a header unless it would leave too few.
+pub(super) fn parse_values(text: &str, selection: &Selection, count: usize) -> Reading<Table> {
+    let mut lines = text.trim().lines();
+    let (first, last) = (lines.next().unwrap_or_default(), lines.last().unwrap_or_default());
+    // A space may lie within `day 3`, so it parts cells only if the first line has one too.
+    let parts = |&it: &u8| last.contains(char::from(it)) && (it != b' ' || first.contains(' '));
+    let separator = SEPARATORS.into_iter().find(parts).unwrap_or(b',');
+    if last.split(char::from(separator)).any(|cell| number(cell.trim()).is_some()) {
+        return parse(text, selection);
     }
-    let mut bytes = Vec::with_capacity(size as usize);
-    MultiGzDecoder::new(packed).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    let read = |header| split(text, separator, &Selection { header, ..selection.clone() });
+    read(Some(true)).and_then(|it| if it.rows() + 1 == count { read(Some(false)) } else { Ok(it) })
 }
 
 pub(super) fn parse(text: &str, selection: &Selection) -> Reading<Table> {
-    let separator = find_separator(text);
+    split(text, find_separator(text), selection)
+}
+
+fn split(text: &str, separator: u8, selection: &Selection) -> Reading<Table> {
     let mut records = Records::new(text, separator);
     let top = header::read_top(text, separator, &mut records, selection.header)?;
     check_shape(1, top.width as u64)?;
@@ -105,7 +88,7 @@ fn refuse_totals(table: &Table) -> Reading<()> {
         if let Some(row) = (cells.len().saturating_sub(8)..cells.len()).find(is_summary) {
             return Err(format!(
                 "{}: {:?} marks a summary, not a point; remove such rows",
-                table.locate(row, column),
+                table.locate(row, &column.name),
                 cells[row]
             )
             .into());
@@ -120,11 +103,11 @@ fn new_column<'a>(
     sample: impl Iterator<Item = &'a str> + Clone,
     selection: &Selection,
 ) -> Column {
-    let present = sample.clone().filter(|cell| !is_missing(cell));
-    let numbers = present.clone().filter(|cell| is_meant_as_number(cell)).count();
     let is_blank =
         sample.clone().all(str::is_empty) && (name.is_empty() || name.parse::<usize>().is_ok());
-    let is_text = selection.is_text_column(&name) || 2 * numbers < present.count() || is_blank;
+    let has_labels =
+        selection.may_hold_times(&name) && sample.clone().any(|cell| number(cell).is_none());
+    let is_text = selection.is_text_column(&name) || has_labels || !are_numbers(sample) || is_blank;
     Column {
         role: Role::of_name(&name),
         name,
@@ -148,14 +131,12 @@ impl Builder {
                 (Some(cell), _) => cell,
                 (None, true) => "",
                 (None, false) => {
-                    let (line, name) = (record.line, &column.name);
-                    return Err(format!(
-                        "row {line}, column {name}: the row ends after {k} of {width} cells"
-                    )
-                    .into());
+                    let place = format!("row {}, column {}", record.line, column.name);
+                    return Err(format!("{place}: the row ends after {k} of {width} cells").into());
                 }
             };
             match &mut column.cells {
+                Cells::InMatrix(_) => {}
                 Cells::Text(cells) => cells.push(unescape_formula(cell).to_owned()),
                 Cells::Numbers { values, flaw } => {
                     let value = number(cell);
@@ -168,12 +149,9 @@ impl Builder {
             }
         }
         if cells.any(|cell| !cell.is_empty()) {
-            let (line, count) = (record.line, record.width());
-            return Err(format!(
-                "row {line}, column {}: the row has {count} cells, not {width}",
-                width + 1
-            )
-            .into());
+            let (place, count) =
+                (format!("row {}, column {}", record.line, width + 1), record.width());
+            return Err(format!("{place}: the row has {count} cells, not {width}").into());
         }
         Ok(())
     }

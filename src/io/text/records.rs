@@ -2,11 +2,11 @@
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use super::cells::{is_meant_as_number, number};
-use crate::io::table::Reading;
+use crate::io::complaint::Reading;
+use crate::io::spelling::{is_meant_as_number, number};
 
 /// In order of preference.
-const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+pub(super) const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 /// Lines looked at to find the separator.
 const SAMPLE: usize = 40;
 

@@ -1,8 +1,11 @@
 //! Potentials whose log is a neural network, as in the paper's experiments.
 
 mod network;
+#[cfg(test)]
+mod tests;
 
-pub use network::{Network, Tape};
+pub use network::Network;
+pub(crate) use network::Tape;
 
 use crate::numeric::zip_with;
 use crate::operator::GaussianGuess;
@@ -57,7 +60,7 @@ impl MlpPotential {
     }
 
     /// What the network is given for each point, row after row.
-    pub fn inputs(&self, points: &Points) -> Vec<f64> {
+    pub(crate) fn inputs(&self, points: &Points) -> Vec<f64> {
         points
             .relative_to(&self.base.centre)
             .values()
@@ -67,7 +70,7 @@ impl MlpPotential {
     }
 
     /// log g at each point, but for the network.
-    pub fn fixed_part(&self, points: &Points) -> Vec<f64> {
+    pub(crate) fn fixed_part(&self, points: &Points) -> Vec<f64> {
         self.base.values(points).iter().map(|value| value / self.epsilon + self.shift).collect()
     }
 

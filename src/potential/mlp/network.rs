@@ -27,7 +27,7 @@ pub struct Network {
 
 /// What a forward pass leaves for the backward one. Reusing it reuses its memory.
 #[derive(Default)]
-pub struct Tape<T> {
+pub(crate) struct Tape<T> {
     /// The output of each layer, a point at a time.
     outputs: Vec<Vec<T>>,
     /// Each activation's slope, and on the way back, the gradient before the activation.
@@ -64,7 +64,7 @@ impl Network {
     }
 
     /// Random parameters that keep the activations' scale. The last layer is zero, and so is the output.
-    pub fn initial<T: Real>(self, seed: u64) -> Vec<T> {
+    pub(crate) fn initial<T: Real>(self, seed: u64) -> Vec<T> {
         let (mut rng, mut parameters) =
             (Xoshiro256PlusPlus::seed_from_u64(seed), vec![T::default(); self.size()]);
         for &(inputs, outputs, start) in &self.layers()[..self.depth] {
@@ -76,7 +76,7 @@ impl Network {
     }
 
     /// The output at each of the `points`, which are given row after row.
-    pub fn forward<'a, T: Real + ComplexField>(
+    pub(crate) fn forward<'a, T: Real + ComplexField>(
         self,
         parameters: &[T],
         points: &[T],
@@ -112,7 +112,7 @@ impl Network {
     }
 
     /// Writes the gradient in the parameters of Σⱼ `rates`ⱼ·outputⱼ, after a forward pass on `points`.
-    pub fn backward<T: Real + ComplexField>(
+    pub(crate) fn backward<T: Real + ComplexField>(
         self,
         parameters: &[T],
         points: &[T],

@@ -1,0 +1,24 @@
+//! Settings that take one of a few words.
+
+use strum::{EnumMessage, VariantArray};
+
+use crate::{Error, Result};
+
+/// An enumeration whose values have a word each, such as `log-hermite`, and a line of help.
+pub trait Choice: Copy + Into<&'static str> + VariantArray + EnumMessage {
+    /// Every value, with its word and its help.
+    fn choices() -> impl Iterator<Item = (Self, &'static str, Option<&'static str>)> {
+        Self::VARIANTS.iter().map(|&value| (value, value.into(), value.get_documentation()))
+    }
+
+    /// The value that `word` stands for in the setting `name`.
+    fn choose(name: &'static str, word: &str) -> Result<Self> {
+        let found = Self::choices().find(|choice| choice.1 == word.replace('_', "-"));
+        found.map(|choice| choice.0).ok_or_else(|| {
+            let words: Vec<&str> = Self::choices().map(|choice| choice.1).collect();
+            Error::setting(name, format!("must be one of {}, but is {word:?}", words.join(", ")))
+        })
+    }
+}
+
+impl<T: Copy + Into<&'static str> + VariantArray + EnumMessage> Choice for T {}

@@ -1,0 +1,275 @@
+//! Rows of numbers as a file or a caller holds them, before they are known to be points.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use rayon::prelude::*;
+
+use crate::numeric::add_scaled;
+
+/// The parts that a sum over the rows is cut into. It is fixed, so the thread count never changes the sum.
+const PARTS: usize = 8;
+/// The rows in one task of a product.
+const TASK: usize = 512;
+
+/// A dense or a sparse matrix.
+#[derive(Clone, Debug)]
+pub enum Matrix {
+    /// Row after row.
+    Dense {
+        /// The number of columns.
+        width: usize,
+        /// The entries.
+        values: Vec<f64>,
+    },
+    /// Only the entries that are not zero.
+    Sparse(Sparse),
+}
+
+/// Compressed sparse rows. Entries at the same place add up.
+#[derive(Clone, Debug)]
+pub struct Sparse {
+    width: usize,
+    starts: Vec<usize>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Sparse {
+    /// From SciPy's `indptr`, `indices` and `data`, by rows or by columns. `None` if they do not suit the shape.
+    pub fn compressed(
+        (rows, width): (usize, usize),
+        by_rows: bool,
+        (starts, indices, values): (Vec<usize>, Vec<u32>, Vec<f64>),
+    ) -> Option<Self> {
+        let (lines, length) = if by_rows { (rows, width) } else { (width, rows) };
+        let is_sound = starts.len() == lines + 1
+            && starts.is_sorted()
+            && starts[0] == 0
+            && starts[lines] <= indices.len().min(values.len())
+            && indices.iter().all(|&index| (index as usize) < length);
+        let stored =
+            is_sound.then_some(Self { width: length, starts, columns: indices, values })?;
+        if by_rows {
+            return Some(stored);
+        }
+        let entries =
+            (0..lines).flat_map(|k| stored.row(k).map(move |(row, value)| (row, k, value)));
+        Self::from_entries((rows, width), entries)
+    }
+
+    /// From (row, column, value) in any order. `None` if one lies outside the shape.
+    pub(crate) fn from_entries(
+        (rows, width): (usize, usize),
+        entries: impl Iterator<Item = (usize, usize, f64)> + Clone,
+    ) -> Option<Self> {
+        let mut starts = vec![0; rows + 1];
+        for (row, column, _) in entries.clone() {
+            *starts.get_mut(row.checked_add(1)?).filter(|_| column < width)? += 1;
+        }
+        (0..rows).for_each(|row| starts[row + 1] += starts[row]);
+        let (mut columns, mut values) = (vec![0; starts[rows]], vec![0.0; starts[rows]]);
+        let mut next = starts.clone();
+        for (row, column, value) in entries {
+            (columns[next[row]], values[next[row]]) = (column as u32, value);
+            next[row] += 1;
+        }
+        Some(Self { width, starts, columns, values })
+    }
+
+    fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
+        let span = self.starts[row]..self.starts[row + 1];
+        self.columns[span.clone()]
+            .iter()
+            .map(|&k| k as usize)
+            .zip(self.values[span].iter().copied())
+    }
+
+    /// The given rows, with each column moved to its `place`, or left out.
+    fn rearranged(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        width: usize,
+        place: impl Fn(usize) -> Option<u32>,
+    ) -> Self {
+        let mut result = Self { width, starts: vec![0], columns: Vec::new(), values: Vec::new() };
+        for row in rows {
+            for (column, value) in self.row(row).filter_map(|(k, value)| Some((place(k)?, value))) {
+                result.columns.push(column);
+                result.values.push(value);
+            }
+            result.starts.push(result.values.len());
+        }
+        result
+    }
+}
+
+impl Matrix {
+    /// The numbers of rows and of columns.
+    pub fn shape(&self) -> (usize, usize) {
+        match self {
+            Self::Dense { width, values } => {
+                (values.len().checked_div(*width).unwrap_or(0), *width)
+            }
+            Self::Sparse(sparse) => (sparse.starts.len() - 1, sparse.width),
+        }
+    }
+
+    pub(crate) fn column(&self, k: usize) -> Vec<f64> {
+        match self {
+            Self::Dense { width, values } => {
+                values.iter().skip(k).step_by(*width).copied().collect()
+            }
+            Self::Sparse(sparse) => {
+                let entry = |row| {
+                    sparse
+                        .row(row)
+                        .filter(|entry| entry.0 == k)
+                        .fold(0.0, |sum, entry| sum + entry.1)
+                };
+                (0..self.shape().0).map(entry).collect()
+            }
+        }
+    }
+
+    /// The row and the column of the first entry that `is_wanted`, and the entry.
+    pub(crate) fn find(&self, is_wanted: impl Fn(f64) -> bool) -> Option<(usize, usize, f64)> {
+        match self {
+            Self::Dense { width, values } => values
+                .iter()
+                .position(|&value| is_wanted(value))
+                .map(|at| (at / width, at % width, values[at])),
+            Self::Sparse(sparse) => (0..self.shape().0).find_map(|row| {
+                sparse.row(row).find(|entry| is_wanted(entry.1)).map(|(k, value)| (row, k, value))
+            }),
+        }
+    }
+
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        match self {
+            &Self::Dense { width, ref values } => {
+                let mut picked = Vec::with_capacity(rows.len() * width);
+                rows.iter()
+                    .for_each(|row| picked.extend_from_slice(&values[row * width..][..width]));
+                Self::Dense { width, values: picked }
+            }
+            Self::Sparse(sparse) => {
+                Self::Sparse(
+                    sparse.rearranged(rows.iter().copied(), sparse.width, |k| Some(k as u32)),
+                )
+            }
+        }
+    }
+
+    /// The distinct `columns`, in that order.
+    pub(crate) fn select_columns(self, columns: &[usize]) -> Self {
+        let (rows, width) = self.shape();
+        match self {
+            _ if columns.iter().copied().eq(0..width) => self,
+            Self::Dense { mut values, .. } => {
+                // A row never moves up, so the matrix can shrink where it is.
+                let mut picked = vec![0.0; columns.len()];
+                for row in 0..rows {
+                    picked
+                        .iter_mut()
+                        .zip(columns)
+                        .for_each(|(slot, k)| *slot = values[row * width + k]);
+                    values[row * columns.len()..][..columns.len()].copy_from_slice(&picked);
+                }
+                values.truncate(rows * columns.len());
+                values.shrink_to_fit();
+                Self::Dense { width: columns.len(), values }
+            }
+            Self::Sparse(sparse) => {
+                let mut places = vec![None; width];
+                columns.iter().zip(0..).for_each(|(&k, place)| places[k] = Some(place));
+                Self::Sparse(sparse.rearranged(0..rows, columns.len(), |k| places[k]))
+            }
+        }
+    }
+
+    /// All the entries, row after row.
+    pub(crate) fn into_values(self) -> Vec<f64> {
+        let (rows, width) = self.shape();
+        match self {
+            Self::Dense { values, .. } => values,
+            Self::Sparse(sparse) => {
+                let mut values = vec![0.0; rows * width];
+                for (row, slots) in values.chunks_exact_mut(width).enumerate() {
+                    sparse.row(row).for_each(|(k, value)| slots[k] += value);
+                }
+                values
+            }
+        }
+    }
+
+    /// This matrix times one of `count` columns. Both that and the product are held row after row.
+    pub(super) fn times(&self, right: &[f64], count: usize) -> Vec<f64> {
+        let mut product = vec![0.0; self.shape().0 * count];
+        product.par_chunks_mut(TASK * count).enumerate().for_each(|(task, block)| match self {
+            &Self::Dense { width, ref values } => {
+                let rows = block.len() / count;
+                let left = MatRef::from_row_major_slice(
+                    &values[task * TASK * width..][..rows * width],
+                    rows,
+                    width,
+                );
+                let right = MatRef::from_row_major_slice(right, width, count);
+                matmul(
+                    MatMut::from_row_major_slice_mut(block, rows, count),
+                    Accum::Replace,
+                    left,
+                    right,
+                    1.0,
+                    Par::Seq,
+                );
+            }
+            Self::Sparse(sparse) => {
+                for (row, sums) in (task * TASK..).zip(block.chunks_exact_mut(count)) {
+                    sparse.row(row).for_each(|(k, value)| {
+                        add_scaled(sums, value, &right[k * count..][..count])
+                    });
+                }
+            }
+        });
+        product
+    }
+
+    /// Like [`Matrix::times`], with the transpose of this matrix.
+    pub(super) fn transposed_times(&self, right: &[f64], count: usize) -> Vec<f64> {
+        let (size, width) = (self.shape().0.div_ceil(PARTS).max(TASK), self.shape().1);
+        let part = |(part, right): (usize, &[f64])| {
+            let (mut sums, rows) = (vec![0.0; width * count], right.len() / count);
+            match self {
+                Self::Dense { values, .. } => {
+                    let left = MatRef::from_row_major_slice(
+                        &values[part * size * width..][..rows * width],
+                        rows,
+                        width,
+                    );
+                    let right = MatRef::from_row_major_slice(right, rows, count);
+                    matmul(
+                        MatMut::from_row_major_slice_mut(&mut sums, width, count),
+                        Accum::Replace,
+                        left.transpose(),
+                        right,
+                        1.0,
+                        Par::Seq,
+                    );
+                }
+                Self::Sparse(sparse) => {
+                    for (row, right) in (part * size..).zip(right.chunks_exact(count)) {
+                        sparse.row(row).for_each(|(k, value)| {
+                            add_scaled(&mut sums[k * count..][..count], value, right)
+                        });
+                    }
+                }
+            }
+            sums
+        };
+        let parts: Vec<Vec<f64>> = right.par_chunks(size * count).enumerate().map(part).collect();
+        parts.iter().fold(vec![0.0; width * count], |mut total, part| {
+            add_scaled(&mut total, 1.0, part);
+            total
+        })
+    }
+}

@@ -1,0 +1,244 @@
+//! From tables to the snapshots of a bridge or of a course.
+
+use super::align::in_common;
+use super::input::{Input, Notes, Times, read};
+use crate::cloud::Matrix;
+use crate::course::MAX_SNAPSHOTS;
+use crate::io::{Annotations, Clock, Dataset, Origin, Projection, Selection, Source, in_file};
+use crate::{Advice, Error, Result, Snapshot, Value};
+
+/// Times that differ by less than this share of the course's length differ by rounding, as in an `f32`.
+const ROUNDING: f64 = 1e-7;
+
+/// Snapshots in common coordinates, and all that a model keeps of their tables.
+pub(super) struct Clouds {
+    pub snapshots: Vec<Snapshot>,
+    pub annotations: Vec<Annotations>,
+    pub origin: Origin,
+    pub clock: Clock,
+    pub projection: Option<Projection>,
+    /// For each table, a title and which columns were used.
+    pub summaries: Vec<(String, String)>,
+}
+
+/// The first table ends no interval, and the last starts none.
+fn in_its_roles(k: usize, count: usize, mut selection: Selection) -> Selection {
+    if k == 0 {
+        selection.target_weights = None;
+    }
+    if k + 1 == count {
+        (selection.source_weights, selection.growth_rates) = (None, None);
+    }
+    selection
+}
+
+impl Clouds {
+    /// A source at time 0, and a target at `horizon`.
+    pub fn pair(
+        sources: &[&dyn Source],
+        input: &Input,
+        horizon: f64,
+        notes: Notes,
+    ) -> Result<Self> {
+        if matches!(input.times, Some(Times::List(_))) {
+            return Err(Error::setting("times", "takes labels with their times here"));
+        }
+        let read = input.snapshots(
+            sources,
+            |k, selection| in_its_roles(k, 2, selection),
+            &Clock::default(),
+            notes,
+        )?;
+        let (all, clocks): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+        let (all, projection) = in_common(all, input.pca)?;
+        let titles = ["source columns", "target columns"].map(String::from);
+        let summaries =
+            titles.into_iter().zip(all.iter().map(|data| data.summary.clone())).collect();
+        let clock = if input.times.is_some() { clocks[0].clone() } else { Clock::default() };
+        Self::new(all, &[0.0, horizon], input, (clock, projection, summaries))
+    }
+
+    /// The snapshots in one table, or in one table each.
+    pub fn course(sources: &[&dyn Source], input: &Input, notes: Notes) -> Result<Self> {
+        if !input.at_time.is_empty() {
+            return Err(Error::setting("at-time", "picks one time, but a course takes them all"));
+        }
+        let mut clock = input.clock(&Clock::default())?;
+        let given = match &input.times {
+            Some(Times::List(labels)) => {
+                let times = clock.read(&labels.iter().map(String::as_str).collect::<Vec<_>>());
+                Some(times.map_err(|advice| Error::setting("times", advice.text))?)
+            }
+            _ => None,
+        };
+        match sources {
+            [] => Err(Error::Input("there are no points".into())),
+            [source] => Self::of_table(*source, input, (given, clock), notes),
+            _ => Self::of_tables(sources, input, (given, clock), notes),
+        }
+    }
+
+    fn of_table(
+        source: &dyn Source,
+        input: &Input,
+        (given, mut clock): (Option<Vec<f64>>, Clock),
+        notes: Notes,
+    ) -> Result<Self> {
+        let selection = Selection { is_course: true, ..input.selection(0, 1)? };
+        let mut data = match given {
+            Some(_) => read(source, &selection, &mut Clock::default(), notes)?,
+            None => read(source, &selection, &mut clock, notes)?,
+        };
+        match (given, data.layers, &mut data.times) {
+            (None, ..) => {}
+            (Some(given), Some(layers), Some(times)) if given.len() == layers => {
+                let rows = times.len();
+                *times = (0..rows).map(|row| given[row * layers / rows]).collect();
+            }
+            (Some(given), Some(layers), _) => return Err(wrong_count(&given, layers)),
+            _ => {
+                return Err(Error::setting(
+                    "times",
+                    "for one table, needs each label with its time, as in early=0,late=3",
+                ));
+            }
+        }
+        let times = snapshot_times(&data)?;
+        let (all, projection) = in_common(vec![data], input.pca)?;
+        let at = |&time: &f64| {
+            let rows = all[0].rows_at(time);
+            all[0].with_rows(all[0].points.select(&rows), &rows)
+        };
+        let summaries = vec![("columns".into(), all[0].summary.clone())];
+        Self::new(times.iter().map(at).collect(), &times, input, (clock, projection, summaries))
+    }
+
+    fn of_tables(
+        sources: &[&dyn Source],
+        input: &Input,
+        (given, mut clock): (Option<Vec<f64>>, Clock),
+        notes: Notes,
+    ) -> Result<Self> {
+        let (count, mut timed) = (sources.len(), Vec::new());
+        if let Some(given) = given.as_ref().filter(|given| given.len() != count) {
+            return Err(wrong_count(given, count));
+        }
+        for (k, &source) in sources.iter().enumerate() {
+            let selection = input.selection(k, count)?;
+            let (data, time) = match &given {
+                Some(times) => {
+                    let rank = times.iter().filter(|&&other| other < times[k]).count();
+                    (
+                        read(
+                            source,
+                            &in_its_roles(rank, count, selection),
+                            &mut Clock::default(),
+                            notes,
+                        )?,
+                        Some(times[k]),
+                    )
+                }
+                None => (read(source, &selection, &mut clock, notes)?, None),
+            };
+            let advice = match (&data.distinct_times()[..], time) {
+                ([] | [_], Some(time)) | (&[time], None) => {
+                    timed.push((time, data));
+                    continue;
+                }
+                ([], None) => Advice::new("its time is not known")
+                    .pass("times", Value::Open, "with a time for each table")
+                    .pass("time-column", Value::Open, ""),
+                _ => {
+                    Advice::new("it holds several times, but each table of a course must hold one")
+                        .pass("time-column", "none", "to pool them")
+                }
+            };
+            return Err(in_file(&data.path, advice.into()));
+        }
+        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (times, all): (Vec<f64>, Vec<_>) = timed.into_iter().unzip();
+        if let Some(k) = nearly_equal(&times) {
+            let [first, second] = [k, k + 1].map(|k| all[k].path.display());
+            return Err(Error::setting(
+                "times",
+                format!("{first} and {second} are both at time {}", times[k]),
+            ));
+        }
+        let (all, projection) = in_common(all, input.pca)?;
+        let summary =
+            |(data, time): (&Dataset, &f64)| (format!("columns at {time}"), data.summary.clone());
+        let summaries = all.iter().zip(&times).map(summary).collect();
+        Self::new(all, &times, input, (clock, projection, summaries))
+    }
+
+    fn new(
+        all: Vec<Dataset>,
+        times: &[f64],
+        input: &Input,
+        (clock, projection, summaries): (Clock, Option<Projection>, Vec<(String, String)>),
+    ) -> Result<Self> {
+        let snapshot = |(k, data): (usize, &Dataset)| {
+            let arriving = if k == 0 { data.cloud()? } else { data.arriving()? };
+            let leaving = match times.get(k + 1) {
+                Some(next) => data.leaving(next - times[k])?,
+                None => arriving.clone(),
+            };
+            Ok(Snapshot { time: times[k], arriving, leaving })
+        };
+        let selection = input.selection(0, summaries.len())?;
+        Ok(Self {
+            snapshots: all.iter().enumerate().map(snapshot).collect::<Result<_>>()?,
+            origin: all[0].origin(selection.embedding.or(selection.expected.embedding)),
+            annotations: all.into_iter().map(|data| data.annotations).collect(),
+            clock: if clock.is_plain() { Clock::default() } else { clock },
+            projection,
+            summaries,
+        })
+    }
+}
+
+fn wrong_count(given: &[f64], count: usize) -> Error {
+    Error::setting("times", format!("gives {} times for {count} snapshots", given.len()))
+}
+
+/// The first of two rising times that only rounding tells apart.
+fn nearly_equal(times: &[f64]) -> Option<usize> {
+    let length = times.last()? - times[0];
+    times
+        .windows(2)
+        .position(|pair| pair[1] - pair[0] <= (ROUNDING * length).max(1e-14 * pair[0].abs()))
+}
+
+/// The times of a table, if they are those of snapshots.
+fn snapshot_times(data: &Dataset<Matrix>) -> Result<Vec<f64>> {
+    let times = data.distinct_times();
+    let is_continuous = || {
+        let lone = times.iter().filter(|&&time| data.rows_at(time).len() == 1).count();
+        let is_even =
+            times.windows(3).all(|t| (t[0] + t[2] - 2.0 * t[1]).abs() <= 1e-6 * (t[2] - t[0]));
+        2 * lone > times.len() && !is_even
+    };
+    let advice = if times.len() < 2 {
+        let text = format!(
+            "a single bridge needs a target too, and a course a column of two or more times; its columns are {}",
+            data.other_columns
+        );
+        Advice::new(text).pass("time-column", Value::Open, "to name one, or a file of times")
+    } else if times.len() > MAX_SNAPSHOTS || is_continuous() {
+        Advice::new(format!(
+            "its {} points have {} distinct times, which seem continuous, as a pseudotime is; a course needs \
+             at most {MAX_SNAPSHOTS} snapshots of several points each, so round or bin the times",
+            data.points.shape().0,
+            times.len()
+        ))
+    } else if let Some(k) = nearly_equal(&times) {
+        Advice::new(format!(
+            "its times {} and {} are nearly equal; round the times",
+            times[k],
+            times[k + 1]
+        ))
+    } else {
+        return Ok(times);
+    };
+    Err(in_file(&data.path, advice.into()))
+}

@@ -1,0 +1,197 @@
+//! The jobs that begin with tables: fitting, validating, and distances.
+
+use std::path::Path;
+
+use super::clouds::Clouds;
+use super::input::{Input, Notes, Times};
+use crate::course::{HeldOut, Validation};
+use crate::io::{Model, OutputFile, Selection, Source};
+use crate::metrics::Metric;
+use crate::{Course, Error, FitOptions, Noise, Progress, Relaxation, Result, Snapshot};
+
+/// The settings of a fit, apart from how its tables are read.
+#[derive(Clone, Debug, Default)]
+pub struct Fitting {
+    /// The noise.
+    pub noise: Noise,
+    /// How firmly the marginals bind.
+    pub relaxation: Relaxation,
+    /// The time of a single bridge's target: by default 1.
+    pub horizon: Option<f64>,
+    /// The class and the solver.
+    pub options: FitOptions,
+    /// Whether even two tables are a course. One or three are, and so are two with a list of times.
+    pub is_course: bool,
+}
+
+/// A model that has just been fitted.
+#[derive(Clone, Debug)]
+pub struct Fitted {
+    /// The model.
+    pub model: Model,
+    /// For each table, a title and which of its columns were used.
+    pub summaries: Vec<(String, String)>,
+}
+
+/// The noises that some values of ε or of σ stand for.
+pub fn noises(epsilons: &[f64], sigmas: &[f64]) -> Result<Vec<Noise>> {
+    if !epsilons.is_empty() && !sigmas.is_empty() {
+        return Err(Error::setting("sigma", "give it or epsilon, not both"));
+    }
+    Ok(epsilons
+        .iter()
+        .copied()
+        .map(Noise::Epsilon)
+        .chain(sigmas.iter().copied().map(Noise::Sigma))
+        .collect())
+}
+
+impl Fitting {
+    /// Fits a bridge or a course. In a course, `progress` also hears the times of the interval.
+    pub fn fit(
+        &self,
+        sources: &[&dyn Source],
+        input: &Input,
+        notes: Notes,
+        progress: &(dyn Fn(Option<[f64; 2]>, Progress) + Sync),
+    ) -> Result<Fitted> {
+        let is_course =
+            self.is_course || sources.len() != 2 || matches!(input.times, Some(Times::List(_)));
+        let Clouds { snapshots, annotations, origin, clock, projection, summaries } =
+            match (is_course, self.horizon) {
+                (true, Some(_)) => {
+                    return Err(Error::setting(
+                        "horizon",
+                        "does not apply to a time course, which has its own times",
+                    ));
+                }
+                (true, None) => Clouds::course(sources, input, notes)?,
+                (false, horizon) => Clouds::pair(sources, input, horizon.unwrap_or(1.0), notes)?,
+            };
+        let labelled = snapshots.iter().zip(&annotations).flat_map(|(snapshot, own)| {
+            [&snapshot.arriving, &snapshot.leaving].map(|cloud| (cloud, own.labels.as_deref()))
+        });
+        let options = self.options.for_labels(labelled);
+        let model = if is_course {
+            let progress =
+                |k: usize, state| progress(Some([snapshots[k].time, snapshots[k + 1].time]), state);
+            let (course, reports) =
+                Course::fit(&snapshots, self.noise, self.relaxation, &options, &progress)?;
+            Model::of_course(course, reports)
+        } else {
+            let (source, target) = (snapshots[0].leaving.clone(), snapshots[1].arriving.clone());
+            let problem = self
+                .noise
+                .problem(source, target, snapshots[1].time)?
+                .unbalanced(self.relaxation)?;
+            let (bridge, report) =
+                problem.fit_with_progress(&options, &|state| progress(None, state))?;
+            Model::new(bridge, report)
+        };
+        let has_growth_rates = input.selection.growth_rates.is_some();
+        Ok(Fitted {
+            model: Model { origin, annotations, clock, projection, has_growth_rates, ..model },
+            summaries,
+        })
+    }
+}
+
+/// Begins the file of a model. A slip such as `day4.csv` must not replace data with one.
+pub fn model_output(path: &Path, inputs: &[&Path]) -> Result<OutputFile> {
+    const DATA: [&str; 16] = [
+        "csv", "tsv", "txt", "gz", "bgz", "npy", "npz", "parquet", "pq", "h5ad", "h5", "xls",
+        "xlsx", "ods", "rds", "loom",
+    ];
+    let is_named_so =
+        path.extension().is_some_and(|own| DATA.iter().any(|data| own.eq_ignore_ascii_case(data)));
+    if is_named_so
+        || (path.is_file()
+            && !Model::is_in(path)
+            && path.to_owned().table(&Selection::default()).is_ok())
+    {
+        let reason =
+            "is a file of data, or is named like one; name the model like bridge.safetensors";
+        return Err(Error::setting("output", reason));
+    }
+    OutputFile::create(path, inputs)
+}
+
+/// The result of [`validate`].
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Scores {
+    /// The times that were left out.
+    pub times: Vec<f64>,
+    /// The points that a cloud was thinned to, if one had more.
+    pub thinned_to: Option<usize>,
+    /// Each setting, and each baseline.
+    pub scores: Vec<HeldOut>,
+    /// For each table, a title and which of its columns were used.
+    #[serde(skip)]
+    pub summaries: Vec<(String, String)>,
+}
+
+/// Leaves each inner time of a course out in turn.
+pub fn validate(
+    sources: &[&dyn Source],
+    input: &Input,
+    validation: &Validation,
+    notes: Notes,
+    progress: &dyn Fn(usize, usize),
+) -> Result<Scores> {
+    let Clouds { snapshots, summaries, .. } = Clouds::course(sources, input, notes)?;
+    let validation = Validation {
+        has_growth_rates: input.selection.growth_rates.is_some(),
+        ..validation.clone()
+    };
+    Ok(Scores { summaries, ..scores(&snapshots, &validation, progress)? })
+}
+
+/// [`validate`] on a model's own snapshots, by default with its own noise and relaxation.
+pub fn validate_model(
+    model: &Model,
+    validation: &Validation,
+    progress: &dyn Fn(usize, usize),
+) -> Result<Scores> {
+    if model.has_growth_rates {
+        return Err(Error::Input(
+            "a model does not keep its growth rates; validate its data instead".into(),
+        ));
+    }
+    let mut validation = validation.clone();
+    if validation.noises.is_empty() {
+        validation.noises.push(model.course.noise());
+    }
+    if validation.relaxations.is_empty() {
+        validation.relaxations.push(model.bridge().problem().relaxation());
+    }
+    scores(&model.course.snapshots(), &validation, progress)
+}
+
+fn scores(
+    snapshots: &[Snapshot],
+    validation: &Validation,
+    progress: &dyn Fn(usize, usize),
+) -> Result<Scores> {
+    let sizes: Vec<usize> =
+        snapshots.iter().map(|snapshot| snapshot.arriving.points().len()).collect();
+    let is_thinned =
+        sizes.windows(3).any(|three| three[1].max(three[0] + three[2]) > validation.max_points);
+    Ok(Scores {
+        scores: validation.run(snapshots, progress)?,
+        times: snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect(),
+        thinned_to: is_thinned.then_some(validation.max_points),
+        summaries: Vec::new(),
+    })
+}
+
+/// The distance between the points of two tables.
+pub fn distance(
+    sources: [&dyn Source; 2],
+    input: &Input,
+    metric: Metric,
+    seed: u64,
+    notes: Notes,
+) -> Result<f64> {
+    let snapshots = Clouds::pair(&sources, input, 1.0, notes)?.snapshots;
+    metric.between(&snapshots[0].leaving, &snapshots[1].arriving, seed)
+}

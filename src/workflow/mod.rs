@@ -1,0 +1,32 @@
+//! What the command and the Python package both do: from tables and settings to a model, and from a
+//! model to results that carry their IDs. A front end only parses, calls this, and prints.
+//!
+//! ```
+//! use hermite_bridge::workflow::{Fitting, Input, evaluate};
+//! use hermite_bridge::{Schedule, course::Quantity};
+//!
+//! let file = tempfile::NamedTempFile::new()?.into_temp_path();
+//! std::fs::write(&file, "cell,day,x\na,D0,0.5\nb,D0,1.5\nc,D2,2.5\nd,D2,3.5\n")?;
+//! let (cells, notes) = (file.to_path_buf(), &|note| eprintln!("{note}"));
+//! let model = Fitting::default().fit(&[&cells], &Input::default(), notes, &|_, _| {})?.model;
+//! assert_eq!(model.course.times(), [0.0, 2.0]);
+//!
+//! let input = Input { at_time: vec!["D0".into()], ..Input::default() };
+//! let what = (Quantity::Destination, Schedule::Constant);
+//! let ends = evaluate(&model, what, (&cells, &input), None, false, notes)?;
+//! assert_eq!(ends.keys, [["a", "b"]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod align;
+mod clouds;
+mod fit;
+mod input;
+mod new_points;
+mod results;
+mod samples;
+
+pub use fit::{Fitted, Fitting, Scores, distance, model_output, noises, validate, validate_model};
+pub use input::{Input, Notes, Times};
+pub use results::{carry, evaluate, growth, plot, transitions};
+pub use samples::{Drawing, Integrator, Samples};

@@ -1,0 +1,184 @@
+//! What a model says of points and labels, under their IDs.
+
+use super::input::{Input, Notes};
+use super::new_points::{for_model, time, time_of, times};
+use crate::course::Quantity;
+use crate::io::{Labelled, Model, Source, find_rows, list, places_of};
+use crate::plot::Picture;
+use crate::{Advice, Error, Points, Result, Schedule, Value};
+
+/// A quantity at each point of a table, for paths that are there at `time`: by default at their start,
+/// or in a course at the points' own time.
+pub fn evaluate(
+    model: &Model,
+    (what, schedule): (Quantity, Schedule),
+    (source, input): (&dyn Source, &Input),
+    time: Option<&str>,
+    reverse: bool,
+    notes: Notes,
+) -> Result<Labelled> {
+    let data = for_model(model, &[source], input, notes)?.remove(0);
+    let is_potential = what == Quantity::LogPotential;
+    let time = time_of(&data, model, ("time", time), if is_potential { &|_| {} } else { notes })?;
+    Ok(Labelled {
+        values: model.course.evaluate(what, &data.points, time, reverse, schedule)?,
+        key_names: data.annotations.ids.iter().map(|_| "id").collect(),
+        keys: data.annotations.ids.into_iter().collect(),
+        columns: if is_potential { vec!["log_potential".into()] } else { model.column_names() },
+    })
+}
+
+/// Two times: by default the first and the last.
+fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
+    match (&times(model, "between", between)?[..], model.course.times()) {
+        (&[from, to], _) | ([], &[from, .., to]) => Ok((from, to)),
+        _ => Err(Error::setting("between", "needs two times")),
+    }
+}
+
+/// The fates at the later of two times of the labels at the earlier, or of each point there. With
+/// `reverse`, the ancestors of those at the later. The keys are the direction, both times, with
+/// `per_point` the ID or the row, and the label.
+pub fn transitions(
+    model: &Model,
+    between: &[String],
+    reverse: bool,
+    per_point: bool,
+) -> Result<Labelled> {
+    let (from, to) = span(model, between)?;
+    let (earlier, later) = model.course.snapshots_between(from, to)?;
+    let [own, other] =
+        if reverse { [later, earlier] } else { [earlier, later] }.map(|k| &model.annotations[k]);
+    let (Some(own_labels), Some(other_labels)) = (&own.labels, &other.labels) else {
+        return Err(Error::Unclear(Advice::new("the model has no labels").pass(
+            "label-column",
+            Value::Open,
+            "when you fit it",
+        )));
+    };
+    let (names, keys, columns, values) = if per_point {
+        let fates = model.course.transitions(other_labels, from, to, reverse)?;
+        let ids = fates.rows.iter().map(|&row| own.id_or_row(row)).collect();
+        let labels = fates.rows.iter().map(|&row| own_labels[row].clone()).collect();
+        (vec![own.key_name(), "label"], vec![ids, labels], fates.labels, fates.probabilities)
+    } else {
+        let (labels, columns, table) =
+            model.course.transitions_by_label([own_labels, other_labels], (from, to), reverse)?;
+        (vec!["label"], vec![labels], columns, table)
+    };
+    let (other_time, opening) = match reverse {
+        true => ("ancestor_time", ["ancestors".into(), to.to_string(), from.to_string()]),
+        false => ("fate_time", ["fates".into(), from.to_string(), to.to_string()]),
+    };
+    Ok(Labelled {
+        key_names: ["direction", "time", other_time].into_iter().chain(names).collect(),
+        keys: opening.map(|cell| vec![cell; values.len()]).into_iter().chain(keys).collect(),
+        columns,
+        values,
+    })
+}
+
+/// Each point's fitted over its given weight, at the snapshot `at`, or at all that start an interval.
+pub fn growth(model: &Model, at: Option<&str>) -> Result<Labelled> {
+    let (bridges, at) =
+        (model.course.bridges(), at.map(|label| time(model, "time", label)).transpose()?);
+    let (starts, mut times, mut ids, mut values) =
+        (&model.course.times()[..bridges.len()], Vec::new(), Vec::new(), Vec::new());
+    if at.is_some_and(|at| !starts.contains(&at)) {
+        return Err(Error::setting("time", format!("must be one of {}", list(starts))));
+    }
+    for k in (0..bridges.len()).filter(|&k| at.is_none_or(|at| at == starts[k])) {
+        let rows = bridges[k].problem().source().input_rows();
+        times.extend(rows.iter().map(|_| starts[k].to_string()));
+        ids.extend(rows.iter().map(|&row| model.annotations[k].id_or_row(row)));
+        values.extend(bridges[k].growth()?);
+    }
+    let key_names = vec!["time", model.annotations[0].key_name()];
+    Ok(Labelled {
+        key_names,
+        keys: vec![times, ids],
+        columns: vec!["growth".into()],
+        values: Points::computed(1, values),
+    })
+}
+
+/// For each point at one of two times, the mean over its paths of `values` at the other: at the
+/// earlier if they are carried `forward`. Values with an `index` are matched to the points by it.
+pub fn carry(
+    model: &Model,
+    (values, index): (Points, Option<&[String]>),
+    between: &[String],
+    forward: bool,
+) -> Result<Points> {
+    let (from, to) = span(model, between)?;
+    let (earlier, later) = model.course.snapshots_between(from, to)?;
+    let (ids, cloud) = match forward {
+        true => {
+            (&model.annotations[earlier].ids, model.course.bridges()[earlier].problem().source())
+        }
+        false => {
+            (&model.annotations[later].ids, model.course.bridges()[later - 1].problem().target())
+        }
+    };
+    let ids: Option<Vec<String>> =
+        ids.as_ref().map(|ids| cloud.input_rows().iter().map(|&row| ids[row].clone()).collect());
+    let values = match index.filter(|index| index.len() == values.len()) {
+        Some(index) => {
+            let rows = rows_by_index(ids.as_deref(), index, model.origin.columns.is_some());
+            values.select(&rows.map_err(|reason| Error::setting("values", reason))?)
+        }
+        None => values,
+    };
+    if forward {
+        model.course.push(&values, from, to)
+    } else {
+        model.course.pull(&values, from, to)
+    }
+}
+
+/// A table's index is kept as its IDs unless it counts up. So where a table gave none, its rows were
+/// in the order of their index; and an array's rows never had names.
+fn rows_by_index(
+    ids: Option<&[String]>,
+    index: &[String],
+    was_a_table: bool,
+) -> std::result::Result<Vec<usize>, String> {
+    let numbers: Option<Vec<i64>> = index.iter().map(|key| key.parse().ok()).collect();
+    let mut rows: Vec<usize> = (0..index.len()).collect();
+    match (ids, numbers) {
+        (Some(ids), numbers) => {
+            let counts_rows = numbers.is_some_and(|numbers| numbers.into_iter().eq(0..index.len() as i64));
+            return find_rows(ids, index).or_else(|reason| if counts_rows { Ok(rows) } else { Err(reason) });
+        }
+        (None, Some(numbers)) if was_a_table || numbers.is_sorted() => rows.sort_by_key(|&row| numbers[row]),
+        (None, None) if !was_a_table => {}
+        _ => return Err("the model has no IDs to match their index with; pass an array in the order of its points".into()),
+    }
+    Ok(rows)
+}
+
+/// A picture as SVG, at some times and on two columns, where they are given. A column goes by its
+/// name, or if the model's have none, by its position from 1.
+pub fn plot(
+    model: &Model,
+    time: &[String],
+    columns: &[String],
+    smooth: bool,
+    seed: u64,
+) -> Result<String> {
+    let names = model.column_names();
+    let own: Vec<&str> = names.iter().map(String::as_str).collect();
+    let place = |name: &String| {
+        [name.clone(), format!("x{name}")]
+            .into_iter()
+            .find_map(|name| places_of(&[name], &own).ok())
+    };
+    let columns = match columns.iter().map(place).collect::<Vec<_>>().as_slice() {
+        [] => None,
+        [Some(x), Some(y)] => Some([x[0], y[0]]),
+        _ => return Err(Error::setting("columns", format!("needs two of {}", list(&names)))),
+    };
+    let times = times(model, "time", time)?;
+    Picture { times, names: model.origin.columns.clone(), columns, smooth, seed }
+        .draw(&model.course)
+}
