@@ -21,7 +21,7 @@ Parts = dict[str, Any]
 def as_text(value: object) -> str:
     """A cell or a time as a file would spell it. A missing one is empty."""
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, np.timedelta64) and not np.isnat(value):
         return f"{value / np.timedelta64(1, 'D')} days"
     text = value.decode() if isinstance(value, bytes) else str(value)

@@ -84,3 +84,22 @@ def test_births_name_the_paths_that_broke(cells):
         paths = course.paths([0, 1.01], n=400)
     jumped = np.flatnonzero(abs(paths.positions[1] - paths.positions[0]) > 5)
     assert len(jumped) > 50 and paths.births.tolist() == [[path, 1, 0] for path in jumped]
+
+
+def test_a_series_of_the_frame_is_not_matched_to_its_column_of_ids():
+    cells = pd.DataFrame({"id": [3, 2, 1, 0], "x": [0.5, 10.5, 0.25, 10.25]})
+    days = pd.Series([0, 0, 0.1, 0.1], dtype=np.float32)
+    assert_allclose(hb.fit_course(cells, days).sample(0), [[0.5], [10.5]])
+    course = hb.fit_course(cells.assign(id=list("abcd")), days, epsilon=1)
+    assert_allclose(course.pull(cells.x[2:]), [0.25, 10.25])
+    assert course.drift(cells.assign(time=days), at_time=days[3], reverse=True).shape == (2, 1)
+    with pytest.raises(ValueError, match="could count the rows"):
+        hb.fit(cells, cells).pull(cells.x)
+
+
+def test_pca_and_partitions_in_parquet(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(8, 3))
+    cells = pd.DataFrame({"vector": list(vectors), "day": ["day 0"] * 4 + ["day 2"] * 4})
+    cells.to_parquet(tmp_path / "cells.parquet", partition_cols=["day"])
+    course = hb.fit_course(tmp_path / "cells.parquet", pca=2)
+    assert list(course.times) == [0, 2] and course.columns == ["PC1", "PC2"]

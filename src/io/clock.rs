@@ -7,7 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::selection::is_same;
-use super::spelling::number;
+use super::spelling::{could_be_thousands, number};
+use crate::numeric::{max, min};
 use crate::{Advice, Value};
 
 const DAY: f64 = 86_400.0;
@@ -54,6 +55,11 @@ impl Clock {
         Self { labels: labels.into_iter().collect(), style: None }
     }
 
+    /// Gives these labels these times from now on.
+    pub(crate) fn learn(&mut self, labels: impl Iterator<Item = (String, f64)>) {
+        self.labels.extend(labels.filter(|(label, time)| number(label) != Some(*time)));
+    }
+
     /// Whether it has seen nothing but plain numbers.
     pub(crate) fn is_plain(&self) -> bool {
         self.labels.is_empty()
@@ -64,9 +70,12 @@ impl Clock {
         matches!(self.style, Some(Style::Date(_)))
     }
 
-    /// The time of one label.
+    /// The time that a setting names: by a plain number, or by a label.
     pub(crate) fn time(&self, label: &str) -> Result<f64, Advice> {
-        Ok(self.clone().read(&[label])?[0])
+        match label.trim().parse() {
+            Ok(time) if !(self.has_dates() && label.len() == 8 && time >= 1e7) => Ok(time),
+            _ => Ok(self.clone().read(&[label])?[0]),
+        }
     }
 
     /// The time of each of some labels, which must all be of one style.
@@ -103,8 +112,7 @@ impl Clock {
         }
         if matches!(self.style, None | Some(Style::Date(_)))
             && let Some(seconds) = dates(labels)?
-            && let Style::Date(epoch) =
-                *self.style.get_or_insert(Style::Date(crate::numeric::min(&seconds)))
+            && let Style::Date(epoch) = *self.style.get_or_insert(Style::Date(min(&seconds)))
         {
             return Ok(seconds.iter().map(|second| (second - epoch) / DAY).collect());
         }
@@ -121,10 +129,17 @@ impl Clock {
                 word.ends_with(char::is_alphabetic) && !word.contains(char::is_numeric)
             })
         };
-        let has_zero =
-            labels.iter().zip(&counts).any(|(label, count)| is_dashed(&label) && count.0 == 0.0);
-        if let Some(label) = labels.iter().find(is_dashed).filter(|_| !has_zero) {
+        let read = labels.iter().copied().zip(counts.iter().map(|count| count.0));
+        let mut all = read.chain(self.labels.iter().map(|(label, &time)| (label.as_str(), time)));
+        let is_joint = labels.iter().all(|label| is_dashed(&label) || number(label).is_some())
+            && all.any(|(label, time)| is_dashed(&&label) && time == 0.0);
+        if let Some(label) = labels.iter().find(is_dashed).filter(|_| !is_joint) {
             return Err(format!("the dash in {label:?} could be a minus sign"));
+        }
+        if let Some(label) =
+            labels.iter().find(|label| could_be_thousands(label) && number(label).is_some())
+        {
+            return Err(format!("the comma in {label:?} could separate thousands or decimals"));
         }
         // A bare zero is zero in any style, and on a clock that is set, so is any bare number.
         let is_set = self.style.is_some();
@@ -225,6 +240,12 @@ fn dates(labels: &[&str]) -> Result<Option<Vec<f64>>, String> {
         [date.replace("/%Y", "/%y").replace(".%Y", ".%y").replace("b-%Y", "b-%y"), date]
     });
     let readings: Vec<Vec<f64>> = with_short_year.filter_map(spelled).collect();
+    // `24/01/13` hardly ever has its year first, unless that brings the dates closer together.
+    let span = |seconds: &[f64]| max(seconds) - min(seconds);
+    let mut year_first = ["%y/%m/%d", "%y.%m.%d"].map(String::from).into_iter().filter_map(spelled);
+    if year_first.any(|rival| readings.iter().any(|reading| span(&rival) < span(reading))) {
+        return Err(format!("the date {:?} could have its year first or last", labels[0]));
+    }
     match readings.iter().find_map(|other| (0..labels.len()).find(|&k| other[k] != readings[0][k]))
     {
         Some(k) => Err(format!("the date {:?} could have its day or its month first", labels[k])),
@@ -282,6 +303,9 @@ mod tests {
             ("H1|D1", "D1"),
             ("01/02/2024|01/03/2024", "01/02/2024"),
             ("1|nan", "nan"),
+            ("24/01/05|24/01/13|24/02/01", "24/01/05"),
+            ("500|1,000", "1,000"),
+            ("D-7|D-0|D7", "D-7"),
         ] {
             let advice = Clock::default().read(&labels.split('|').collect::<Vec<_>>()).unwrap_err();
             assert!(advice.text.contains(odd) && advice.remedies[0].name == "times", "{advice}");
@@ -301,6 +325,10 @@ mod tests {
             ["01/02/2024", "2024-01-20", "3"].map(|label| days.time(label).unwrap()),
             [19.0, 7.0, 3.0]
         );
+
+        let mut dashed = Clock::default();
+        dashed.read(&["day-0", "day-4"]).unwrap();
+        assert_eq!(dashed.time("day-3"), Ok(3.0));
 
         let mut stages = Clock::with_labels([("P0".into(), 19.0)]);
         assert_eq!(stages.read(&["E16.5", "p0"]), Ok(vec![16.5, 19.0]));

@@ -49,6 +49,8 @@ pub struct Dataset<Coordinates = Points> {
     pub summary: String,
     /// The column of times, if it is one of the table's own and is not `time`.
     pub(crate) time_column: Option<String>,
+    /// The column of IDs, unless they are an index.
+    pub(crate) id_column: Option<String>,
     /// The columns that are not coordinates, for a message.
     pub(crate) other_columns: String,
     /// The number of its snapshots, if it is an array of them.
@@ -151,7 +153,13 @@ impl<C> Dataset<C> {
 
     /// What a model should remember of how this was read.
     pub(crate) fn origin(&self, embedding: Option<String>) -> Origin {
-        Origin { columns: self.columns.clone(), embedding, time_column: self.time_column.clone() }
+        Origin {
+            columns: self.columns.clone(),
+            embedding,
+            time_column: self.time_column.clone(),
+            id_column: self.id_column.clone(),
+            array_times: None,
+        }
     }
 
     pub(crate) fn with_points<D>(self, convert: impl FnOnce(C) -> Result<D>) -> Result<Dataset<D>> {
@@ -164,6 +172,7 @@ impl<C> Dataset<C> {
             empty_rows,
             summary,
             time_column,
+            id_column,
             other_columns,
             layers,
             weights,
@@ -178,6 +187,7 @@ impl<C> Dataset<C> {
             empty_rows,
             summary,
             time_column,
+            id_column,
             other_columns,
             layers,
             weights,
@@ -203,6 +213,7 @@ impl<C> Dataset<C> {
             empty_rows: self.empty_rows.clone(),
             summary: self.summary.clone(),
             time_column: self.time_column.clone(),
+            id_column: self.id_column.clone(),
             other_columns: self.other_columns.clone(),
             layers: None,
             weights: self.weights.each_ref().map(|all| all.as_ref().map(weights)),

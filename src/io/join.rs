@@ -1,6 +1,6 @@
 //! Values that are kept apart from their points, and are matched to them by name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::complaint::Reading;
 use super::selection::{Selection, is_same, is_time_like};
@@ -34,17 +34,17 @@ impl Table {
             .collect()
     }
 
-    /// Whether a column only counts the rows, from 0 or from 1.
+    /// Whether a column is an index that only counts the rows, from 0 or from 1.
     fn counts_rows(&self, column: usize) -> bool {
         let values = self.values(column);
-        [0.0, 1.0].into_iter().any(|first| {
-            values.iter().zip(0..).all(|(&value, row)| value == first + f64::from(row))
-        })
+        self.columns[column].role == Role::Index
+            && [0.0, 1.0].into_iter().any(|first| {
+                values.iter().zip(0..).all(|(&value, row)| value == first + f64::from(row))
+            })
     }
 
     /// The column that holds a side table's values for `role`.
-    pub(super) fn only_column(&self, role: &str) -> Reading<usize> {
-        let key = self.usual_ids(&Selection::default(), &[], None);
+    fn only_column(&self, role: &str, key: Option<usize>) -> Reading<usize> {
         let all = 0..self.columns.len();
         let mut columns: Vec<usize> =
             all.filter(|&k| self.columns[k].role != Role::Index).collect();
@@ -72,25 +72,44 @@ impl Table {
         }
     }
 
-    /// A column of `side` in the order of this table's rows, whose IDs are in `ids`, if anywhere.
-    /// Rows go by their position only where one of the two has no names for them.
+    /// The column of `side` that names its rows: the one that is called as this table's IDs are, its
+    /// own IDs, the column of labels or whole numbers that both have, or else its index.
+    fn key_in(&self, side: &Self, ids: Option<usize>, values: Option<usize>) -> Option<usize> {
+        let mut others = (0..side.columns.len()).filter(|&k| Some(k) != values);
+        let is_index = |k: usize| side.columns[k].role == Role::Index;
+        let twins = others.clone().filter(|&k| !is_index(k) && self.twin(side, k).is_some());
+        let is_discrete = |&k: &usize| !side.has_fractions(k);
+        let distinct = |&k: &usize| side.text(k).iter().collect::<HashSet<_>>().len();
+        (twins.clone().find(|&k| self.twin(side, k) == ids))
+            .or_else(|| side.usual_ids(&Selection::default(), values.as_slice(), None))
+            .or_else(|| twins.filter(is_discrete).max_by_key(distinct))
+            .or_else(|| others.find(|&k| is_index(k)))
+    }
+
+    /// The column that has the name of a column of `side`.
+    fn twin(&self, side: &Self, column: usize) -> Option<usize> {
+        self.find(side.name(column)).ok().filter(|_| self.named && side.named)
+    }
+
+    /// The values for `role` in `side`, in the order of this table's rows, whose IDs are in `ids`, if
+    /// anywhere. Rows go by their position only where one of the two has no names for them.
     pub(super) fn matched(
         &self,
-        ids: Option<usize>,
-        taken: &[usize],
+        (ids, taken): (Option<usize>, &[usize]),
         side: &Self,
-        column: usize,
+        (role, name): (&str, Option<&str>),
     ) -> Reading<Cells> {
+        let column = match name {
+            Some(name) => side.find(name)?,
+            None => side.only_column(role, self.key_in(side, ids, None))?,
+        };
         let cells = match side.columns[column].cells {
             Cells::InMatrix(_) => &Cells::numbers(side.values(column).into()),
             ref cells => cells,
         };
-        let index = || (0..side.columns.len()).find(|&k| side.columns[k].role == Role::Index);
-        let key = side.usual_ids(&Selection::default(), &[column], None).or_else(index);
-        let own_keys = self.keys(ids, taken);
-        if let Some(key) = key.filter(|&key| key != column) {
+        if let Some(key) = self.key_in(side, ids, Some(column)).filter(|&key| key != column) {
             let (names, mut first_complaint) = (side.text(key), None);
-            for &own in &own_keys {
+            for own in self.twin(side, key).into_iter().chain(self.keys(ids, taken)) {
                 match find_rows(&self.text(own), &names) {
                     Ok(rows) => return Ok(cells.pick(rows.into_iter().map(Some))),
                     // Rows that are only counted have no names to disagree with text.

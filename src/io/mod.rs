@@ -27,6 +27,7 @@ pub(crate) use complaint::{bad_file, in_file, list};
 pub use dataset::{Annotations, Dataset};
 pub(crate) use join::find_rows;
 pub use model::{FORMAT_VERSION, Model, Projection};
+pub(crate) use read::Timing;
 pub(crate) use roles::places_of;
 pub use selection::{Origin, PerPoint, Selection};
 pub use source::Source;

@@ -23,6 +23,7 @@ pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
         // A partitioned table keeps a column's value in the name of a directory.
         let folders = file.strip_prefix(path)?.parent().into_iter().flatten();
         for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
+            let value = percent_encoding::percent_decode_str(value).decode_utf8()?;
             part.annotate(name, Cells::Text(vec![value.into(); part.rows()]))?;
         }
         whole = Some(match whole {
@@ -128,7 +129,9 @@ fn wanted_fields(schema: &Schema, selection: &Selection) -> Vec<usize> {
     let is_plain = |kind: &DataType| kind.is_floating() || kind.is_decimal();
     let vectors: Vec<&String> =
         fields.iter().filter(|it| is_vector(it.data_type())).map(|it| it.name()).collect();
-    let named = selection.embedding.as_ref().or(selection.expected.embedding.as_ref());
+    let expected = selection.expected.embedding.as_ref();
+    let expected = expected.filter(|key| vectors.iter().any(|name| is_same(key, name)));
+    let named = selection.embedding.as_ref().or(expected);
     let embedding = match (named, &vectors[..]) {
         (None, &[only]) if !fields.iter().any(|field| is_plain(field.data_type())) => Some(only),
         _ => named,

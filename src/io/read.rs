@@ -9,7 +9,7 @@ use super::dataset::{Annotations, Dataset, Weights};
 use super::selection::{PerPoint, Selection, is_same};
 use super::source::{Source, side_table};
 use super::spelling::is_missing;
-use super::table::Table;
+use super::table::{Role, Table};
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
 
@@ -18,24 +18,26 @@ const IDS: usize = 0;
 const LABELS: usize = 1;
 const TIMES: usize = 2;
 
+/// Gives the time of each of a table's labels.
+pub(crate) type Timing<'a> = &'a mut dyn FnMut(&[&str]) -> std::result::Result<Vec<f64>, Advice>;
+
 impl Dataset {
     /// Reads a file in the format that its extension names.
     pub fn read(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
-        Dataset::of(&path.as_ref().to_owned(), selection, &mut Clock::default())?.dense()
+        Dataset::of(&path.as_ref().to_owned(), selection, &mut |labels| {
+            Clock::default().read(labels)
+        })?
+        .dense()
     }
 }
 
 impl Dataset<Matrix> {
-    /// Reads a source. Its labels of time go by `clock`, and are added to it.
-    pub(crate) fn of(
-        source: &dyn Source,
-        selection: &Selection,
-        clock: &mut Clock,
-    ) -> Result<Self> {
+    /// Reads a source.
+    pub(crate) fn of(source: &dyn Source, selection: &Selection, timing: Timing) -> Result<Self> {
         let path = source.name();
         let read = source
             .table(selection)
-            .and_then(|table| Self::from_table(path, table, selection, clock));
+            .and_then(|table| Self::from_table(path, table, selection, timing));
         read.map_err(|complaint| in_file(path, complaint))
     }
 
@@ -43,7 +45,7 @@ impl Dataset<Matrix> {
         path: &Path,
         mut table: Table,
         selection: &Selection,
-        clock: &mut Clock,
+        timing: Timing,
     ) -> Reading<Self> {
         if table.rows() == 0 {
             return Err("it holds no points".into());
@@ -62,7 +64,14 @@ impl Dataset<Matrix> {
         if selection.time_column.is_none() {
             roles[TIMES] = table.usual_times(selection)?;
         }
-        let times = roles[TIMES].map(|column| read_times(&table, column, clock)).transpose()?;
+        let times = roles[TIMES].map(|column| read_times(&table, column, timing)).transpose()?;
+        let array_times = selection.expected.array_times.as_ref();
+        let times = match array_times.filter(|given| Some(given.len()) == table.layers) {
+            Some(given) => {
+                Some((0..table.rows()).map(|row| given[row * given.len() / table.rows()]).collect())
+            }
+            None => times,
+        };
         let mut taken: Vec<usize> = roles.iter().flatten().copied().collect();
         roles[IDS] = roles[IDS].or_else(|| table.usual_ids(selection, &taken, times.as_deref()));
         taken.extend(roles[IDS]);
@@ -96,6 +105,7 @@ impl Dataset<Matrix> {
         let text = |column: usize| table.text(column).into_owned();
         let time_column =
             roles[TIMES].filter(|&k| k < own_columns && !is_same(table.name(k), "time"));
+        let id_column = roles[IDS].filter(|&k| table.columns[k].role != Role::Index);
         Ok(Self {
             path: path.to_owned(),
             columns: is_named.then(|| coordinates.iter().map(|&k| table.name(k).into()).collect()),
@@ -104,6 +114,7 @@ impl Dataset<Matrix> {
             empty_rows: table.empty_rows.clone(),
             summary: summary.join("; "),
             time_column: time_column.map(|k| table.name(k).into()),
+            id_column: id_column.map(|k| table.name(k).into()),
             other_columns: table.listing(),
             layers: table.layers,
             weights: std::array::from_fn(|k| roles[TIMES + 1 + k].map(weights)),
@@ -120,10 +131,8 @@ fn attach(
     ids: Option<usize>,
     taken: &[usize],
 ) -> Reading<usize> {
-    let join = |side: &Table, column: Option<&str>| {
-        let column = column.map_or_else(|| side.only_column(role), |name| side.find(name))?;
-        table.matched(ids, taken, side, column)
-    };
+    let join =
+        |side: &Table, column: Option<&str>| table.matched((ids, taken), side, (role, column));
     let (name, cells) = match setting {
         PerPoint::Values(side) => (format!("the given {role}"), join(side, None)),
         PerPoint::Named(name) => {
@@ -135,10 +144,12 @@ fn attach(
                 return table.find(name);
             };
             let wanted = column.map(|column| PerPoint::Named(column.into()));
+            let id_column =
+                ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k).to_owned().into());
             let side = side_table(
                 Path::new(file),
                 table.rows(),
-                &Selection { time_column: wanted, ..Selection::default() },
+                &Selection { time_column: wanted, id_column, ..Selection::default() },
             );
             (name.clone(), side.and_then(|side| join(&side, column)))
         }
@@ -161,7 +172,7 @@ fn sort_positions(table: &Table, columns: &mut [usize], selection: &Selection) -
     are_positions
 }
 
-fn read_times(table: &Table, column: usize, clock: &mut Clock) -> Reading<Vec<f64>> {
+fn read_times(table: &Table, column: usize, timing: Timing) -> Reading<Vec<f64>> {
     // A float32 0.1 is to be typed as 0.1, and not with the digits that widening adds.
     let as_typed = |time: f64| match time.fract() != 0.0 && f64::from(time as f32) == time {
         true => (time as f32).to_string(),
@@ -178,13 +189,10 @@ fn read_times(table: &Table, column: usize, clock: &mut Clock) -> Reading<Vec<f6
             format!("{}: the value is missing", table.locate(row, table.name(column))).into()
         );
     }
+    let labels: Vec<&str> = labels.iter().map(String::as_str).collect();
     // Samples have the model's own times, whatever numbers its labels were.
-    let clock = if table.name(column) == "time" && table.name(0) == "path" {
-        &mut Clock::default()
-    } else {
-        clock
-    };
-    let times = clock.read(&labels.iter().map(String::as_str).collect::<Vec<_>>());
+    let are_samples = table.name(column) == "time" && table.name(0) == "path";
+    let times = if are_samples { Clock::default().read(&labels) } else { timing(&labels) };
     let times = times.map_err(|advice| Advice {
         text: format!("column {}: {}", table.name(column), advice.text),
         ..advice

@@ -97,26 +97,28 @@ impl Table {
         }
     }
 
+    pub(super) fn has_fractions(&self, column: usize) -> bool {
+        self.is_numeric(column) && self.values(column).iter().any(|value| value.fract().abs() > 0.0)
+    }
+
     /// The times, where no setting names them.
     pub(super) fn usual_times(&self, selection: &Selection) -> Reading<Option<usize>> {
         let expected =
             selection.expected.time_column.as_deref().and_then(|name| self.find(name).ok());
         let is_expected_coordinate =
             |k: usize| selection.expected.columns.iter().flatten().any(|name| name == self.name(k));
-        let mut free = self.free(selection);
+        let free = self.free(selection);
         if let Some(column) =
             expected.or_else(|| free.clone().find(|&k| is_same(self.name(k), "time")))
         {
             return Ok(Some(column));
         }
-        let mut suspect = || {
-            free.find(|&k| {
-                is_time_like(self.name(k)) && !is_expected_coordinate(k) && self.varies(k)
-            })
-        };
-        match (suspect(), suspect()) {
-            (Some(column), None) if selection.is_course => Ok(Some(column)),
-            (Some(column), _) => {
+        let is_suspect = |&k: &usize| is_time_like(self.name(k)) && !is_expected_coordinate(k);
+        let (varying, constant): (Vec<usize>, Vec<usize>) =
+            free.filter(is_suspect).partition(|&k| self.varies(k));
+        match (&varying[..], &constant[..]) {
+            (&[column], _) | ([], &[column]) if selection.is_course => Ok(Some(column)),
+            (&[column, ..], _) => {
                 let name = self.name(column);
                 let advice = Advice::new(format!("column {name} seems to hold several times"));
                 Err(advice
@@ -189,14 +191,12 @@ impl Table {
             return Ok(columns);
         }
         let is_candidate = |&k: &usize| match self.columns[k].role {
-            _ if taken.contains(&k)
-                || selection.ignored.iter().any(|name| is_same(name, own[k])) =>
-            {
-                false
-            }
-            Role::Coordinate => true,
+            _ if taken.contains(&k) => false,
+            // The gene T is not the time t.
+            Role::Coordinate => !selection.ignored.iter().any(|name| name == own[k]),
             Role::Unknown => {
                 self.is_numeric(k)
+                    && !selection.ignored.iter().any(|name| is_same(name, own[k]))
                     && !is_same(own[k], "path")
                     && !is_same(own[k], "id")
                     && !is_time_like(own[k])
@@ -280,9 +280,7 @@ impl Table {
 
     /// Refuses to guess about columns that may or may not be coordinates.
     fn refuse_doubtful(&self, columns: &[usize], needs_times: bool) -> Reading<()> {
-        let has_fractions = |k: usize| {
-            self.is_numeric(k) && self.values(k).iter().any(|value| value.fract().abs() > 0.0)
-        };
+        let has_fractions = |k: usize| self.has_fractions(k);
         if self.all().any(|k| self.columns[k].role == Role::Index && has_fractions(k)) {
             let advice =
                 Advice::new("a column of fractions is named as an index is, or not at all");

@@ -36,7 +36,7 @@ pub struct Selection {
     pub embedding: Option<String>,
     /// Whether a text table has a header. By default that is worked out.
     pub header: Option<bool>,
-    /// Whether several times are expected, so that a lone column such as `day` need not be named.
+    /// Whether times are expected, so that a lone column such as `day` need not be named.
     pub is_course: bool,
 }
 
@@ -73,6 +73,10 @@ pub struct Origin {
     pub embedding: Option<String>,
     /// The column of times, if it is not `time`.
     pub time_column: Option<String>,
+    /// The column of IDs, unless they were an index.
+    pub id_column: Option<String>,
+    /// The times of the snapshots of an array, if they were given.
+    pub array_times: Option<Vec<f64>>,
 }
 
 impl Selection {

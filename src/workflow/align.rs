@@ -1,8 +1,8 @@
 //! Bringing tables to the same coordinates.
 
-use crate::Result;
 use crate::cloud::{Components, Matrix};
 use crate::io::{Dataset, Projection, bad_file, list, places_of};
+use crate::{Error, Result};
 
 /// Puts the coordinates in the order of `columns`, which are the `width` of `owner`. They are matched
 /// by name, unless one side has no names.
@@ -48,6 +48,9 @@ pub(super) fn in_common(
     let Some(count) = pca else {
         return Ok((all.into_iter().map(Dataset::dense).collect::<Result<_>>()?, None));
     };
+    if count >= width {
+        return Err(Error::setting("pca", format!("must be fewer than the {width} columns")));
+    }
     let components =
         Components::of(&all.iter().map(|data| &data.points).collect::<Vec<_>>(), count)?;
     let all = all.into_iter().map(|data| projected(data, &components)).collect::<Result<_>>()?;

@@ -1,5 +1,7 @@
 //! From tables to the snapshots of a bridge or of a course.
 
+use std::collections::HashSet;
+
 use super::align::in_common;
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
@@ -84,24 +86,23 @@ impl Clouds {
         (given, mut clock): (Option<Vec<f64>>, Clock),
         notes: Notes,
     ) -> Result<Self> {
-        let selection = Selection { is_course: true, ..input.selection(0, 1)? };
-        let mut data = match given {
-            Some(_) => read(source, &selection, &mut Clock::default(), notes)?,
-            None => read(source, &selection, &mut clock, notes)?,
+        let mut selection = Selection { is_course: true, ..input.selection(0, 1)? };
+        selection.expected.array_times.clone_from(&given);
+        let data = match given {
+            Some(_) => read(source, &selection, &mut |labels| Ok(places(labels)), notes)?,
+            None => read(source, &selection, &mut |labels| clock.read(labels), notes)?,
         };
-        match (given, data.layers, &mut data.times) {
-            (None, ..) => {}
-            (Some(given), Some(layers), Some(times)) if given.len() == layers => {
-                let rows = times.len();
-                *times = (0..rows).map(|row| given[row * layers / rows]).collect();
+        match (&given, data.layers) {
+            (Some(given), Some(layers)) if given.len() != layers => {
+                return Err(wrong_count(given, layers));
             }
-            (Some(given), Some(layers), _) => return Err(wrong_count(&given, layers)),
-            _ => {
+            (Some(_), None) => {
                 return Err(Error::setting(
                     "times",
                     "for one table, needs each label with its time, as in early=0,late=3",
                 ));
             }
+            _ => {}
         }
         let times = snapshot_times(&data)?;
         let (all, projection) = in_common(vec![data], input.pca)?;
@@ -110,7 +111,14 @@ impl Clouds {
             all[0].with_rows(all[0].points.select(&rows), &rows)
         };
         let summaries = vec![("columns".into(), all[0].summary.clone())];
-        Self::new(times.iter().map(at).collect(), &times, input, (clock, projection, summaries))
+        let mut clouds = Self::new(
+            times.iter().map(at).collect(),
+            &times,
+            input,
+            (clock, projection, summaries),
+        )?;
+        clouds.origin.array_times = given;
+        Ok(clouds)
     }
 
     fn of_tables(
@@ -119,42 +127,52 @@ impl Clouds {
         (given, mut clock): (Option<Vec<f64>>, Clock),
         notes: Notes,
     ) -> Result<Self> {
-        let (count, mut timed) = (sources.len(), Vec::new());
+        let (count, mut all, mut labels) = (sources.len(), Vec::new(), Vec::new());
         if let Some(given) = given.as_ref().filter(|given| given.len() != count) {
             return Err(wrong_count(given, count));
         }
         for (k, &source) in sources.iter().enumerate() {
-            let selection = input.selection(k, count)?;
-            let (data, time) = match &given {
-                Some(times) => {
+            let selection = match (&given, input.selection(k, count)?) {
+                (Some(times), selection) => {
                     let rank = times.iter().filter(|&&other| other < times[k]).count();
-                    (
-                        read(
-                            source,
-                            &in_its_roles(rank, count, selection),
-                            &mut Clock::default(),
-                            notes,
-                        )?,
-                        Some(times[k]),
-                    )
+                    in_its_roles(rank, count, selection)
                 }
-                None => (read(source, &selection, &mut clock, notes)?, None),
+                (None, selection) => Selection { is_course: true, ..selection },
             };
-            let advice = match (&data.distinct_times()[..], time) {
-                ([] | [_], Some(time)) | (&[time], None) => {
-                    timed.push((time, data));
-                    continue;
-                }
-                ([], None) => Advice::new("its time is not known")
+            // The labels of all the tables are read together, since the others may settle what one means.
+            let mut label = None;
+            let mut defer = |own: &[&str]| {
+                label = own.first().map(|&it| it.to_owned());
+                Ok(places(own))
+            };
+            let data = read(source, &selection, &mut defer, notes)?;
+            let advice = match data.distinct_times()[..] {
+                [] if given.is_none() => Advice::new("its time is not known")
                     .pass("times", Value::Open, "with a time for each table")
                     .pass("time-column", Value::Open, ""),
-                _ => {
+                [_, _, ..] => {
                     Advice::new("it holds several times, but each table of a course must hold one")
                         .pass("time-column", "none", "to pool them")
+                }
+                ref own => {
+                    labels.extend(label.or(own.first().map(f64::to_string)));
+                    all.push(data);
+                    continue;
                 }
             };
             return Err(in_file(&data.path, advice.into()));
         }
+        let times = match given {
+            Some(times) if labels.iter().collect::<HashSet<_>>().len() == count => {
+                clock.learn(labels.into_iter().zip(times.iter().copied()));
+                times
+            }
+            Some(times) => times,
+            None => clock
+                .read(&labels.iter().map(String::as_str).collect::<Vec<_>>())
+                .map_err(Error::Unclear)?,
+        };
+        let mut timed: Vec<_> = times.into_iter().zip(all).collect();
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (times, all): (Vec<f64>, Vec<_>) = timed.into_iter().unzip();
         if let Some(k) = nearly_equal(&times) {
@@ -195,6 +213,11 @@ impl Clouds {
             summaries,
         })
     }
+}
+
+/// Stands in for times that are given, or read, later.
+fn places(labels: &[&str]) -> Vec<f64> {
+    (0..labels.len()).map(|k| k as f64).collect()
 }
 
 fn wrong_count(given: &[f64], count: usize) -> Error {

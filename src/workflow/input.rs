@@ -1,7 +1,7 @@
 //! The settings by which points are read.
 
 use crate::cloud::Matrix;
-use crate::io::{Clock, Dataset, Selection, Source, in_file, list};
+use crate::io::{Clock, Dataset, Selection, Source, Timing, in_file, list};
 use crate::{Advice, Error, Result, Value};
 
 /// Hears what a user should know, though it is no error.
@@ -117,8 +117,9 @@ impl Input {
         let mut unmet: Vec<&String> = self.at_time.iter().collect();
         let snapshot = |(k, &source): (usize, &&dyn Source)| {
             let mut clock = self.clock(clock)?;
-            let data =
-                read(source, &select(k, self.selection(k, sources.len())?), &mut clock, notes)?;
+            let mut selection = select(k, self.selection(k, sources.len())?);
+            selection.is_course |= !self.at_time.is_empty();
+            let data = read(source, &selection, &mut |labels| clock.read(labels), notes)?;
             let label = for_table("at-time", &self.at_time, k, sources.len())?;
             let time = label.map(|label| clock.time(label)).transpose();
             let (time, times) = (
@@ -161,10 +162,10 @@ impl Input {
 pub(super) fn read(
     source: &dyn Source,
     selection: &Selection,
-    clock: &mut Clock,
+    timing: Timing,
     notes: Notes,
 ) -> Result<Dataset<Matrix>> {
-    let data = Dataset::of(source, selection, clock)?;
+    let data = Dataset::of(source, selection, timing)?;
     if !data.empty_rows.is_empty() {
         notes(Advice::new(format!(
             "{}: skipped the empty rows {}",

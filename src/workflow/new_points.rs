@@ -30,11 +30,11 @@ pub(super) fn for_model(
         if model.is_course && clock.has_dates() && !model.clock.has_dates() {
             return Err(bad_file(&data.path, "its times are dates, but the model's are not"));
         }
-        match model
-            .projection
-            .as_ref()
-            .filter(|projection| !has_components(&data, projection, model))
-        {
+        // An embedding that a file names is of the file's own making.
+        let is_input = |projection: &&Projection| {
+            !input.embeddings.is_empty() || !has_components(&data, projection, model)
+        };
+        match model.projection.as_ref().filter(is_input) {
             Some(Projection { columns, components }) => {
                 let data = aligned(
                     data,
@@ -56,7 +56,7 @@ pub(super) fn for_model(
 fn has_components(data: &Dataset<Matrix>, projection: &Projection, model: &Model) -> bool {
     let width = data.points.shape().1;
     let Some(own) = &data.columns else {
-        return width == model.course.dim() && width != projection.components.mean().len();
+        return width == model.course.dim();
     };
     let own: Vec<&str> = own.iter().map(String::as_str).collect();
     let has = |names: &Option<Vec<String>>| {

@@ -3,7 +3,7 @@
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
 use crate::course::Quantity;
-use crate::io::{Labelled, Model, Source, find_rows, list, places_of};
+use crate::io::{Labelled, Model, Origin, Source, find_rows, list, places_of};
 use crate::plot::Picture;
 use crate::{Advice, Error, Points, Result, Schedule, Value};
 
@@ -124,7 +124,7 @@ pub fn carry(
         ids.as_ref().map(|ids| cloud.input_rows().iter().map(|&row| ids[row].clone()).collect());
     let values = match index.filter(|index| index.len() == values.len()) {
         Some(index) => {
-            let rows = rows_by_index(ids.as_deref(), index, model.origin.columns.is_some());
+            let rows = rows_by_index(ids.as_deref(), index, &model.origin);
             values.select(&rows.map_err(|reason| Error::setting("values", reason))?)
         }
         None => values,
@@ -136,23 +136,36 @@ pub fn carry(
     }
 }
 
-/// A table's index is kept as its IDs unless it counts up. So where a table gave none, its rows were
-/// in the order of their index; and an array's rows never had names.
+/// An index of numbers that counts up is the order of the rows, unless the IDs came from an index too.
+/// A table without IDs had its rows in the order of their index, and an array's never had names.
 fn rows_by_index(
     ids: Option<&[String]>,
     index: &[String],
-    was_a_table: bool,
+    origin: &Origin,
 ) -> std::result::Result<Vec<usize>, String> {
+    const AS_ARRAY: &str = "pass an array in the order of its points";
     let numbers: Option<Vec<i64>> = index.iter().map(|key| key.parse().ok()).collect();
-    let mut rows: Vec<usize> = (0..index.len()).collect();
+    let (mut rows, was_a_table): (Vec<usize>, _) =
+        ((0..index.len()).collect(), origin.columns.is_some());
     match (ids, numbers) {
-        (Some(ids), numbers) => {
-            let counts_rows = numbers.is_some_and(|numbers| numbers.into_iter().eq(0..index.len() as i64));
-            return find_rows(ids, index).or_else(|reason| if counts_rows { Ok(rows) } else { Err(reason) });
+        (Some(ids), Some(numbers)) if origin.id_column.is_some() && numbers.is_sorted() => {
+            if find_rows(ids, index).is_ok_and(|by_id| by_id != rows) {
+                return Err(format!(
+                    "their index could count the rows or hold the model's IDs; {AS_ARRAY}"
+                ));
+            }
         }
-        (None, Some(numbers)) if was_a_table || numbers.is_sorted() => rows.sort_by_key(|&row| numbers[row]),
+        (Some(ids), numbers) => {
+            let counts_rows =
+                numbers.is_some_and(|numbers| numbers.into_iter().eq(0..index.len() as i64));
+            return find_rows(ids, index)
+                .or_else(|reason| if counts_rows { Ok(rows) } else { Err(reason) });
+        }
+        (None, Some(numbers)) if was_a_table || numbers.is_sorted() => {
+            rows.sort_by_key(|&row| numbers[row])
+        }
         (None, None) if !was_a_table => {}
-        _ => return Err("the model has no IDs to match their index with; pass an array in the order of its points".into()),
+        _ => return Err(format!("the model has no IDs to match their index with; {AS_ARRAY}")),
     }
     Ok(rows)
 }

@@ -86,6 +86,13 @@ impl Drawing<'_> {
         let mut tables = for_model(model, &sources, input, notes)?.into_iter();
         let [starts, reference] =
             [self.starts, self.reference].map(|source| source.and_then(|_| tables.next()));
+        if let (Some(starts), Some(reference), [label]) = (&starts, &reference, &input.at_time[..])
+            && starts.times.is_some()
+            && starts.distinct_times() == reference.distinct_times()
+        {
+            let reason = format!("picks {label} for the reference too; give a time for each table");
+            return Err(Error::setting("at-time", reason));
+        }
         let start_time = match (&starts, self.start_time.as_deref()) {
             (Some(starts), given) => time_of(starts, model, ("from-time", given), notes)?,
             (None, given) => given.map(|label| time(model, "from-time", label)).transpose()?,

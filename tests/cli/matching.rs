@@ -110,3 +110,27 @@ fn long_ids_are_kept_exactly() {
         assert_eq!(cells(&sandbox.run("sample m"))[0][2], first);
     }
 }
+
+#[test]
+fn a_side_file_goes_by_the_column_that_it_shares_with_the_points() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.csv", "cell_id,x\n101,0.5\n102,1.5\n103,2.5\n104,3.5\n");
+    sandbox.write("q.csv", "cell_id,day\n104,2\n103,2\n102,0\n101,0\n");
+    sandbox.write("p2.csv", "barcode,x\nAA,0.5\nAC,1.5\nAG,2.5\nAT,3.5\n");
+    sandbox.write("q2.csv", "well,barcode,day\nw1,AT,2\nw2,AG,2\nw3,AC,0\nw4,AA,0\n");
+    for arguments in [
+        "p.csv --id-column cell_id --time-column q.csv",
+        "p.csv --columns x --time-column q.csv:day",
+        "p2.csv --time-column q2.csv:day",
+    ] {
+        sandbox.run(&format!("fit {arguments} -o m"));
+        let starts = cells(&sandbox.run("sample m --time 0"));
+        assert_eq!([starts[0].last().unwrap(), starts[1].last().unwrap()], ["0.5", "1.5"]);
+    }
+    sandbox.write("t.csv", "cell,x,day\na,0.5,0\nb,1.5,0\na,2.5,1\nb,3.5,1\n");
+    sandbox.write("w.csv", "cell,w\nb,1\na,9\nb,1\na,1\n");
+    sandbox.fails("fit t.csv --source-weights w.csv -o m", 2, &["occurs twice"]);
+    sandbox.write("t.csv", "id,x\n500,0.5\n501,1.5\n");
+    sandbox.write("w.csv", "id,w\n1,1\n2,9\n");
+    sandbox.fails("fit t.csv t.csv --source-weights w.csv -o m", 2, &["ID 500"]);
+}

@@ -83,7 +83,7 @@ fn codes_that_were_given_times_do_not_bend_the_models_own() {
     assert_eq!(sandbox.times("t.csv --times 0=0,1=3,2=7"), [0.0, 3.0, 7.0]);
     sandbox.run("sample m --time 1 -o s.csv");
     assert_eq!(column(&sandbox.run("sample m --from s.csv --time 1.5"), 1), [1.5; 2]);
-    assert_eq!(column(&sandbox.run("sample m --from t.csv --at-time 1 --time 3"), 2), [2.5, 3.5]);
+    assert_eq!(column(&sandbox.run("sample m --from t.csv --at-time 3 --time 3"), 2), [2.5, 3.5]);
 }
 
 #[test]
@@ -196,4 +196,32 @@ fn growth_goes_on_across_a_held_out_time() {
         sandbox.json(&format!("validate t.csv --epsilon 1e-2 {option} g"))["scores"][0]["mean"]["w1"].as_f64().unwrap()
     };
     assert!(w1("--growth-rates") < 1.2 && w1("--source-weights") > 5.0);
+}
+
+#[test]
+fn the_labels_of_several_files_are_read_together_and_remembered() {
+    let sandbox = Sandbox::new();
+    for (name, label) in [("a", "12h"), ("b", "1d"), ("c", "3d")] {
+        sandbox.write(&format!("{name}.csv"), format!("x,day\n0.5,{label}\n1.5,{label}\n"));
+    }
+    for files in ["a.csv b.csv c.csv", "c.csv a.csv b.csv"] {
+        assert_eq!(sandbox.times(files), [0.5, 1.0, 3.0]);
+    }
+    sandbox.run("fit a.csv b.csv c.csv --time-column day --times 10,20,30 -o m");
+    assert!(sandbox.run("sample m --from b.csv --time 20").ends_with("0,20,0.5\n1,20,1.5\n"));
+}
+
+#[test]
+fn a_number_in_a_setting_is_a_time_on_the_model_s_clock() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "x,time\n0.5,1\n5.5,2\n9.5,3\n");
+    sandbox.run("fit t.csv --times 1=0,2=1,3=2 --sigma 1 -o m");
+    assert!(sandbox.run("sample m --from t.csv --at-time 1 --time 1").ends_with("0,1,5.5\n"));
+    sandbox.fails("sample m --from t.csv --reference t.csv --at-time 0", 2, &["reference too"]);
+    sandbox.run("sample m --time 0,1,2 -o cube.npy");
+    sandbox.run("fit cube.npy --times 0,2,7 --sigma 1 -o m");
+    assert!(sandbox.run("sample m --from cube.npy --at-time 2 --time 2").ends_with("0,2,5.5\n"));
+    sandbox.write("t.csv", "x,day\n0.5,0\n5.5,2\n");
+    sandbox.run("sample m --time 2 -o guess.csv");
+    assert_eq!(sandbox.run("distance guess.csv t.csv --at-time 2"), "0.0\n");
 }

@@ -15,6 +15,8 @@ fn model(options: &FitOptions, points: usize) -> Model {
     let annotations = vec![Annotations { ids, labels: None }, Annotations::default()];
     Model {
         origin: Origin {
+            id_column: Some("cell".into()),
+            array_times: Some(vec![0.0, 2.0]),
             columns: Some(vec!["x".into(), "é".into()]),
             embedding: Some("X_umap".into()),
             time_column: None,
