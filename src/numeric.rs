@@ -84,3 +84,11 @@ pub(crate) fn matrix_function(
     eigen.eigenvalues.apply(|value| *value = function(*value));
     eigen.recompose()
 }
+
+/// A round of SplitMix64, after which each bit of either input has reached every bit.
+pub(crate) fn mix(state: u64, word: u64) -> u64 {
+    let z = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ (z >> 31)
+}

@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import json
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,8 @@ from pathlib import Path
 import hermite_bridge as hb
 import numpy as np
 import ot
-from ours import best_time, hbridge, library_time, process_time, ratio, row, save, table, verify
+from mixtures import mixture
+from ours import best_time, hbridge, library_time, peak_megabytes, process_time, ratio, row, save, table, verify
 from solvers import Peer, euler_baseline, fastest_peer
 from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
 
@@ -103,12 +103,6 @@ def sampling(_: argparse.Namespace) -> None:
         theirs,
         *(ratio(theirs, library_time(workload, f"--job {job}")) for job in ("exact", "euler")),
     )
-
-
-def peak_megabytes(line: str) -> int:
-    """By way of GNU time, since a child of this large process would inherit its peak."""
-    command = ["time", "-f", "%M", os.environ["HBRIDGE"], *line.split()]
-    return int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1]) // 1024
 
 
 def scaling(_: argparse.Namespace) -> None:
@@ -235,7 +229,7 @@ def commands(_: argparse.Namespace) -> None:
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (fit, sampling, scaling, genes, distance, mlp, python, commands)
+        for part in (fit, sampling, scaling, genes, distance, mlp, mixture, python, commands)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")

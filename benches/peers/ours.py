@@ -28,6 +28,12 @@ def process_time(line: str, budget: float = 1.0) -> float:
     return best_time(lambda: hbridge(line), budget)
 
 
+def peak_megabytes(line: str) -> int:
+    """By way of GNU time, since a child of this large process would inherit its peak."""
+    command = ["time", "-f", "%M", os.environ["HBRIDGE"], *line.split()]
+    return int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1]) // 1024
+
+
 def save(workload: Workload) -> None:
     """Puts the clouds in a.npy and b.npy, where the functions below expect them."""
     np.save("a.npy", workload.source)

@@ -130,7 +130,8 @@ class Bridge:
         """Draw paths as `sample` does, with the row of each one's start.
 
         The options are those of `hbridge sample`, with `starts` for its `--from`. A path ends on a
-        point of the target, or of `reference`. One model and one seed give one result, and another
+        point of the target or of `reference`, unless the class is `mixture`.
+        One model and one seed give one result, and another
         model has other noise. For fresh paths from the same model, pass `seed=None` or a generator.
         """
         paths = {
@@ -241,7 +242,7 @@ class Bridge:
         return (
             f"Bridge({fit['source_points']} to {fit['target_points']} points, "
             f"dimension={fit['dimension']}, potential={fit['potential']!r}, "
-            f"epsilon={fit['epsilon']:.4g}, marginal_error={fit['marginal_error']:.2g})"
+            f"epsilon={fit['epsilon']:.4g}, {_worth([fit])})"
         )
 
     def _evaluate(
@@ -296,9 +297,13 @@ class Course(Bridge):
 
     def __repr__(self) -> str:
         fits = self.report["intervals"]
-        worst = max(fit["marginal_error"] for fit in fits)
-        dimension = fits[0]["dimension"]
-        return f"Course(times={self.times}, dimension={dimension}, marginal_error={worst:.2g})"
+        return f"Course(times={self.times}, dimension={fits[0]['dimension']}, {_worth(fits)})"
+
+
+def _worth(fits: list[dict[str, Any]]) -> str:
+    if "held_out" in fits[0]:
+        return f"components={max(fit['held_out']['components'] for fit in fits)}"
+    return f"marginal_error={max(fit['marginal_error'] for fit in fits):.2g}"
 
 
 def _label(time: Time | None) -> str | None:

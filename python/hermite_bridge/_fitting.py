@@ -77,7 +77,8 @@ def fit(
           the points by its index.
         - columns, embedding, at_time, times, header and pca: where the points are.
         - potential, tolerance, max_iterations, degree, loss, coefficient_bound, seed and device;
-          and for mlp width, depth, batch, learning_rate and steps.
+          for mixture components and without_points; and for mlp width, depth, batch,
+          learning_rate and steps.
 
     Raises
     ------

@@ -48,10 +48,12 @@ class DataOptions(TypedDict, total=False):
 class FitOptions(TypedDict, total=False):
     """The options that `fit`, `fit_course` and `validate` share with `hbridge fit`."""
 
-    potential: Literal["auto", "hermite", "log-hermite", "mlp", "sinkhorn"]
+    potential: Literal["auto", "hermite", "log-hermite", "mixture", "mlp", "sinkhorn"]
     tolerance: float | None
     max_iterations: int | None
     degree: int | None
+    components: int | None
+    without_points: bool
     loss: Literal["log", "squared"]
     coefficient_bound: float | None
     width: int | None
@@ -74,6 +76,7 @@ class CourseOptions(ColumnOptions, DataOptions, FitOptions, total=False):
 _DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
     "potential": "auto",
     "loss": "log",
+    "without_points": False,
     "seed": 0,
     "device": "auto",
 }
@@ -129,7 +132,7 @@ def as_seed(seed: Seed) -> int:
 
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     """Names a negative count, of which the conversion would only say that it overflows."""
-    for name in "max_iterations degree width depth batch steps n pca threads".split():
+    for name in "max_iterations degree components width depth batch steps n pca threads".split():
         if options.get(name) is not None and not 0 <= options[name] < 2**64:
             raise ValueError(f"{name}: is out of range at {options[name]}")
     return options

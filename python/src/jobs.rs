@@ -26,6 +26,7 @@ pub fn fit(
             relaxation: settings.relaxations().pop().unwrap_or_default(),
             horizon,
             options: settings.options()?,
+            without_points: settings.without_points,
             is_course: horizon.is_none(),
         };
         let progress = |interval: Option<[f64; 2]>, progress| match interval {

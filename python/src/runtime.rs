@@ -34,10 +34,12 @@ pub fn raise(error: Error) -> PyErr {
 
 /// A setting and its value, as a keyword argument.
 fn keyword(name: &str, value: &Value) -> String {
-    let (name, quote) =
-        (if name == "count" { "n".into() } else { name.replace('-', "_") }, |word: &String| {
-            serde_json::json!(word).to_string()
-        });
+    let name = match name {
+        "count" => "n".into(),
+        "from" => "starts".into(),
+        name => name.replace('-', "_"),
+    };
+    let quote = |word: &String| serde_json::json!(word).to_string();
     match value {
         Value::Open => name,
         Value::One(word) => format!("{name}={}", quote(word)),

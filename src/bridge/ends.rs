@@ -1,54 +1,61 @@
-//! Where paths end: the sums over the target that the drift and the samplers share.
+//! Where paths end: the one interface behind the drift, both samplers and the plot.
 
-use std::sync::Arc;
-
-use super::Bridge;
+use super::streams::Streams;
 use crate::Points;
-use crate::kernel::{Compute, Frame, Kernel, Sources};
-use crate::operator::divided;
+use crate::potential::Mixture;
 
-/// The target of a bridge, prepared for sums at any time.
+/// The law of the end of a path, given where the path is.
 ///
 /// Time is measured by `remaining`, the share of the variance ε that lies ahead: 1 at the start and
 /// 0 at the end. On that clock every schedule and both directions look alike.
-pub(super) struct Ends {
-    pub sources: Arc<Sources>,
-    /// log(bⱼ/g(Yⱼ)).
-    pub log_weights: Vec<f64>,
-    pub epsilon: f64,
-    start: Frame,
+pub(super) trait EndLaw: Send + Sync {
+    /// An end for each point, and the rows of those ends in the target if they are points of it.
+    fn draw(&self, points: &Points, remaining: f64, streams: &mut Streams) -> (Points, Vec<usize>);
+
+    /// The mean end for each point, less `origin`: far from zero, the end itself would be rounded.
+    fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Points;
+
+    /// log h = log ∫q(x, y)ν(dy) over the remaining variance, up to a constant that depends on that.
+    fn log_h(&self, points: &Points, remaining: f64) -> Vec<f64>;
+
+    /// Paths that take Euler's steps from `starts`.
+    fn walk(&self, starts: Points, _remaining: f64) -> Box<dyn Walk + '_> {
+        Box::new((self, starts))
+    }
 }
 
-impl Ends {
-    /// For about `queries` points, `passes` times over.
-    pub fn new(bridge: &Bridge, accuracy: f64, queries: usize, passes: usize) -> Self {
-        let (problem, target) = (&bridge.problem, bridge.problem.target());
-        let device = bridge.device.for_job(
-            queries.saturating_mul(target.points().len()),
-            problem.dim(),
-            passes,
-        );
-        Self {
-            sources: Sources::new(target.points(), Compute { accuracy, device }),
-            log_weights: divided(&target.log_weights(), &bridge.log_g),
-            epsilon: problem.epsilon(),
-            start: Frame::of(problem.source().points()),
+/// Paths on their way.
+pub(super) trait Walk {
+    /// x ← m + `kept`·(x − m) + `noise`, where m is the mean end.
+    fn step(&mut self, remaining: f64, kept: f64, noise: &[f64]);
+
+    fn positions(&self) -> Points;
+}
+
+impl<Law: EndLaw + ?Sized> Walk for (&Law, Points) {
+    fn step(&mut self, remaining: f64, kept: f64, noise: &[f64]) {
+        let ends = self.0.mean(&self.1, remaining, &vec![0.0; self.1.dim()]);
+        for ((x, end), noise) in self.1.values_mut().iter_mut().zip(ends.values()).zip(noise) {
+            *x = end + kept * (*x - end) + noise;
         }
     }
 
-    /// Where the bridge's own paths are, but for a rare few. It depends on no query.
-    pub fn frame(&self, remaining: f64) -> Frame {
-        let margin =
-            self.epsilon.sqrt() * (0.5 * remaining + 2.0 * (remaining * (1.0 - remaining)).sqrt());
-        self.sources.frame().towards(&self.start, remaining, margin)
+    fn positions(&self) -> Points {
+        self.1.clone()
+    }
+}
+
+impl EndLaw for Mixture {
+    fn draw(&self, points: &Points, remaining: f64, streams: &mut Streams) -> (Points, Vec<usize>) {
+        let (levels, noise) = (streams.levels(), streams.noise(points.dim(), 1.0));
+        (self.draws(points, remaining, &levels, &noise), Vec::new())
     }
 
-    pub fn kernel(&self, points: &Points, remaining: f64) -> Kernel {
-        Kernel::within(points, self.frame(remaining), self.sources.clone())
+    fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Points {
+        self.means(points, remaining, origin)
     }
 
-    /// The mean of `values`, a row for each target point, over where paths from `points` will end.
-    pub fn means(&self, points: &Points, remaining: f64, values: &Points) -> Points {
-        self.kernel(points, remaining).means(&self.log_weights, remaining * self.epsilon, values).1
+    fn log_h(&self, points: &Points, remaining: f64) -> Vec<f64> {
+        Mixture::log_h(self, points, remaining)
     }
 }

@@ -2,15 +2,8 @@
 
 use super::Bridge;
 use crate::Cloud;
-use crate::potential::Potential;
-
-/// A round of SplitMix64, after which each bit of either input has reached every bit.
-fn mix(state: u64, word: u64) -> u64 {
-    let z = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ (z >> 31)
-}
+use crate::numeric::mix;
+use crate::potential::{Mixture, Potential};
 
 /// A sum over the points, so that their order plays no part. It may move the last digits of a weight.
 fn of_cloud(cloud: &Cloud) -> u64 {
@@ -26,6 +19,16 @@ impl Bridge {
     /// Fitted values are left out, because their last digits depend on the processor; but networks
     /// differ in nothing else.
     pub(super) fn mixed_into(&self, seed: u64, reverse: bool) -> u64 {
+        // With its points or without them, a mixture is one model.
+        if let Potential::Mixture(potential) = &self.potential {
+            let Mixture { epsilon, centres, components, .. } = potential.mixture();
+            let numbers =
+                centres.iter().flatten().chain(components.iter().flat_map(|it| it.centre.iter()));
+            return numbers
+                .chain([epsilon])
+                .map(|x| x.to_bits())
+                .fold(mix(seed, reverse.into()), mix);
+        }
         let (problem, tau) = (&self.problem, self.problem.relaxation());
         let mut sides = [(problem.source(), tau.source), (problem.target(), tau.target)];
         sides.rotate_left(reverse.into());
@@ -34,7 +37,7 @@ impl Bridge {
             Potential::Hermite(it) => mix(1, it.coefficients.len() as u64),
             Potential::LogHermite(it) => mix(2, it.coefficients.len() as u64),
             Potential::Mlp(it) => it.parameters.iter().map(|x| x.to_bits()).fold(3, mix),
-            Potential::Sinkhorn(_) => 0,
+            Potential::Sinkhorn(_) | Potential::Mixture(_) => 0,
         };
         sides.chain([problem.epsilon().to_bits(), class]).fold(seed, mix)
     }

@@ -8,7 +8,11 @@ use crate::{Class, Points};
 
 impl Bridge {
     pub(crate) fn guarded(self, is_guarded: bool) -> Self {
-        Self { is_guarded: is_guarded && self.potential.class() != Class::Sinkhorn, ..self }
+        Self {
+            is_guarded: is_guarded
+                && !matches!(self.potential.class(), Class::Sinkhorn | Class::Mixture),
+            ..self
+        }
     }
 
     pub(crate) fn is_guarded(&self) -> bool {

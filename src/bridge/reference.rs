@@ -10,6 +10,7 @@ impl Bridge {
     /// Algorithm 2 weights the new points by the learned potential. In high dimension that leaves
     /// nearly all the mass on a few of them, so the fixed point is solved for them instead.
     pub(super) fn with_reference(&self, reference: Cloud) -> Result<Self> {
+        self.check_atoms()?;
         self.check_dimension(reference.points())?;
         let problem = self.problem.between(self.problem.source().clone(), reference);
         let goal = FixedPointGoal::default();

@@ -53,12 +53,12 @@ impl<'a, 'b> Route<'a, 'b> {
         if self.sampling.reverse { 1.0 - ahead } else { ahead }
     }
 
-    pub fn bridge(&self, interval: usize, against_travel: bool) -> Cow<'a, Bridge> {
+    pub fn bridge(&self, interval: usize, against_travel: bool) -> Result<Cow<'a, Bridge>> {
         let bridge = &self.bridges[self.forward_index(interval)];
         if self.sampling.reverse == against_travel {
-            Cow::Borrowed(bridge)
+            Ok(Cow::Borrowed(bridge))
         } else {
-            Cow::Owned(bridge.reversed_to(WEIGHT_ACCURACY))
+            bridge.reversed_to(WEIGHT_ACCURACY).map(Cow::Owned)
         }
     }
 

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::ends::Ends;
+use super::ends::EndLaw;
 use super::route::Route;
-use super::steps::{ACCURACY, Stops, Streams};
+use super::steps::{ACCURACY, Stops};
+use super::streams::Streams;
 use super::turnover::Turnover;
 use super::{Birth, Bridge, Method, Paths, Sampling, WEIGHT_ACCURACY};
 use crate::error::{check_count, check_range};
@@ -47,20 +49,16 @@ pub struct Sampler<'a> {
 /// One interval, as a bridge in the direction of travel.
 struct Leg<'a> {
     bridge: Cow<'a, Bridge>,
-    ends: Ends,
+    ends: Arc<dyn EndLaw>,
     stops: Stops,
     /// What happens to paths as they enter it, and the index of that snapshot.
     turnover: Option<(Turnover, usize)>,
 }
 
 impl Leg<'_> {
-    fn targets(&self) -> &Points {
-        self.bridge.problem.target().points()
-    }
-
     /// The endpoints of paths that enter at `from`.
     fn draw(&self, from: &Points, streams: &mut Streams) -> Points {
-        self.targets().select(&self.ends.draw(from, self.stops.entry, streams))
+        self.ends.draw(from, self.stops.entry, streams).0
     }
 }
 
@@ -78,13 +76,18 @@ impl<'a> Sampler<'a> {
         let Route { bridges, snapshot_times, sampling, .. } = *route;
         let times = checked_times(snapshot_times, sampling)?;
         sampling.starts.iter().try_for_each(|cloud| bridges[0].check_dimension(cloud.points()))?;
+        if sampling.starts.is_none() && !bridges[0].has_points {
+            let advice =
+                Advice::new("the model was saved without its points, so paths need starts");
+            return Err(Error::Unclear(advice.pass("from", Value::Open, "")));
+        }
         let (first, entry) = route.entry(&times)?;
         let interval = |time: f64| route.interval(time).max(first);
         let reached = times.iter().map(|&time| interval(time)).fold(first, usize::max);
         let last = if sampling.smooth { bridges.len() - 1 } else { reached };
 
         let mut ahead: Vec<Cow<Bridge>> =
-            (first..=last).map(|interval| route.bridge(interval, false)).collect();
+            (first..=last).map(|interval| route.bridge(interval, false)).collect::<Result<_>>()?;
         if let Some(reference) = &sampling.reference {
             if last + 1 < bridges.len() {
                 return Err(Error::setting(
@@ -102,7 +105,7 @@ impl<'a> Sampler<'a> {
             check_count("count", sampling.count.unwrap_or(starts.points().len()), MAX_PATHS)?;
 
         let leg = |bridge: Cow<'a, Bridge>, stops: Stops| {
-            let ends = Ends::new(&bridge, ACCURACY, count, stops.steps);
+            let ends = bridge.end_law(ACCURACY, count, stops.steps);
             Leg { ends, bridge, stops, turnover: None }
         };
         let onward = |(interval, bridge)| {
@@ -112,17 +115,30 @@ impl<'a> Sampler<'a> {
         let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect();
         for k in (1..=reached - first).filter(|_| sampling.start_time.is_none()) {
             let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge);
+            if turnover.is_some() && bridges[0].check_atoms().is_err() {
+                let advice = Advice::new(
+                    "growth weights are known only at the fitted points, which a mixture's paths do not pass",
+                );
+                return Err(Error::Unclear(advice.pass(
+                    "from-time",
+                    Value::Open,
+                    "to cross a snapshot without them",
+                )));
+            }
             legs[k].turnover = turnover.map(|it| (it, route.opening_snapshot(first + k)));
         }
         let latest_start = first + legs.iter().rposition(|leg| leg.turnover.is_some()).unwrap_or(0);
-        let way_back = |k| leg(route.bridge(k, true), route.stops(k, first, 1.0, &[]));
+        let way_back = |k| Ok(leg(route.bridge(k, true)?, route.stops(k, first, 1.0, &[])));
         let bend = |&time: &f64| route.bend(interval(time), time);
         let mix = |seed, bridge: &Bridge| bridge.mixed_into(seed, sampling.reverse);
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(bridges.iter().fold(sampling.seed, mix));
         Ok(Self {
             legs,
             skipped: first,
-            ways_back: (0..latest_start).filter(|_| sampling.smooth).map(way_back).collect(),
+            ways_back: (0..latest_start)
+                .filter(|_| sampling.smooth)
+                .map(way_back)
+                .collect::<Result<_>>()?,
             bends: times.iter().filter(|_| sampling.smooth).map(bend).collect(),
             start_snapshot: sampling.starts.is_none().then(|| route.opening_snapshot(first)),
             allotted: starts.allot(count, rng.random()),
@@ -161,6 +177,16 @@ impl<'a> Sampler<'a> {
         Some(Advice::new(text).pass("from-time", Value::Open, "for unbroken lineages"))
     }
 
+    /// What to tell a user about starting points of their own, if they are at a snapshot.
+    pub fn doubts(&self) -> Result<Vec<Advice>> {
+        match (self.start_snapshot, &self.legs[0]) {
+            (None, leg) if leg.stops.entry == 1.0 => {
+                self.device.run(|| Ok(leg.bridge.doubts(&self.starts)))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// The birth of what stands in the place of `path`, one of `paths`, at the time of index `time`.
     pub fn birth_at(&self, paths: &Paths, path: usize, time: usize) -> Option<Birth> {
         let start = self.start_snapshot?;
@@ -193,7 +219,7 @@ impl<'a> Sampler<'a> {
         // Each batch goes over the whole target, so it should be no smaller.
         let knots = if self.bends.is_empty() { 0 } else { self.skipped + self.legs.len() };
         let size = (BATCH_VALUES / (self.values_per_path() + knots * self.starts.points().dim()))
-            .clamp(1, self.legs[0].ends.log_weights.len().max(16_384));
+            .clamp(1, self.legs[0].bridge.log_g.len().max(16_384));
         let batch = move |first: usize| {
             rayon::scope(|_| {
                 self.device.run(|| Ok(self.paths(first..self.count.min(first + size))))
@@ -227,14 +253,13 @@ impl<'a> Sampler<'a> {
             }
             knots.extend((!self.bends.is_empty()).then(|| from.clone()));
             let record = &mut |time: usize, points: Points| positions[time] = Some(points);
-            let goes_on = k + 1 < self.legs.len();
+            let (goes_on, epsilon) = (k + 1 < self.legs.len(), leg.bridge.problem.epsilon());
             let ((here, remaining), ahead) = match leg.stops.steps {
                 1 => ((from, leg.stops.entry), &leg.stops.recorded[..]),
-                _ => leg.ends.euler(from, streams, (&leg.stops, goes_on), record),
+                _ => streams.euler(from, (&*leg.ends, epsilon), (&leg.stops, goes_on), record),
             };
-            ends = leg.ends.draw(&here, remaining, streams);
-            from = leg.targets().select(&ends);
-            streams.bridge((here, remaining), &from, leg.ends.epsilon, ahead, record);
+            (from, ends) = leg.ends.draw(&here, remaining, streams);
+            streams.bridge((here, remaining), &from, epsilon, ahead, record);
         }
         self.smooth(knots, &from, self.legs.len(), &mut positions, streams);
         births.sort_by_key(|birth| birth.path);

@@ -3,7 +3,7 @@
 use super::{Bridge, Sampler};
 use crate::{Cloud, Points, Result, Schedule};
 
-/// How paths are drawn. Either way a path ends on a point of the target, or of the reference.
+/// How paths are drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     /// Draws the endpoint, then fills in a Brownian bridge: no time step, and no bias.

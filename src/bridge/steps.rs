@@ -1,12 +1,7 @@
 //! Moving a batch of paths through their stops.
 
-use rand::RngExt;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand_distr::StandardNormal;
-use rayon::prelude::*;
-
-use super::ends::Ends;
-use crate::kernel::Flow;
+use super::ends::EndLaw;
+use super::streams::Streams;
 use crate::{Points, Schedule};
 
 /// The error allowed in the log-probability of an endpoint. No feasible number of paths could show it.
@@ -37,35 +32,7 @@ impl Stops {
     }
 }
 
-/// A random stream for each path.
-pub(crate) struct Streams(Vec<Xoshiro256PlusPlus>);
-
 impl Streams {
-    /// Path k has the seed `first` + k.
-    pub fn new(first: u64, paths: std::ops::Range<usize>) -> Self {
-        Self(
-            paths
-                .map(|path| rand::SeedableRng::seed_from_u64(first.wrapping_add(path as u64)))
-                .collect(),
-        )
-    }
-
-    /// A uniform number for each path.
-    pub fn levels(&mut self) -> Vec<f64> {
-        self.0.iter_mut().map(|stream| stream.random()).collect()
-    }
-
-    /// Independent normal numbers, `dim` for each path.
-    pub fn noise(&mut self, dim: usize, variance: f64) -> Vec<f64> {
-        let (mut noise, deviation) = (vec![0.0; dim * self.0.len()], variance.sqrt());
-        noise.par_chunks_mut(dim).zip(&mut self.0).with_min_len(4096).for_each(
-            |(noise, stream)| {
-                noise.fill_with(|| deviation * stream.sample::<f64, _>(StandardNormal));
-            },
-        );
-        noise
-    }
-
     /// The exact Brownian bridge of variance `epsilon` from some positions, at some remaining
     /// variance, to `ends`, seen at the stops.
     pub fn bridge(
@@ -90,45 +57,29 @@ impl Streams {
             record(time, positions.clone());
         }
     }
-}
-
-impl Ends {
-    /// The target point at which each path will end, given where it is.
-    pub fn draw(&self, positions: &Points, remaining: f64, streams: &mut Streams) -> Vec<usize> {
-        self.kernel(positions, remaining).draws(
-            &self.log_weights,
-            remaining * self.epsilon,
-            &streams.levels(),
-        )
-    }
 
     /// Algorithm 2 over the grid of `stops`, with σₜ²Δt taken as the integral of σ² over the step.
     ///
     /// Returns the positions, the variance that then remains, and the stops that lie ahead. If
     /// paths need not `go_on`, it ends at the last stop.
-    pub fn euler<'a>(
-        &self,
+    pub(super) fn euler<'a>(
+        &mut self,
         starts: Points,
-        streams: &mut Streams,
+        (law, epsilon): (&dyn EndLaw, f64),
         (stops, go_on): (&'a Stops, bool),
         record: &mut dyn FnMut(usize, Points),
     ) -> ((Points, f64), &'a [(f64, usize)]) {
         let (mut remaining, mut ahead, dim) = (stops.entry, &stops.recorded[..], starts.dim());
-        let variance = remaining * self.epsilon;
-        let mut flow = Flow::new(starts, self.frame(remaining), variance, self.sources.clone());
+        let mut flow = law.walk(starts, remaining);
         let mut grid = stops.grid().peekable();
         while let Some(&node) = grid.peek().filter(|_| go_on || !ahead.is_empty()) {
             let stop = ahead.split_first().filter(|(stop, _)| stop.0 >= node);
             let next = stop.map_or(node, |(stop, _)| stop.0);
             if next < remaining {
-                let noise = streams.noise(dim, (remaining - next) * self.epsilon);
-                let variance = remaining * self.epsilon;
                 flow.step(
-                    self.frame(remaining),
-                    &self.log_weights,
-                    variance,
+                    remaining,
                     next / remaining,
-                    &noise,
+                    &self.noise(dim, (remaining - next) * epsilon),
                 );
                 remaining = next;
             }

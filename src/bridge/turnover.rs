@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use super::steps::Streams;
+use super::streams::Streams;
 use super::{Bridge, WEIGHT_ACCURACY};
 use crate::cloud::Strata;
 

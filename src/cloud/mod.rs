@@ -6,6 +6,7 @@ mod pca;
 mod points;
 mod resampling;
 mod spread;
+mod support;
 
 use std::collections::HashMap;
 
@@ -20,6 +21,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 pub(crate) use resampling::Strata;
 pub(crate) use spread::default_epsilon;
+pub(crate) use support::Support;
 
 use crate::numeric::{max, softmax, zip_with};
 use crate::{Error, Result};

@@ -16,6 +16,7 @@ pub(super) struct Chain<'a> {
 
 impl<'a> Chain<'a> {
     pub fn new(bridges: &'a [Bridge], reverse: bool) -> Result<Self> {
+        bridges[0].check_atoms()?;
         let backwards = || bridges.iter().rev().map(Bridge::reversed).collect::<Result<_>>();
         Ok(Self {
             bridges: if reverse { Cow::Owned(backwards()?) } else { bridges.into() },

@@ -161,6 +161,12 @@ impl Course {
         Self { bridges: self.bridges.into_iter().map(|bridge| bridge.on(device)).collect(), ..self }
     }
 
+    /// The same course, with each bridge [without its points](Bridge::without_points).
+    pub fn without_points(&self) -> Result<Self> {
+        let bridges = self.bridges.iter().map(Bridge::without_points).collect::<Result<_>>()?;
+        Ok(Self { times: self.times.clone(), bridges })
+    }
+
     /// The times of the snapshots.
     pub fn times(&self) -> &[f64] {
         &self.times

@@ -1,11 +1,12 @@
 //! Fitting: the solvers, the choice of class and degree, and the report.
 //!
-//! Every fit but that of `mlp` begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
+//! Every fit but those of `mlp` and `mixture` begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
 //! gives the other classes their clipping limits and their start.
 
 mod adam;
 mod family;
 mod gauss_newton;
+mod mixture;
 mod objective;
 mod options;
 mod quadratic;
@@ -18,7 +19,7 @@ use std::time::Instant;
 pub use gauss_newton::{Minimum, minimise};
 pub use objective::{Member, Objective};
 pub use options::{FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
-pub use report::{Clipping, EffectivePoints, Report};
+pub use report::{Clipping, EffectivePoints, HeldOutFit, Report};
 pub use start::{cold_start, warm_start};
 pub use training::Training;
 
@@ -37,12 +38,15 @@ pub struct Progress {
     pub degree: Option<usize>,
     /// The iteration within this stage.
     pub iteration: usize,
-    /// The marginal error there.
+    /// The marginal error there. For a mixture it is NaN, and the iterations are the candidates tried.
     pub marginal_error: f64,
 }
 
 impl std::fmt::Display for Progress {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.class == Some(Class::Mixture) {
+            return write!(formatter, "mixture, candidate {}", self.iteration + 1);
+        }
         let stage = self.class.map_or("fixed point".into(), |class| class.to_string());
         let degree = self.degree.map_or(String::new(), |degree| format!(" of degree {degree}"));
         write!(
@@ -92,6 +96,10 @@ impl Problem {
         progress: &dyn Fn(Progress),
     ) -> Result<(Bridge, Report)> {
         let clock = Instant::now();
+        if options.potential == Class::Mixture {
+            let (bridge, report) = mixture::fit(self, options, progress)?;
+            return Ok((bridge, Report { seconds: Some(clock.elapsed().as_secs_f64()), ..report }));
+        }
         let goal = options.goal();
         let operator = goal.operator(self, options.device);
         let mut passed_over = Vec::new();
@@ -136,6 +144,7 @@ impl Problem {
                 _ => options.class_tolerance(),
             },
             effective_points: Some(fit.effective_points),
+            held_out: None,
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,
             optimiser_iterations: fit.iterations,

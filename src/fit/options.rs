@@ -4,7 +4,7 @@ use super::Training;
 use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
 use crate::operator::{FixedPointGoal, Loss};
-use crate::potential::Class;
+use crate::potential::{Class, MAX_COMPONENTS};
 use crate::{Cloud, Device, Error, Problem, Result};
 
 /// The highest degree of a Hermite class.
@@ -47,6 +47,8 @@ pub struct FitOptions {
     pub coefficient_bound: Option<f64>,
     /// The network of `mlp` and its training. Its best fit is a success, as with a given degree.
     pub training: Option<Training>,
+    /// The components of `mixture`. By default, the number whose risk on held-out points is lowest.
+    pub components: Option<usize>,
     /// Where the sums run.
     pub device: Device,
 }
@@ -112,6 +114,7 @@ impl FitOptions {
         let goal = self.goal();
         check_range("tolerance", goal.tolerance, 1e-12..=1.0)?;
         check_count("max-iterations", goal.budget, 1_000_000_000)?;
+        self.check_mixture()?;
         match (self.potential, self.training, self.loss) {
             (Class::Mlp, _, Loss::Squared) => {
                 return Err(Error::setting("loss", "mlp is trained on the log loss"));
@@ -162,6 +165,28 @@ impl FitOptions {
             return Err(Error::setting("degree", reason));
         }
         Ok(())
+    }
+
+    fn check_mixture(&self) -> Result<()> {
+        self.components
+            .map(|count| check_count("components", count, MAX_COMPONENTS))
+            .transpose()?;
+        let (name, reason) = match self.potential {
+            Class::Mixture if self.tolerance.is_some() => {
+                ("tolerance", "bounds a marginal error, which mixture does not have")
+            }
+            Class::Mixture if self.loss == Loss::Squared => {
+                ("loss", "mixture has a risk of its own")
+            }
+            Class::Mixture if self.device == Device::Cuda => {
+                ("device", "mixture runs on the CPU only")
+            }
+            class if class != Class::Mixture && self.components.is_some() => {
+                ("components", "belongs to the mixture potential")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::setting(name, reason))
     }
 
     /// The highest degree that the search may try.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::numeric::{brief, dot, softmax, zip_with};
 use crate::operator::{Image, Loss, Marginal, Operator, divided};
-use crate::potential::Potential;
-use crate::{Bridge, Class, Relaxation};
+use crate::potential::{Potential, Shape};
+use crate::{Bridge, Class, Cloud, Relaxation};
 
 /// A marginal rests on a handful of points if it has no more than this many, in effect.
 const HANDFUL: f64 = 10.0;
@@ -38,18 +38,25 @@ pub struct Report {
     pub unbalanced: Option<Relaxation>,
     /// The loss that `risk` is the mean of.
     pub loss: Loss,
-    /// The empirical risk (2.6).
+    /// The empirical risk (2.6); for a mixture, mean log D(X) − mean log ν(Y).
     pub risk: f64,
     /// The L1 distance between the fitted and the given target weights; in an unbalanced fit,
-    /// the weights that the relaxed fixed point asks for.
+    /// the weights that the relaxed fixed point asks for. For a mixture, this and the next two are
+    /// NaN, or null in JSON: see `held_out`.
+    #[serde(deserialize_with = "number_or_nan")]
     pub marginal_error: f64,
     /// The largest factor between a target point's fitted and given weight.
+    #[serde(deserialize_with = "number_or_nan")]
     pub worst_ratio: f64,
     /// The marginal error that was asked for.
+    #[serde(deserialize_with = "number_or_nan")]
     pub tolerance: f64,
     /// How many points carry the plan's mass. Models of release 0.1.0 lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effective_points: Option<EffectivePoints>,
+    /// How a mixture did on points that it had not seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOutFit>,
     /// How the limits of Gₙ(B) bore on a `hermite` fit.
     pub clipping: Option<Clipping>,
     /// The iterations of the fixed point, plus `optimiser_iterations`.
@@ -75,6 +82,38 @@ pub struct Clipping {
     pub ball_share: f64,
 }
 
+fn number_or_nan<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or(f64::NAN))
+}
+
+/// The components that a mixture has, and how they did before they saw the held-out points.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HeldOutFit {
+    /// The number of components.
+    pub components: usize,
+    /// The form of their covariances.
+    pub shape: Shape,
+    /// The held-out points of the source and of the target.
+    pub points: [usize; 2],
+    /// The risk on them: the Kullback–Leibler divergence from the true coupling, plus a constant.
+    pub risk: f64,
+    /// The energy distance from the ends of paths from held-out starts to held-out targets.
+    pub distance: f64,
+    /// What that is on average between two real samples of these sizes.
+    pub distance_of_halves: f64,
+    /// The points that were left out, being a few that lay far beyond all the others.
+    pub outliers: usize,
+}
+
+impl HeldOutFit {
+    /// A perfect fit passes this many times the halves' distance by chance, once in 100 on the line.
+    const FAR: f64 = 6.0;
+
+    fn is_close(&self) -> bool {
+        self.distance <= Self::FAR * self.distance_of_halves
+    }
+}
+
 /// 1/Σp² of each marginal of the plan: the number of its points, if their weights are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EffectivePoints {
@@ -97,24 +136,64 @@ impl EffectivePoints {
 }
 
 impl Report {
+    pub(super) fn of_mixture(
+        bridge: &Bridge,
+        held_out: HeldOutFit,
+        risk: f64,
+        rounds: usize,
+    ) -> Self {
+        let problem = bridge.problem();
+        let count = |cloud: &Cloud| 1.0 / dot(cloud.weights(), cloud.weights());
+        Self {
+            potential: Class::Mixture,
+            degree: None,
+            coefficients: Some(held_out.components * held_out.shape.parameters(problem.dim())),
+            passed_over: Vec::new(),
+            source_points: problem.source().points().len(),
+            target_points: problem.target().points().len(),
+            dimension: problem.dim(),
+            epsilon: problem.epsilon(),
+            horizon: problem.diffusion().horizon(),
+            unbalanced: None,
+            loss: Loss::Log,
+            risk,
+            marginal_error: f64::NAN,
+            worst_ratio: f64::NAN,
+            tolerance: f64::NAN,
+            effective_points: Some(EffectivePoints {
+                source: count(problem.source()),
+                target: count(problem.target()),
+            }),
+            held_out: Some(held_out),
+            clipping: None,
+            iterations: rounds,
+            optimiser_iterations: rounds,
+            device: "cpu".into(),
+            seconds: None,
+        }
+    }
+
     /// This report, with all that `bridge` knows of itself taken from the bridge.
     pub(crate) fn describing(mut self, bridge: &Bridge) -> Self {
         let (problem, class) = (bridge.problem(), bridge.potential().class());
         if class != self.potential {
-            (self.passed_over, self.clipping) = (Vec::new(), None);
+            (self.passed_over, self.clipping, self.held_out) = (Vec::new(), None, None);
+        }
+        if bridge.has_points() {
+            self.source_points = problem.source().points().len();
+            self.target_points = problem.target().points().len();
         }
         let (degree, coefficients) = match bridge.potential() {
             Potential::Hermite(it) => (Some(it.basis.indices().degree()), Some(it.basis.size())),
             Potential::LogHermite(it) => (Some(it.basis.indices().degree()), Some(it.basis.size())),
             Potential::Mlp(it) => (None, Some(it.parameters.len())),
+            Potential::Mixture(_) => (None, self.coefficients),
             Potential::Sinkhorn(_) => (None, None),
         };
         Self {
             potential: class,
             degree,
             coefficients,
-            source_points: problem.source().points().len(),
-            target_points: problem.target().points().len(),
             dimension: problem.dim(),
             epsilon: problem.epsilon(),
             horizon: problem.diffusion().horizon(),
@@ -145,16 +224,27 @@ impl Report {
                 "the fit rests on a handful of points, in effect {effective:.1} of the {side}'s {all}; {advice}"
             )
         };
-        shortfall.into_iter().chain(collapsed.map(collapse)).collect()
+        let outliers = self.held_out.filter(|fit| fit.outliers > 0).map(|fit| {
+            format!("the mixture leaves out {} of the points, as over ten times further out than all the others", fit.outliers)
+        });
+        shortfall.into_iter().chain(outliers).chain(collapsed.map(collapse)).collect()
     }
 
-    /// Whether the marginal error is within the tolerance, and each weight within a factor of two.
+    /// Whether the marginal error is within the tolerance, and each weight within a factor of two;
+    /// for a mixture, whether its ends are about as near to held-out targets as real ones are.
     pub fn meets_tolerance(&self) -> bool {
-        self.marginal().meets(self.tolerance)
+        self.held_out.map_or(self.marginal().meets(self.tolerance), |fit| fit.is_close())
     }
 
     /// A warning, for a fit that does not meet the tolerance.
     pub fn shortfall(&self) -> String {
+        if let Some(HeldOutFit { distance, distance_of_halves, .. }) = self.held_out {
+            return format!(
+                "the mixture's ends are {:.0} times as far from held-out targets as two real halves are from each \
+                 other; try a larger epsilon, or the sinkhorn potential, which ends on the target's own points",
+                distance / distance_of_halves
+            );
+        }
         let (class, tolerance) = (self.potential, self.tolerance);
         format!(
             "the best {class} fit has {}, against {tolerance} and 2; the sinkhorn potential fits the target exactly",
@@ -190,16 +280,43 @@ impl fmt::Display for Report {
         for reason in &self.passed_over {
             line("passed over", reason.clone())?;
         }
-        line(
-            "marginal error",
-            format!("{} (tolerance {})", brief(self.marginal_error), brief(self.tolerance)),
-        )?;
-        line(
-            "worst ratio",
-            format!("{} (limit {})", brief(self.worst_ratio), Marginal::MAX_RATIO),
-        )?;
-        let loss = if self.loss == Loss::Log { "centred log" } else { "squared" };
-        line("risk", format!("{} ({loss} loss)", brief(self.risk)))?;
+        if let Some(HeldOutFit {
+            components,
+            shape,
+            points,
+            risk,
+            distance,
+            distance_of_halves,
+            ..
+        }) = self.held_out
+        {
+            line("components", format!("{components}, {shape}"))?;
+            line(
+                "risk",
+                format!(
+                    "{:.4}, and {risk:.4} on {} and {} held-out points",
+                    self.risk, points[0], points[1]
+                ),
+            )?;
+            let [distance, halves] = [distance, distance_of_halves].map(brief);
+            line(
+                "energy distance",
+                format!(
+                    "{distance} from its ends to held-out targets; {halves} between two real halves"
+                ),
+            )?;
+        } else {
+            line(
+                "marginal error",
+                format!("{} (tolerance {})", brief(self.marginal_error), brief(self.tolerance)),
+            )?;
+            line(
+                "worst ratio",
+                format!("{} (limit {})", brief(self.worst_ratio), Marginal::MAX_RATIO),
+            )?;
+            let loss = if self.loss == Loss::Log { "centred log" } else { "squared" };
+            line("risk", format!("{} ({loss} loss)", brief(self.risk)))?;
+        }
         if let Some(Clipping { g_points, d_points, log_bound, ball_share }) = self.clipping {
             line("clipped", format!("g at {g_points} points, D at {d_points}"))?;
             let bound = if log_bound.abs() < 700.0 {

@@ -1,8 +1,9 @@
 //! The two floating-point types of the SIMD back end, and their vector exponential.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 /// `f32` or `f64`.
 pub trait Real: fearless_simd::SimdFloatElement + Send + Sync {
@@ -103,4 +104,28 @@ pub fn exp2<S: Simd, T: Real, V: SimdFloat<S, Element = T>, const N: usize>(
         power[v] = V::from_bits(power[v].to_bits() + exponent);
     }
     power
+}
+
+/// Replaces each value, none of which is above 700, by its exponential. Results stay above 10⁻²⁴¹.
+pub(crate) fn exp_in_place(values: &mut [f64]) {
+    #[inline(always)]
+    fn on<S: Simd>(simd: S, values: &mut [f64]) {
+        let lanes = S::f64s::LEN;
+        let mut blocks = values.chunks_exact_mut(4 * lanes);
+        for block in &mut blocks {
+            let logs: [S::f64s; 4] = std::array::from_fn(|v| {
+                S::f64s::from_slice(simd, &block[v * lanes..][..lanes]) * LOG2_E
+            });
+            for (power, slots) in
+                exp2::<S, f64, _, 4>(simd, logs).into_iter().zip(block.chunks_exact_mut(lanes))
+            {
+                power.store_slice(slots);
+            }
+        }
+        blocks
+            .into_remainder()
+            .iter_mut()
+            .for_each(|value| *value = (*value * LOG2_E).max(f64::EXP2_FLOOR).exp2());
+    }
+    dispatch!(Level::new(), simd => on(simd, values));
 }

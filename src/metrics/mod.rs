@@ -8,6 +8,9 @@ mod tree;
 
 pub use slope::Slope;
 
+use nalgebra::{DMatrix, DVector};
+
+use crate::numeric::matrix_function;
 use crate::problem::check_dimensions;
 use crate::{Cloud, Error, Result};
 use costs::Costs;
@@ -63,9 +66,8 @@ impl Metric {
                 too_large(format!("{MAX_ENERGY_POINTS} in all"))
             }
             Self::Energy => {
-                let mean =
-                    |a: &Cloud, b: &Cloud| Costs::new(b.points(), false).mean(a, b.weights());
-                Ok((2.0 * mean(first, second) - mean(first, first) - mean(second, second)).max(0.0))
+                let within = mean_distance(first, first) + mean_distance(second, second);
+                Ok((2.0 * mean_distance(first, second) - within).max(0.0))
             }
             _ if n.saturating_mul(m) > MAX_EXACT_PAIRS => {
                 too_large(format!("{MAX_EXACT_PAIRS} pairs"))
@@ -74,4 +76,24 @@ impl Metric {
             Self::W2 => Ok(simplex::transport_cost(first, second, true).sqrt()),
         }
     }
+}
+
+/// E|X − Y|.
+pub(crate) fn mean_distance(first: &Cloud, second: &Cloud) -> f64 {
+    Costs::new(second.points(), false).mean(first, second.weights())
+}
+
+/// The squared Bures–Wasserstein distance between two laws, each given by its mean and its covariance:
+/// |m − m′|² + tr(S + S′ − 2(S^½S′S^½)^½).
+pub fn bures_wasserstein(
+    first: &(DVector<f64>, DMatrix<f64>),
+    second: &(DVector<f64>, DMatrix<f64>),
+) -> f64 {
+    let root = matrix_function(&first.1, |value| value.max(0.0).sqrt());
+    let overlap: f64 = (&root * &second.1 * &root)
+        .symmetric_eigenvalues()
+        .iter()
+        .map(|value| value.max(0.0).sqrt())
+        .sum();
+    (&first.0 - &second.0).norm_squared() + first.1.trace() + second.1.trace() - 2.0 * overlap
 }

@@ -34,6 +34,7 @@ impl Picture {
     /// The SVG text: the source, the target and some paths, then the cloud and its density at each time.
     pub fn draw(&self, course: &Course) -> Result<String> {
         let (knots, bridges) = (course.times(), course.bridges());
+        bridges[0].check_points("a picture")?;
         let span = (knots[0], knots[bridges.len()]);
         let times = match (self.times.len(), knots.len()) {
             (0, 3..=5) => knots

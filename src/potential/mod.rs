@@ -3,12 +3,15 @@
 mod hermite;
 mod linear;
 mod log_hermite;
+mod mixture;
 mod mlp;
 mod sinkhorn;
 
 pub use hermite::{Envelope, HermiteClass, HermiteLimits, HermitePotential};
 pub use linear::{LinearClass, Values};
 pub use log_hermite::{LogHermiteClass, LogHermitePotential};
+pub(crate) use mixture::{Component, Learned, learn};
+pub use mixture::{MAX_COMPONENTS, Mixture, MixturePotential, Shape};
 pub(crate) use mlp::Tape;
 pub use mlp::{MlpPotential, Network};
 pub use sinkhorn::SinkhornPotential;
@@ -27,6 +30,8 @@ pub enum Class {
     Hermite,
     /// log g is a polynomial. Smaller ε, up to about six dimensions
     LogHermite,
+    /// The end law is a mixture of Gaussians: paths end on new points. Any dimension
+    Mixture,
     /// log g is a neural network, trained by the paper's Algorithm 1
     Mlp,
     /// The exact fixed point on the samples. Any dimension
@@ -40,6 +45,8 @@ pub enum Potential {
     Hermite(HermitePotential),
     /// The exponential of a polynomial.
     LogHermite(LogHermitePotential),
+    /// No g, but ν = ρ_T/g itself, as a mixture of Gaussians.
+    Mixture(MixturePotential),
     /// The exponential of a neural network.
     Mlp(MlpPotential),
     /// A mixture of kernels on the source.
@@ -52,6 +59,7 @@ impl Potential {
         match self {
             Self::Hermite(_) => Class::Hermite,
             Self::LogHermite(_) => Class::LogHermite,
+            Self::Mixture(_) => Class::Mixture,
             Self::Mlp(_) => Class::Mlp,
             Self::Sinkhorn(_) => Class::Sinkhorn,
         }

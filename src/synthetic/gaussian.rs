@@ -98,6 +98,14 @@ impl GaussianBridge {
         &self.cross_covariance
     }
 
+    /// The mean and the covariance of the end of a path from `start`.
+    pub fn end_moments(&self, start: &[f64]) -> (DVector<f64>, DMatrix<f64>) {
+        let slope = self.cross_covariance.transpose() * power(&self.source.covariance, -1.0);
+        let mean =
+            &self.target.mean + &slope * (DVector::from_row_slice(start) - &self.source.mean);
+        (mean, &self.target.covariance - slope * &self.cross_covariance)
+    }
+
     /// log g*(y) = log ρ_T(y) + ½yᵀAy − pᵀy, up to a constant.
     pub fn log_potential(&self, point: &[f64]) -> f64 {
         let y = DVector::from_row_slice(point);

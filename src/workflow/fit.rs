@@ -7,7 +7,9 @@ use super::input::{Input, Notes, Times};
 use crate::course::{HeldOut, Validation};
 use crate::io::{Model, OutputFile, Selection, Source};
 use crate::metrics::Metric;
-use crate::{Course, Error, FitOptions, Noise, Progress, Relaxation, Result, Snapshot};
+use crate::{
+    Advice, Class, Course, Error, FitOptions, Noise, Progress, Relaxation, Result, Snapshot,
+};
 
 /// The settings of a fit, apart from how its tables are read.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +22,8 @@ pub struct Fitting {
     pub horizon: Option<f64>,
     /// The class and the solver.
     pub options: FitOptions,
+    /// With `mixture`: whether to keep no point, ID or label.
+    pub without_points: bool,
     /// Whether even two tables are a course. One or three are, and so are two with a list of times.
     pub is_course: bool,
 }
@@ -55,6 +59,15 @@ impl Fitting {
         notes: Notes,
         progress: &(dyn Fn(Option<[f64; 2]>, Progress) + Sync),
     ) -> Result<Fitted> {
+        if self.without_points && self.options.potential != Class::Mixture {
+            return Err(Error::Unclear(
+                Advice::new("only a mixture can do without its points").pass(
+                    "potential",
+                    "mixture",
+                    "",
+                ),
+            ));
+        }
         let is_course =
             self.is_course || sources.len() != 2 || matches!(input.times, Some(Times::List(_)));
         let Clouds { snapshots, annotations, origin, clock, projection, summaries } =
@@ -89,8 +102,9 @@ impl Fitting {
             Model::new(bridge, report)
         };
         let has_growth_rates = input.selection.growth_rates.is_some();
+        let model = Model { origin, annotations, clock, projection, has_growth_rates, ..model };
         Ok(Fitted {
-            model: Model { origin, annotations, clock, projection, has_growth_rates, ..model },
+            model: if self.without_points { model.without_points()? } else { model },
             summaries,
         })
     }
@@ -152,6 +166,7 @@ pub fn validate_model(
     validation: &Validation,
     progress: &dyn Fn(usize, usize),
 ) -> Result<Scores> {
+    model.bridge().check_points("validation")?;
     if model.has_growth_rates {
         return Err(Error::Input(
             "a model does not keep its growth rates; validate its data instead".into(),

@@ -45,6 +45,7 @@ pub fn transitions(
     reverse: bool,
     per_point: bool,
 ) -> Result<Labelled> {
+    model.bridge().check_atoms()?;
     let (from, to) = span(model, between)?;
     let (earlier, later) = model.course.snapshots_between(from, to)?;
     let [own, other] =
@@ -110,6 +111,7 @@ pub fn carry(
     between: &[String],
     forward: bool,
 ) -> Result<Points> {
+    model.bridge().check_atoms()?;
     let (from, to) = span(model, between)?;
     let (earlier, later) = model.course.snapshots_between(from, to)?;
     let (ids, cloud) = match forward {

@@ -109,7 +109,7 @@ impl Drawing<'_> {
             smooth: self.smooth,
             seed: self.seed,
         })?;
-        sampler.note().into_iter().for_each(notes);
+        sampler.doubts()?.into_iter().chain(sampler.note()).for_each(notes);
         Ok(Samples { sampler, model, starts: starts.map(|data| data.annotations) })
     }
 }

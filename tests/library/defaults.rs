@@ -111,7 +111,7 @@ fn the_log_potential_is_the_fitted_function_along_a_ray_out_of_the_data() {
             Potential::Hermite(potential) => potential.log_values(&ray),
             Potential::LogHermite(potential) => potential.log_values(&ray),
             Potential::Mlp(potential) => potential.log_values(&ray),
-            Potential::Sinkhorn(_) => panic!("asked for {class}"),
+            _ => panic!("asked for {class}"),
         };
         assert_eq!(bridge.log_potential(&ray).unwrap(), fitted);
         let exact = fit(bridge.problem(), Class::Sinkhorn).log_potential(&ray).unwrap();

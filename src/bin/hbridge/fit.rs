@@ -31,6 +31,9 @@ pub struct Fit {
     /// Relax the marginals of the source and the target: τ in (0, 1] as in OTT and moscot, 1 being exact
     #[arg(long, value_name = "TAU[,TAU]", value_parser = |text: &str| relaxation(text, ','))]
     unbalanced: Option<Relaxation>,
+    /// With mixture: save no point, ID or label. Sampling then needs --from
+    #[arg(long)]
+    without_points: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -63,6 +66,7 @@ impl Fit {
             relaxation: self.unbalanced.unwrap_or_default(),
             horizon: self.horizon,
             options: self.settings.options(self.hardware.device),
+            without_points: self.without_points,
             is_course: false,
         };
         let Fitted { model, summaries } = fitting.fit(

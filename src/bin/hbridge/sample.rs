@@ -36,7 +36,7 @@ pub struct Sample {
     /// Fresh points to end on, in place of the target; the bridge to them is solved anew
     #[arg(long, value_name = "POINTS")]
     reference: Option<PathBuf>,
-    /// The sampler; either way a path ends on a point of the target, or of the reference
+    /// The sampler
     #[arg(long, value_parser = choice::<Integrator>(), default_value_t)]
     method: Integrator,
     /// Euler steps over each interval [default: 100]

@@ -21,6 +21,9 @@ pub struct Settings {
     /// The degree of a Hermite class [default: the lowest that meets the tolerance]
     #[arg(long, value_name = "N")]
     degree: Option<usize>,
+    /// The components of a mixture [default: the number that does best on held-out points]
+    #[arg(long, value_name = "K")]
+    components: Option<usize>,
     /// The loss whose risk is minimised
     #[arg(long, value_parser = choice::<Loss>(), default_value_t)]
     loss: Loss,
@@ -82,6 +85,7 @@ impl Settings {
             potential,
             tolerance,
             rarest_share: None,
+            components: self.components,
             max_iterations,
             degree,
             loss,

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use crate::Points;
 use crate::io::complaint::Reading;
 
-/// The version of the model format that this release writes, and the latest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The latest version of the model format. A file has the earliest version that can hold its model.
+pub const FORMAT_VERSION: u32 = 2;
 /// The only metadata key: with more, safetensors would write them in no fixed order.
 const KEY: &str = "hermite-bridge";
 /// safetensors sorts by falling alignment and then by name, so these bytes end the file.
@@ -61,11 +61,19 @@ impl Tensors {
         }
     }
 
-    pub fn vector(&self, name: &str, length: usize) -> Reading<Vec<f64>> {
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn shaped(&self, name: &str, wanted: &[usize]) -> Reading<Vec<f64>> {
         match self.array(name)? {
-            (values, shape) if shape == [length] => Ok(values),
-            (_, shape) => Err(format!("{name} has the shape {shape:?}, not [{length}]").into()),
+            (values, shape) if shape == wanted => Ok(values),
+            (_, shape) => Err(format!("{name} has the shape {shape:?}, not {wanted:?}").into()),
         }
+    }
+
+    pub fn vector(&self, name: &str, length: usize) -> Reading<Vec<f64>> {
+        self.shaped(name, &[length])
     }
 
     pub fn points(&self, name: &str) -> Reading<Points> {

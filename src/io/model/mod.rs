@@ -1,6 +1,7 @@
 //! The model file. docs/model-format.md describes it.
 
 mod container;
+mod mixture;
 mod potentials;
 
 use std::io::{Read, Write};
@@ -14,7 +15,7 @@ use super::complaint::{Reading, bad_file, list};
 use super::dataset::Annotations;
 use super::selection::Origin;
 use crate::cloud::{Components, default_names};
-use crate::{Bridge, Cloud, Course, Device, Diffusion, Problem, Report, Result};
+use crate::{Bridge, Class, Cloud, Course, Device, Diffusion, Problem, Report, Result};
 pub use container::FORMAT_VERSION;
 use container::Tensors;
 
@@ -64,6 +65,8 @@ struct Description {
     pca: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     growth_rates: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    without_points: bool,
 }
 
 impl Model {
@@ -96,6 +99,12 @@ impl Model {
     /// The same model, with its sums on `device`.
     pub fn on(self, device: Device) -> Self {
         Self { course: self.course.on(device), ..self }
+    }
+
+    /// A mixture's model without its points, IDs and labels.
+    pub fn without_points(self) -> Result<Self> {
+        let annotations = vec![Annotations::default(); self.annotations.len()];
+        Ok(Self { course: self.course.without_points()?, annotations, ..self })
     }
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.
@@ -203,7 +212,7 @@ impl Model {
             store_cloud(&mut tensors, &format!("{k}.source"), bridge.problem().source());
             store_cloud(&mut tensors, &format!("{k}.target"), bridge.problem().target());
             tensors.put_vector(format!("{k}.log_g"), bridge.target_log_potential());
-            potentials::store(&mut tensors, &format!("{k}.potential"), bridge.potential());
+            potentials::store(&mut tensors, &format!("{k}.potential"), bridge);
         }
         if let Some(Projection { columns, components: Components { mean, axes } }) =
             &self.projection
@@ -216,7 +225,12 @@ impl Model {
             clock: self.clock.clone(),
             pca: self.projection.is_some(),
             growth_rates: self.has_growth_rates,
-            version: FORMAT_VERSION,
+            version: if self.bridge().potential().class() == Class::Mixture {
+                FORMAT_VERSION
+            } else {
+                1
+            },
+            without_points: !self.bridge().has_points(),
             is_course: self.is_course,
             times: self.course.times().to_vec(),
             origin: self.origin.clone(),
@@ -240,6 +254,7 @@ impl Model {
                 clock,
                 pca,
                 growth_rates,
+                without_points,
                 ..
             },
         ) = Tensors::open(bytes)?;
@@ -252,10 +267,16 @@ impl Model {
                 Diffusion::new(report.epsilon, report.horizon)?,
             )?;
             let problem = problem.unbalanced(report.unbalanced.unwrap_or_default())?;
-            let log_g = tensors.vector(&format!("{k}.log_g"), problem.target().points().len())?;
+            let atoms = if report.potential == Class::Mixture {
+                0
+            } else {
+                problem.target().points().len()
+            };
+            let log_g = tensors.vector(&format!("{k}.log_g"), atoms)?;
             let potential =
                 potentials::load(&tensors, &format!("{k}.potential"), &problem, report)?;
-            Ok(Bridge::new(problem, potential, log_g).guarded(!unguarded))
+            let bridge = Bridge::new(problem, potential, log_g).guarded(!unguarded);
+            Ok(if without_points { bridge.without_points()? } else { bridge })
         };
         let course = Course::from_parts(
             times,
@@ -302,7 +323,10 @@ impl Model {
                 components.axes.dim() == self.course.dim()
                     && columns.as_ref().is_none_or(|names| names.len() == components.axes.len())
             });
+        let is_of_one_kind =
+            bridges.iter().all(|it| it.check_atoms().is_ok() == bridges[0].check_atoms().is_ok());
         if counts_agree
+            && is_of_one_kind
             && projects_well
             && is_named_well
             && bridges.iter().zip(self.annotations.windows(2)).all(suits)

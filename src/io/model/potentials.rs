@@ -1,19 +1,29 @@
 //! Each class of potential as tensors.
 
+use std::sync::Arc;
+
 use super::container::Tensors;
+use super::mixture;
 use crate::fit::{MAX_COEFFICIENTS, MAX_DEGREE};
 use crate::hermite::{FunctionBasis, PolynomialBasis, basis_size};
 use crate::io::complaint::Reading;
 use crate::operator::GaussianGuess;
 use crate::potential::{
-    Envelope, HermitePotential, LogHermitePotential, MlpPotential, Network, Potential,
-    SinkhornPotential,
+    Envelope, HermitePotential, LogHermitePotential, MixturePotential, MlpPotential, Network,
+    Potential, SinkhornPotential,
 };
-use crate::{Class, Problem, Report};
+use crate::{Bridge, Class, Problem, Report};
 
-pub(super) fn store(tensors: &mut Tensors, prefix: &str, potential: &Potential) {
+pub(super) fn store(tensors: &mut Tensors, prefix: &str, bridge: &Bridge) {
     let name = |part: &str| format!("{prefix}.{part}");
-    match potential {
+    match bridge.potential() {
+        Potential::Mixture(potential) => {
+            mixture::store(tensors, prefix, &potential.forward);
+            // With the points, the way back can be learned again.
+            if let Some(backward) = potential.backward.get().filter(|_| !bridge.has_points()) {
+                mixture::store(tensors, &name("reverse"), backward);
+            }
+        }
         Potential::Hermite(HermitePotential { basis, coefficients, log_unit, envelope }) => {
             tensors.put_vector(name("coefficients"), coefficients);
             tensors.put_vector(name("centre"), &basis.centre);
@@ -113,6 +123,17 @@ pub(super) fn load(
         Class::Sinkhorn => Potential::Sinkhorn(SinkhornPotential {
             log_weights: vector("log_weights", problem.source().points().len())?,
         }),
+        Class::Mixture if !problem.is_balanced() => {
+            return Err("a mixture cannot be relaxed".into());
+        }
+        Class::Mixture => {
+            let load =
+                |prefix: &str| mixture::load(tensors, prefix, dim, problem.epsilon()).map(Arc::new);
+            let reverse = format!("{prefix}.reverse");
+            let backward =
+                tensors.has(&format!("{reverse}.origins")).then(|| load(&reverse)).transpose()?;
+            Potential::Mixture(MixturePotential::new(load(prefix)?, backward))
+        }
         Class::Auto => return Err("it names no class of potential".into()),
     })
 }

@@ -1,0 +1,47 @@
+//! When a bridge is asked about starting points that it can say little of.
+
+use super::{Bridge, WEIGHT_ACCURACY};
+use crate::cloud::Support;
+use crate::potential::Potential;
+use crate::{Advice, Cloud};
+
+/// The share of the starts that may lie outside the source. Of its own points, under 2% do.
+const MOST_OUTSIDE: f64 = 0.2;
+/// The starts whose ends are counted.
+const LOOKED_AT: usize = 32;
+
+impl Bridge {
+    pub(super) fn doubts(&self, starts: &Cloud) -> Vec<Advice> {
+        let support = match &self.potential {
+            Potential::Mixture(potential) => potential.forward.support.clone(),
+            _ => Support::of(self.problem.source()),
+        };
+        let outside = support.map_or(0.0, |support| support.share_outside(starts));
+        if outside > MOST_OUTSIDE {
+            return vec![Advice::new(format!(
+                "{:.0}% of the starting points lie where the fitted cloud never was; check their scale, the signs \
+                 of their components, and their time",
+                100.0 * outside
+            ))];
+        }
+        let advice = || {
+            Advice::new("paths from each of these new starts end on one or two fitted points, which says little of where they would go")
+                .pass("potential", "mixture", "when you fit, to learn a law of new end points")
+        };
+        self.rests_on_few_ends(starts).then(advice).into_iter().collect()
+    }
+
+    /// Whether most of the starts are new, and have at most two ends in effect.
+    fn rests_on_few_ends(&self, starts: &Cloud) -> bool {
+        // A target of a handful of points has no more ends to give.
+        if self.log_g.len() < 20 {
+            return false;
+        }
+        let (some, fitted) = (starts.thinned(LOOKED_AT, 0), self.problem.source().points());
+        let ends = self.atoms(WEIGHT_ACCURACY, LOOKED_AT, 2).effective_ends(some.points());
+        let is_doubtful = |(start, ends): &(&[f64], f64)| {
+            *ends <= 2.0 && !fitted.rows().any(|point| point == *start)
+        };
+        2 * some.points().rows().zip(ends).filter(is_doubtful).count() > some.points().len()
+    }
+}

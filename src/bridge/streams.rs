@@ -1,0 +1,36 @@
+//! The randomness of a batch of paths.
+
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+/// A random stream for each path.
+pub(crate) struct Streams(Vec<Xoshiro256PlusPlus>);
+
+impl Streams {
+    /// Path k has the seed `first` + k.
+    pub fn new(first: u64, paths: std::ops::Range<usize>) -> Self {
+        Self(
+            paths
+                .map(|path| rand::SeedableRng::seed_from_u64(first.wrapping_add(path as u64)))
+                .collect(),
+        )
+    }
+
+    /// A uniform number for each path.
+    pub fn levels(&mut self) -> Vec<f64> {
+        self.0.iter_mut().map(|stream| stream.random()).collect()
+    }
+
+    /// Independent normal numbers, `dim` for each path.
+    pub fn noise(&mut self, dim: usize, variance: f64) -> Vec<f64> {
+        let (mut noise, deviation) = (vec![0.0; dim * self.0.len()], variance.sqrt());
+        noise.par_chunks_mut(dim).zip(&mut self.0).with_min_len(8192usize.div_ceil(dim)).for_each(
+            |(noise, stream)| {
+                noise.fill_with(|| deviation * stream.sample::<f64, _>(StandardNormal));
+            },
+        );
+        noise
+    }
+}

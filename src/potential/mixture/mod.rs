@@ -1,0 +1,125 @@
+//! The end law itself as a mixture of Gaussians, so that paths end on new points.
+
+mod clusters;
+mod component;
+mod law;
+mod rounds;
+mod sample;
+mod search;
+mod split;
+mod weights;
+
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use component::Component;
+pub use law::Mixture;
+pub use rounds::Shape;
+pub use search::MAX_COMPONENTS;
+
+use crate::cloud::Support;
+use crate::numeric::{dot, squared_distance, zip_with};
+use crate::{Cloud, Error, Problem, Result};
+use rounds::Risk;
+use sample::Sample;
+use search::Search;
+use split::Split;
+
+/// The rounds on all the points, unless a caller allows fewer.
+const ROUNDS: usize = 100;
+
+/// A mixture, and the one that leads back from the target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MixturePotential {
+    pub(crate) forward: Arc<Mixture>,
+    /// The way back has no closed form, so it is learned when it is first needed.
+    pub(crate) backward: Arc<OnceLock<Arc<Mixture>>>,
+}
+
+impl MixturePotential {
+    pub(crate) fn new(forward: Arc<Mixture>, backward: Option<Arc<Mixture>>) -> Self {
+        Self { forward, backward: Arc::new(backward.map_or_else(OnceLock::new, OnceLock::from)) }
+    }
+
+    /// The law of the ends.
+    pub fn mixture(&self) -> &Mixture {
+        &self.forward
+    }
+
+    /// That of the same `problem`, from its target to its source.
+    pub(crate) fn reversed(&self, problem: &Problem) -> Result<Self> {
+        if self.backward.get().is_none() {
+            drop(
+                self.backward
+                    .set(Arc::new(learn(&problem.swapped(), None, None, &|_| {})?.mixture)),
+            );
+        }
+        Ok(Self::new(self.backward.get().cloned().expect("it is set"), Some(self.forward.clone())))
+    }
+}
+
+/// A mixture, and what is known of its worth.
+pub(crate) struct Learned {
+    pub mixture: Mixture,
+    pub shape: Shape,
+    pub rounds: usize,
+    pub risk: f64,
+    /// The same choice of components before it saw the held-out points; those points; its risk on them.
+    pub blind: Mixture,
+    pub held_out: [Cloud; 2],
+    pub held_out_risk: f64,
+    /// The points that were left out.
+    pub outliers: usize,
+}
+
+/// Learns the mixture, with at most `count` components and `rounds` rounds where those are given.
+pub(crate) fn learn(
+    problem: &Problem,
+    count: Option<usize>,
+    rounds: Option<usize>,
+    progress: &dyn Fn(usize),
+) -> Result<Learned> {
+    let (clouds, epsilon) = ([problem.source(), problem.target()], problem.epsilon());
+    let splits = [Split::of(clouds[0], "source")?, Split::of(clouds[1], "target")?];
+    let samples = |rows: fn(&Split) -> &[usize]| {
+        [0, 1].map(|side| {
+            Sample::new(clouds[side], rows(&splits[side]), &splits[side].centre, epsilon.sqrt())
+        })
+    };
+    let failure = || {
+        Error::NotConverged(
+            "rounding spoiled every mixture. Try another epsilon, or the sinkhorn potential".into(),
+        )
+    };
+    let (training, held_out) = (samples(|split| &split.training), samples(|split| &split.held_out));
+    let chosen = Search::run(&training, &held_out, count, progress).ok_or_else(failure)?;
+    drop((training, held_out));
+    let (all, shape) = (samples(|split| &split.kept), chosen.estimate.shape);
+    let estimate = Risk { samples: &all, shape }
+        .minimise_again(&chosen.estimate, rounds.unwrap_or(ROUNDS))
+        .ok_or_else(failure)?;
+
+    let centres = splits.each_ref().map(|split| split.centre.clone());
+    let held_out = [0, 1].map(|side| clouds[side].subset(&splits[side].held_out));
+    let mixture =
+        |components, support| Mixture { epsilon, centres: centres.clone(), components, support };
+    Ok(Learned {
+        risk: in_true_units(estimate.risk, clouds, &centres, epsilon),
+        held_out_risk: in_true_units(chosen.risk, held_out.each_ref(), &centres, epsilon),
+        mixture: mixture(estimate.components, Support::of(&clouds[0].subset(&splits[0].training))),
+        blind: mixture(chosen.estimate.components, None),
+        outliers: (0..2).map(|side| clouds[side].points().len() - splits[side].kept.len()).sum(),
+        rounds: estimate.rounds,
+        held_out,
+        shape,
+    })
+}
+
+/// mean log D − mean log ν, from its value where each cloud is centred. Moving the clouds by δ towards
+/// each other tilts both functions.
+fn in_true_units(risk: f64, clouds: [&Cloud; 2], centres: &[Vec<f64>; 2], epsilon: f64) -> f64 {
+    let way = zip_with(&centres[1], &centres[0], |y, x| y - x);
+    let [source, target] = [0, 1].map(|side| {
+        dot(&way, &zip_with(&clouds[side].mean(), &centres[side], |mean, centre| mean - centre))
+    });
+    risk + (source - target - squared_distance(&centres[0], &centres[1]) / 2.0) / epsilon
+}
