@@ -13,7 +13,18 @@ import hermite_bridge as hb
 import numpy as np
 import ot
 from mixtures import mixture
-from ours import best_time, hbridge, library_time, peak_megabytes, process_time, ratio, row, save, table, verify
+from ours import (
+    best_time,
+    hbridge,
+    library_time,
+    peak_megabytes,
+    process_time,
+    ratio,
+    row,
+    save,
+    table,
+    verify,
+)
 from solvers import Peer, euler_baseline, fastest_peer
 from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
 

@@ -13,7 +13,7 @@ LEARNING_RATES = {0.1: 0.001, 1.0: 0.003, 10.0: 0.06}
 
 @dataclass
 class Plan:
-    """From x, component k has the log weight aₖ + (xᵀSₖx + 2rₖ·x)/2ε and the law N(rₖ + Sₖx, εSₖ)."""
+    """From x, part k has the log weight aₖ + (xᵀSₖx + 2rₖ·x)/2ε and the law N(rₖ + Sₖx, εSₖ)."""
 
     a: Array
     r: Array

@@ -1,4 +1,4 @@
-"""The `mixture` class beside LightSB. NumPy scores both, ours from the tensors of its model file."""
+"""The `mixture` class beside LightSB. NumPy scores both, ours from its model file."""
 
 import argparse
 import time
@@ -18,7 +18,9 @@ def true_plan(dim: int, epsilon: float, rng: np.random.Generator) -> Plan:
     centres *= 5 / np.linalg.norm(centres, axis=1, keepdims=True)
     variance = 1 / 16 if epsilon < 10 else 9 / 40 if dim == 2 else 1 / 100
     slope = variance / (variance + epsilon)
-    return Plan(np.zeros(5), (1 - slope) * centres, np.tile(slope * np.eye(dim), (5, 1, 1)), epsilon)
+    return Plan(
+        np.zeros(5), (1 - slope) * centres, np.tile(slope * np.eye(dim), (5, 1, 1)), epsilon
+    )
 
 
 def true_ends(plan: Plan, starts: Array, rng: np.random.Generator) -> Array:
@@ -104,7 +106,9 @@ def size() -> None:
             seconds = best_time(lambda line=line, peaks=peaks: peaks.append(peak_megabytes(line)))
             row(f"`{line.split()[0]}`, {count:,} points, d = {dim:,}", seconds, max(peaks))
     bridge = hb.fit(source[:10_000], np.load("b.npy")[:10_000], epsilon=1, potential="mixture")
-    row("Python's `sample`, 1,000,000 points, d = 50", best_time(lambda: bridge.sample(n=10**6)), "")
+    row(
+        "Python's `sample`, 1,000,000 points, d = 50", best_time(lambda: bridge.sample(n=10**6)), ""
+    )
 
 
 def mixture(options: argparse.Namespace) -> None:

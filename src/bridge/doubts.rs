@@ -1,12 +1,10 @@
 //! When a bridge is asked about starting points that it can say little of.
 
 use super::{Bridge, WEIGHT_ACCURACY};
-use crate::cloud::Support;
+use crate::cloud::{Mismatch, Support};
 use crate::potential::Potential;
 use crate::{Advice, Cloud};
 
-/// The share of the starts that may lie outside the source. Of its own points, under 2% do.
-const MOST_OUTSIDE: f64 = 0.2;
 /// The starts whose ends are counted.
 const LOOKED_AT: usize = 32;
 
@@ -16,12 +14,22 @@ impl Bridge {
             Potential::Mixture(potential) => potential.forward.support.clone(),
             _ => Support::of(self.problem.source()),
         };
-        let outside = support.map_or(0.0, |support| support.share_outside(starts));
-        if outside > MOST_OUTSIDE {
+        if let Some(mismatch) = support.and_then(|support| support.mismatch(starts)) {
+            let finding = match mismatch {
+                Mismatch::Outside(share) => format!(
+                    "{:.0}% of the starting points lie where the fitted cloud never was",
+                    100.0 * share
+                ),
+                Mismatch::Flipped(k) => format!(
+                    "the starting points would lie nearer to the fitted cloud with coordinate {} negated",
+                    k + 1
+                ),
+                Mismatch::Shrunk(factor) => format!(
+                    "the starting points lie {factor:.0} times nearer to zero than the fitted cloud"
+                ),
+            };
             return vec![Advice::new(format!(
-                "{:.0}% of the starting points lie where the fitted cloud never was; check their scale, the signs \
-                 of their components, and their time",
-                100.0 * outside
+                "{finding}; check their scale, the signs of their components, and their time"
             ))];
         }
         let advice = || {

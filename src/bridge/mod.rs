@@ -252,7 +252,7 @@ impl Bridge {
     pub(crate) fn check_atoms(&self) -> Result<()> {
         match self.potential {
             Potential::Mixture(_) => Err(needs_atoms(
-                "ends paths on new points, not on given ones with their labels and values",
+                "ends paths on new points, not on a reference or on given points with labels and values",
             )),
             _ => Ok(()),
         }

@@ -131,7 +131,10 @@ impl<'a> Sampler<'a> {
         let way_back = |k| Ok(leg(route.bridge(k, true)?, route.stops(k, first, 1.0, &[])));
         let bend = |&time: &f64| route.bend(interval(time), time);
         let mix = |seed, bridge: &Bridge| bridge.mixed_into(seed, sampling.reverse);
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(bridges.iter().fold(sampling.seed, mix));
+        // Paths that carry on from earlier samples must not meet the same noise again.
+        let seed =
+            [first as u64, entry.to_bits()].into_iter().fold(sampling.seed, crate::numeric::mix);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(bridges.iter().fold(seed, mix));
         Ok(Self {
             legs,
             skipped: first,

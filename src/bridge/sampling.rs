@@ -47,7 +47,7 @@ pub struct Sampling {
     /// Whether each path of a time course follows the natural cubic spline through its points at the
     /// snapshots, with the bridge's noise on top. Snapshots that are close together count as one.
     pub smooth: bool,
-    /// The seed. A path's randomness depends only on this, the model and the path's number.
+    /// The seed. A path's randomness depends only on this, the model, its start time and its number.
     pub seed: u64,
 }
 

@@ -21,7 +21,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 pub(crate) use resampling::Strata;
 pub(crate) use spread::default_epsilon;
-pub(crate) use support::Support;
+pub(crate) use support::{Mismatch, Support};
 
 use crate::numeric::{max, softmax, zip_with};
 use crate::{Error, Result};

@@ -132,7 +132,7 @@ impl FitOptions {
         if !problem.is_balanced() && !is_sinkhorn {
             return Err(Error::setting(
                 "unbalanced",
-                "works only with the sinkhorn potential, and so without a degree or a bound",
+                "works only with the sinkhorn potential, which takes no degree and no bound",
             ));
         }
         if let Some(bound) = self.coefficient_bound {

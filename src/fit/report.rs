@@ -101,8 +101,8 @@ pub struct HeldOutFit {
     pub distance: f64,
     /// What that is on average between two real samples of these sizes.
     pub distance_of_halves: f64,
-    /// The points that were left out, being a few that lay far beyond all the others.
-    pub outliers: usize,
+    /// The points of each side that were left out, being a few that lay far beyond all the others.
+    pub outliers: [usize; 2],
 }
 
 impl HeldOutFit {
@@ -224,8 +224,10 @@ impl Report {
                 "the fit rests on a handful of points, in effect {effective:.1} of the {side}'s {all}; {advice}"
             )
         };
-        let outliers = self.held_out.filter(|fit| fit.outliers > 0).map(|fit| {
-            format!("the mixture leaves out {} of the points, as over ten times further out than all the others", fit.outliers)
+        let outliers =
+            self.held_out.into_iter().flat_map(|fit| fit.outliers).zip(["source", "target"]);
+        let outliers = outliers.filter(|pair| pair.0 > 0).map(|(count, side)| {
+            format!("the mixture leaves out {count} of the {side}'s points, as over three times further out than all the others")
         });
         shortfall.into_iter().chain(outliers).chain(collapsed.map(collapse)).collect()
     }
@@ -240,9 +242,10 @@ impl Report {
     pub fn shortfall(&self) -> String {
         if let Some(HeldOutFit { distance, distance_of_halves, .. }) = self.held_out {
             return format!(
-                "the mixture's ends are {:.0} times as far from held-out targets as two real halves are from each \
-                 other; try a larger epsilon, or the sinkhorn potential, which ends on the target's own points",
-                distance / distance_of_halves
+                "the mixture's ends are far from held-out targets, at {} against {} between two real halves; \
+                 try a larger epsilon, or the sinkhorn potential, which ends on the target's own points",
+                brief(distance),
+                brief(distance_of_halves)
             );
         }
         let (class, tolerance) = (self.potential, self.tolerance);

@@ -4,6 +4,7 @@ mod commands;
 mod courses;
 mod formats;
 mod matching;
+mod mixture;
 mod pca;
 mod refusals;
 #[cfg(target_os = "linux")]

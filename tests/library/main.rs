@@ -7,6 +7,7 @@ mod fitting;
 mod gaussian;
 mod gradients;
 mod hard_cases;
+mod mixture;
 mod mlp;
 mod models;
 mod properties;

@@ -115,11 +115,12 @@ fn the_files_of_format_version_1_open_and_give_the_same_values() {
 /// A file that was altered, and given a fresh checksum, is refused or works. It never panics.
 #[test]
 fn fuzzed_models_never_panic() {
-    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models-v1");
-    let seeds = ["hermite", "log-hermite", "mlp", "course"]
-        .map(|name| std::fs::read(format!("{directory}/{name}.safetensors")).unwrap());
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+    let seeds =
+        ["v1/hermite", "v1/log-hermite", "v1/mlp", "v1/course", "v2/mixture", "v2/without-points"]
+            .map(|name| std::fs::read(format!("{directory}/models-{name}.safetensors")).unwrap());
     let (mut rng, mut opened) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
-    for case in 0..std::env::var("HBRIDGE_CASES").map_or(4000, |cases| cases.parse().unwrap()) {
+    for case in 0..std::env::var("HBRIDGE_CASES").map_or(6000, |cases| cases.parse().unwrap()) {
         let mut bytes = seeds[case % seeds.len()].clone();
         for _ in 0..rng.random_range(1..3) {
             let at = rng.random_range(0..bytes.len());

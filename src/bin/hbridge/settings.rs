@@ -21,7 +21,7 @@ pub struct Settings {
     /// The degree of a Hermite class [default: the lowest that meets the tolerance]
     #[arg(long, value_name = "N")]
     degree: Option<usize>,
-    /// The components of a mixture [default: the number that does best on held-out points]
+    /// The components that a mixture starts with, at most 64 [default: the number that does best on held-out points]
     #[arg(long, value_name = "K")]
     components: Option<usize>,
     /// The loss whose risk is minimised

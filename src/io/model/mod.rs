@@ -137,6 +137,10 @@ impl Model {
         let lines = if summaries.is_empty() { &own } else { summaries }.iter();
         lines
             .map(|(title, text)| format!("{title:<15} {text}\n"))
+            .chain(
+                (!self.bridge().has_points())
+                    .then(|| format!("{:<16}without its points\n", "saved")),
+            )
             .chain([self.report_text()])
             .collect()
     }

@@ -91,10 +91,11 @@ impl Clusters {
     }
 
     /// Schwarz's criterion for a diagonal Gaussian on each cluster: a quick guess at how many there
-    /// are. Lower is better. `floor` is the least variance.
-    pub fn criterion(&self, sample: &Sample, floor: f64) -> f64 {
+    /// are. Lower is better.
+    pub fn criterion(&self, sample: &Sample) -> f64 {
         let within = |j: usize| {
-            self.moments.iter().map(|it| it.mass * it.covariance[(j, 0)]).sum::<f64>() + floor
+            self.moments.iter().map(|it| it.mass * it.covariance[(j, 0)]).sum::<f64>()
+                + sample.floors[j]
         };
         let pooled: Vec<f64> = (0..sample.dim()).map(within).collect();
         let entropy = |Moments { mass, covariance, .. }: &Moments| {

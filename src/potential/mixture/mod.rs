@@ -11,13 +11,14 @@ mod weights;
 
 use std::sync::{Arc, OnceLock};
 
+use faer::Col;
+
 pub(crate) use component::Component;
 pub use law::Mixture;
 pub use rounds::Shape;
 pub use search::MAX_COMPONENTS;
 
 use crate::cloud::Support;
-use crate::numeric::{dot, squared_distance, zip_with};
 use crate::{Cloud, Error, Problem, Result};
 use rounds::Risk;
 use sample::Sample;
@@ -67,8 +68,8 @@ pub(crate) struct Learned {
     pub blind: Mixture,
     pub held_out: [Cloud; 2],
     pub held_out_risk: f64,
-    /// The points that were left out.
-    pub outliers: usize,
+    /// The points of each side that were left out.
+    pub outliers: [usize; 2],
 }
 
 /// Learns the mixture, with at most `count` components and `rounds` rounds where those are given.
@@ -92,34 +93,33 @@ pub(crate) fn learn(
     };
     let (training, held_out) = (samples(|split| &split.training), samples(|split| &split.held_out));
     let chosen = Search::run(&training, &held_out, count, progress).ok_or_else(failure)?;
+    let centres = splits.each_ref().map(|split| split.centre.clone());
+    let held_out_risk = in_true_units(chosen.risk, &held_out, &centres, epsilon);
     drop((training, held_out));
     let (all, shape) = (samples(|split| &split.kept), chosen.estimate.shape);
     let estimate = Risk { samples: &all, shape }
         .minimise_again(&chosen.estimate, rounds.unwrap_or(ROUNDS))
         .ok_or_else(failure)?;
 
-    let centres = splits.each_ref().map(|split| split.centre.clone());
     let held_out = [0, 1].map(|side| clouds[side].subset(&splits[side].held_out));
     let mixture =
         |components, support| Mixture { epsilon, centres: centres.clone(), components, support };
     Ok(Learned {
-        risk: in_true_units(estimate.risk, clouds, &centres, epsilon),
-        held_out_risk: in_true_units(chosen.risk, held_out.each_ref(), &centres, epsilon),
+        risk: in_true_units(estimate.risk, &all, &centres, epsilon),
+        held_out_risk,
         mixture: mixture(estimate.components, Support::of(&clouds[0].subset(&splits[0].training))),
         blind: mixture(chosen.estimate.components, None),
-        outliers: (0..2).map(|side| clouds[side].points().len() - splits[side].kept.len()).sum(),
+        outliers: [0, 1].map(|side| clouds[side].points().len() - splits[side].kept.len()),
         rounds: estimate.rounds,
         held_out,
         shape,
     })
 }
 
-/// mean log D − mean log ν, from its value where each cloud is centred. Moving the clouds by δ towards
-/// each other tilts both functions.
-fn in_true_units(risk: f64, clouds: [&Cloud; 2], centres: &[Vec<f64>; 2], epsilon: f64) -> f64 {
-    let way = zip_with(&centres[1], &centres[0], |y, x| y - x);
-    let [source, target] = [0, 1].map(|side| {
-        dot(&way, &zip_with(&clouds[side].mean(), &centres[side], |mean, centre| mean - centre))
-    });
-    risk + (source - target - squared_distance(&centres[0], &centres[1]) / 2.0) / epsilon
+/// mean log D − mean log ν, from its value where each cloud is centred. Moving the clouds towards each
+/// other tilts both functions.
+fn in_true_units(risk: f64, samples: &[Sample; 2], centres: &[Vec<f64>; 2], epsilon: f64) -> f64 {
+    let way = Col::from_fn(centres[0].len(), |j| (centres[1][j] - centres[0][j]) / epsilon.sqrt());
+    let offset = samples[0].whole().mean - samples[1].whole().mean;
+    risk + way.transpose() * offset - way.squared_norm_l2() / 2.0
 }

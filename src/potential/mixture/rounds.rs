@@ -14,8 +14,6 @@ use super::sample::{Moments, Sample};
 use super::weights::Balance;
 use crate::numeric::max;
 
-/// The least variance in any direction, as a share of the mean variance.
-pub(super) const FLOOR: f64 = 1e-9;
 /// A component with fewer points than this is given up. Its moments would be those points.
 const LEAST_POINTS: f64 = 5.0;
 /// The rounds end when one gains less than this share of the risk's sampling error, parameters/points.
@@ -153,19 +151,16 @@ impl Risk<'_> {
         let trace = |matrix: &Mat<f64>| {
             (0..dim).map(|j| matrix[(j, j.min(matrix.ncols() - 1))]).sum::<f64>()
         };
-        let floor = FLOOR * (trace(&prior[1]) / dim as f64).max(FLOOR);
+        let floors = &self.samples[1].floors;
         let shrunk = |product: f64| 2.0 / (1.0 + (1.0 + 4.0 * product.max(0.0)).sqrt());
         let join = |k: usize| {
             let share = self.prior_mass() / (self.prior_mass() + moments[1][k].mass);
-            let [from, to] = [0, 1]
+            let [from, mut to] = [0, 1]
                 .map(|side| &moments[side][k].covariance * (1.0 - share) + &prior[side] * share);
+            (0..dim).for_each(|j| to[(j, if self.is_full() { j } else { 0 })] += floors[j]);
             let (start, end) = (&moments[0][k].mean, &moments[1][k].mean);
             if self.is_full() && dim > 1 {
-                let root = (to + Mat::<f64>::identity(dim, dim) * floor)
-                    .llt(Side::Lower)
-                    .ok()?
-                    .L()
-                    .to_owned();
+                let root = to.llt(Side::Lower).ok()?.L().to_owned();
                 let eigen =
                     (root.transpose() * from * &root).self_adjoint_eigen(Side::Lower).ok()?;
                 let half = root
@@ -178,7 +173,7 @@ impl Risk<'_> {
             let slope = Mat::from_fn(dim, 1, |j, _| {
                 let [from, to] =
                     if self.shape == Shape::Spherical { means } else { [from[(j, 0)], to[(j, 0)]] };
-                (to + floor) * shrunk(from * (to + floor))
+                to * shrunk(from * to)
             });
             Some((end - slope.col(0).as_diagonal() * start, slope))
         };

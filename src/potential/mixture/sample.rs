@@ -11,6 +11,9 @@ const PARTS: usize = 16;
 /// A point with less than this share of a component adds nothing to its correlations.
 const NEGLIGIBLE: f64 = 1e-9;
 
+/// The least variance, as a share of the coordinate's own; and, for a constant one, of the mean one.
+const FLOORS: (f64, f64) = (1e-9, 1e-13);
+
 /// Weighted points, in blocks.
 pub(super) struct Sample {
     pub blocks: Vec<Mat<f64>>,
@@ -18,6 +21,8 @@ pub(super) struct Sample {
     pub weights: Vec<Col<f64>>,
     /// 1/Σw².
     pub size: f64,
+    /// The least variance that a component has in each coordinate.
+    pub floors: Col<f64>,
 }
 
 /// Of the points within one component.
@@ -43,11 +48,19 @@ impl Sample {
             )
         };
         let (blocks, weights): (_, Vec<Col<f64>>) = rows.par_chunks(BLOCK).map(block).unzip();
+        let size = 1.0 / weights.iter().map(|it| it.squared_norm_l2()).sum::<f64>();
+        let sample = Self { blocks, weights, size, floors: Col::zeros(0) };
+        let variances = sample.whole().covariance;
+        let least = FLOORS.1 * (variances.sum() / centre.len() as f64).max(FLOORS.0);
         Self {
-            blocks,
-            size: 1.0 / weights.iter().map(|it| it.squared_norm_l2()).sum::<f64>(),
-            weights,
+            floors: Col::from_fn(centre.len(), |j| least.max(FLOORS.0 * variances[(j, 0)])),
+            ..sample
         }
+    }
+
+    /// The diagonal moments of all the points.
+    pub fn whole(&self) -> Moments {
+        self.moments(&self.map(|b| Mat::ones(self.blocks[b].nrows(), 1)), false).remove(0)
     }
 
     pub fn dim(&self) -> usize {

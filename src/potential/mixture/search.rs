@@ -6,7 +6,7 @@ use faer::Col;
 
 use super::clusters::Clusters;
 use super::component::{LogShares, softmax_rows};
-use super::rounds::{Estimate, FLOOR, Risk, Shape};
+use super::rounds::{Estimate, Risk, Shape};
 use super::sample::Sample;
 use crate::numeric::zip_with;
 
@@ -143,14 +143,12 @@ fn most_components(training: &[Sample; 2]) -> usize {
 /// The centres of 1, 2, … clusters, growing by a quarter up to `most`, and the rung that seems best.
 fn ladder(target: &Sample, most: usize) -> (Vec<Vec<Col<f64>>>, usize) {
     let mut clusters = Clusters::one(target);
-    let floor = FLOOR * (clusters.moments[0].covariance.sum() / target.dim() as f64).max(FLOOR);
-    let (mut ladder, mut criteria) =
-        (vec![clusters.centres()], vec![clusters.criterion(target, floor)]);
+    let (mut ladder, mut criteria) = (vec![clusters.centres()], vec![clusters.criterion(target)]);
     while clusters.moments.len() < most {
         let count = clusters.moments.len();
         clusters = clusters.grown(target, most.min(count + (count / 4).max(1)));
         ladder.push(clusters.centres());
-        criteria.push(clusters.criterion(target, floor));
+        criteria.push(clusters.criterion(target));
     }
     let best = (0..criteria.len()).min_by(|&a, &b| criteria[a].total_cmp(&criteria[b]));
     (ladder, best.unwrap_or(0))
