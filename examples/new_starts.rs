@@ -8,7 +8,9 @@ use common::terminal::print_table;
 use hermite_bridge::metrics::{Metric, bures_wasserstein};
 use hermite_bridge::plot::brief;
 use hermite_bridge::synthetic::{self, Gaussian, GaussianBridge, MixtureBridge};
-use hermite_bridge::{Bridge, Class, Cloud, FitOptions, Points, Problem, Result, Sampling};
+use hermite_bridge::{
+    Bridge, Class, Cloud, FitOptions, Points, Problem, Result, Sampling, Training,
+};
 use nalgebra::{DMatrix, DVector};
 use statrs::statistics::Statistics;
 
@@ -27,7 +29,7 @@ struct Options {
 }
 
 /// The fresh starts at which a conditional law is compared with the true one.
-const STARTS: usize = 100;
+const STARTS: usize = 500;
 
 type Moments = (DVector<f64>, DMatrix<f64>);
 type Toy = fn(usize, u64) -> Result<Points>;
@@ -40,7 +42,13 @@ fn row(
     score: impl Fn(&Bridge) -> Result<f64>,
 ) -> Result<Vec<String>> {
     eprintln!("{name}");
-    let cell = |&class: &Class| match timed(|| problem.fit(&FitOptions::with(class))) {
+    // On whole clouds of this size, each network would take minutes.
+    let training = Training { batch: Some(1000), ..Training::default() };
+    let options = |class| FitOptions {
+        training: (class == Class::Mlp).then_some(training),
+        ..FitOptions::with(class)
+    };
+    let cell = |&class: &Class| match timed(|| problem.fit(&options(class))) {
         Ok(((bridge, _), seconds)) => Ok(format!("{} ({seconds:.2} s)", brief(score(&bridge)?))),
         Err(_) => Ok("–".into()),
     };

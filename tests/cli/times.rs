@@ -221,7 +221,7 @@ fn a_number_in_a_setting_is_a_time_on_the_model_s_clock() {
     sandbox.run("sample m --time 0,1,2 -n 2 -o cube.npy");
     sandbox.run("fit cube.npy --times 0,2,7 --sigma 1 -o m");
     assert!(sandbox.run("sample m --from cube.npy --at-time 2 --time 2").ends_with("1,2,5.5\n"));
-    sandbox.write("t.csv", "x,day\n0.5,0\n5.5,2\n");
+    sandbox.write("t.csv", "x1,day\n0.5,0\n5.5,2\n");
     sandbox.run("sample m --time 2 -o guess.csv");
     assert_eq!(sandbox.run("distance guess.csv t.csv --at-time 2"), "0.0\n");
 }
