@@ -120,6 +120,6 @@ pub(crate) fn learn(
 /// other tilts both functions.
 fn in_true_units(risk: f64, samples: &[Sample; 2], centres: &[Vec<f64>; 2], epsilon: f64) -> f64 {
     let way = Col::from_fn(centres[0].len(), |j| (centres[1][j] - centres[0][j]) / epsilon.sqrt());
-    let offset = samples[0].whole().mean - samples[1].whole().mean;
+    let offset = &samples[0].centroid - &samples[1].centroid;
     risk + way.transpose() * offset - way.squared_norm_l2() / 2.0
 }

@@ -21,6 +21,8 @@ pub(super) struct Sample {
     pub weights: Vec<Col<f64>>,
     /// 1/Σw².
     pub size: f64,
+    /// The weighted mean.
+    pub centroid: Col<f64>,
     /// The least variance that a component has in each coordinate.
     pub floors: Col<f64>,
 }
@@ -48,19 +50,25 @@ impl Sample {
             )
         };
         let (blocks, weights): (_, Vec<Col<f64>>) = rows.par_chunks(BLOCK).map(block).unzip();
-        let size = 1.0 / weights.iter().map(|it| it.squared_norm_l2()).sum::<f64>();
-        let sample = Self { blocks, weights, size, floors: Col::zeros(0) };
-        let variances = sample.whole().covariance;
-        let least = FLOORS.1 * (variances.sum() / centre.len() as f64).max(FLOORS.0);
-        Self {
-            floors: Col::from_fn(centre.len(), |j| least.max(FLOORS.0 * variances[(j, 0)])),
-            ..sample
-        }
+        Self::of_blocks(blocks, weights)
     }
 
-    /// The diagonal moments of all the points.
-    pub fn whole(&self) -> Moments {
-        self.moments(&self.map(|b| Mat::ones(self.blocks[b].nrows(), 1)), false).remove(0)
+    /// The first `count` blocks.
+    pub fn head(&self, count: usize) -> Self {
+        let count = count.min(self.blocks.len());
+        let total: f64 = self.weights[..count].iter().map(|weights| weights.sum()).sum();
+        let weights = self.weights[..count].iter().map(|weights| weights / total).collect();
+        Self::of_blocks(self.blocks[..count].to_vec(), weights)
+    }
+
+    fn of_blocks(blocks: Vec<Mat<f64>>, weights: Vec<Col<f64>>) -> Self {
+        let size = 1.0 / weights.iter().map(|it| it.squared_norm_l2()).sum::<f64>();
+        let bare = Self { blocks, weights, size, centroid: Col::zeros(0), floors: Col::zeros(0) };
+        let whole = bare.map(|b| Mat::ones(bare.blocks[b].nrows(), 1));
+        let Moments { mean, covariance, .. } = bare.moments(&whole, false).remove(0);
+        let least = FLOORS.1 * (covariance.sum() / bare.dim() as f64).max(FLOORS.0);
+        let floors = Col::from_fn(bare.dim(), |j| least.max(FLOORS.0 * covariance[(j, 0)]));
+        Self { centroid: mean, floors, ..bare }
     }
 
     pub fn dim(&self) -> usize {

@@ -18,6 +18,8 @@ const POINTS_EACH: f64 = 20.0;
 const MOST_ENTRIES: usize = 1 << 20;
 /// Correlated data are first tried with this many components too. Diagonal ones would need more.
 const FEW: usize = 6;
+/// The blocks of the target that are clustered. A start need not be exact.
+const CLUSTERED: usize = 8;
 /// The rounds that a candidate is given.
 const ROUNDS: usize = 40;
 
@@ -50,7 +52,7 @@ impl<'a> Search<'a> {
         progress: &'a dyn Fn(usize),
     ) -> Option<Candidate> {
         let (mut ladder, mut guess) =
-            ladder(&training[1], count.unwrap_or(most_components(training)));
+            ladder(&training[1].head(CLUSTERED), count.unwrap_or(most_components(training)));
         if count.is_some() {
             (ladder, guess) = (ladder.split_off(ladder.len() - 1), 0);
         }
