@@ -256,11 +256,18 @@ impl<'a> Sampler<'a> {
             }
             knots.extend((!self.bends.is_empty()).then(|| from.clone()));
             let record = &mut |time: usize, points: Points| positions[time] = Some(points);
-            let (goes_on, epsilon) = (k + 1 < self.legs.len(), leg.bridge.problem.epsilon());
-            let ((here, remaining), ahead) = match leg.stops.steps {
-                1 => ((from, leg.stops.entry), &leg.stops.recorded[..]),
-                _ => streams.euler(from, (&*leg.ends, epsilon), (&leg.stops, goes_on), record),
+            // A spline needs the last leg's end too.
+            let goes_on = k + 1 < self.legs.len() || !self.bends.is_empty();
+            let epsilon = leg.bridge.problem.epsilon();
+            let starts = std::mem::replace(
+                &mut from,
+                Points::computed(leg.bridge.problem.dim(), Vec::new()),
+            );
+            let rest = match leg.stops.steps {
+                1 => Some(((starts, leg.stops.entry), &leg.stops.recorded[..])),
+                _ => streams.euler(starts, (&*leg.ends, epsilon), (&leg.stops, goes_on), record),
             };
+            let Some(((here, remaining), ahead)) = rest else { break };
             (from, ends) = leg.ends.draw(&here, remaining, streams);
             streams.bridge((here, remaining), &from, epsilon, ahead, record);
         }

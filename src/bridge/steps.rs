@@ -32,12 +32,15 @@ impl Stops {
     }
 }
 
+/// Positions, and the share of the variance that remains there.
+type Place = (Points, f64);
+
 impl Streams {
     /// The exact Brownian bridge of variance `epsilon` from some positions, at some remaining
     /// variance, to `ends`, seen at the stops.
     pub fn bridge(
         &mut self,
-        (mut positions, mut remaining): (Points, f64),
+        (mut positions, mut remaining): Place,
         ends: &Points,
         epsilon: f64,
         stops: &[(f64, usize)],
@@ -61,14 +64,14 @@ impl Streams {
     /// Algorithm 2 over the grid of `stops`, with σₜ²Δt taken as the integral of σ² over the step.
     ///
     /// Returns the positions, the variance that then remains, and the stops that lie ahead. If
-    /// paths need not `go_on`, it ends at the last stop.
+    /// paths need not `go_on`, and no stop lies ahead, it returns nothing.
     pub(super) fn euler<'a>(
         &mut self,
         starts: Points,
         (law, epsilon): (&dyn EndLaw, f64),
         (stops, go_on): (&'a Stops, bool),
         record: &mut dyn FnMut(usize, Points),
-    ) -> ((Points, f64), &'a [(f64, usize)]) {
+    ) -> Option<(Place, &'a [(f64, usize)])> {
         let (mut remaining, mut ahead, dim) = (stops.entry, &stops.recorded[..], starts.dim());
         let mut flow = law.walk(starts, remaining);
         let mut grid = stops.grid().peekable();
@@ -91,6 +94,6 @@ impl Streams {
                 None => drop(grid.next()),
             }
         }
-        ((flow.positions(), remaining), ahead)
+        (go_on || !ahead.is_empty()).then(|| ((flow.positions(), remaining), ahead))
     }
 }

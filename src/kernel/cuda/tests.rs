@@ -70,18 +70,17 @@ fn compare_with_the_cpu() {
         let [ours, theirs] = [&on_cpu, &on_gpu]
             .map(|bridge| bridge.drift(&cloud(7, 3), 0.5, Schedule::Cosine).unwrap());
         approx::assert_abs_diff_eq!(ours.values(), theirs.values(), epsilon = 1e-11);
-        for (method, times) in
-            [(Method::Exact, [0.5, 1.0]), (Method::Euler { steps: 12 }, [0.5, 0.9])]
+        // One copy for each time; and where Euler's paths reach the last tenth, one to draw their ends.
+        let euler = Method::Euler { steps: 12 };
+        for (method, times, copies) in
+            [(Method::Exact, [0.5, 1.0], 2), (euler, [0.5, 0.8], 2), (euler, [0.5, 0.9], 3)]
         {
             let reads = emulator::READS.get();
             let sampling = Sampling { method, ..Sampling::at(&times) };
             let [ours, theirs] =
                 [&on_cpu, &on_gpu].map(|bridge| bridge.sample(&sampling).unwrap().positions);
             approx::assert_abs_diff_eq!(ours[1].values(), theirs[1].values(), epsilon = 1e-4);
-            assert!(
-                emulator::READS.get() - reads <= times.len(),
-                "steps must not return to the host"
-            );
+            assert!(emulator::READS.get() - reads <= copies, "steps must not return to the host");
         }
     }
 }
