@@ -50,11 +50,11 @@ mod problem;
 pub mod synthetic;
 pub mod workflow;
 
-pub use bridge::{Birth, Bridge, Method, Paths, Sampler, Sampling};
+pub use bridge::{Birth, Bridge, Interpolation, Method, Paths, Sampler, Sampling};
 pub use choice::Choice;
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
-pub use course::{Course, Noise, Snapshot};
-pub use diffusion::{Diffusion, Schedule};
+pub use course::{Course, Dynamics, Motion, Noise, Snapshot};
+pub use diffusion::{Diffusion, Entries, MAX_PROCESS_DIMENSION, Process, Schedule};
 pub use error::{Advice, Error, Remedy, Result, Value};
 pub use fit::{FitOptions, Progress, Report, Training};
 pub use kernel::Device;

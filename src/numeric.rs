@@ -49,6 +49,16 @@ pub(crate) fn min(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::INFINITY, f64::min)
 }
 
+/// The value that the given share of the values is below.
+pub(crate) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    let place = (share * (values.len() - 1) as f64).round() as usize;
+    *values.select_nth_unstable_by(place, f64::total_cmp).1
+}
+
+pub(crate) fn median(values: Vec<f64>) -> f64 {
+    quantile(values, 0.5)
+}
+
 pub(crate) fn max_magnitude(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |top, value| top.max(value.abs()))
 }

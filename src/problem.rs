@@ -1,15 +1,19 @@
 //! Two clouds and the process between them.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use crate::cloud::default_epsilon;
+use crate::diffusion::{Linear, Reference};
 use crate::error::check_range;
-use crate::{Cloud, Diffusion, Error, Result};
+use crate::{Cloud, Diffusion, Error, MAX_COORDINATE, Process, Result};
 
 /// A Schrödinger bridge problem: a source, a target and a reference process.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     source: Cloud,
     target: Cloud,
-    diffusion: Diffusion,
+    reference: Reference,
     relaxation: Relaxation,
 }
 
@@ -52,7 +56,7 @@ impl Problem {
         Self::with_diffusion(source, target, Diffusion::new(epsilon, 1.0)?)
     }
 
-    /// The problem with any reference process.
+    /// The problem with any Brownian motion.
     pub fn with_diffusion(
         source: impl Into<Cloud>,
         target: impl Into<Cloud>,
@@ -60,7 +64,43 @@ impl Problem {
     ) -> Result<Self> {
         let (source, target) = (source.into(), target.into());
         check_dimensions(&source, &target)?;
-        Ok(Self { source, target, diffusion, relaxation: Relaxation::BALANCED })
+        let reference = Reference::Brownian(diffusion);
+        Ok(Self { source, target, reference, relaxation: Relaxation::BALANCED })
+    }
+
+    /// The same problem with a linear reference process. If that has no noise, it takes this problem's.
+    ///
+    /// # Errors
+    /// If a shape does not suit the points, the noise is singular, or the drift overflows.
+    pub fn under(self, process: &Process) -> Result<Self> {
+        let linear = Linear::new(process, self.diffusion(), self.dim())?;
+        let problem = Self { reference: Reference::Linear(Arc::new(linear)), ..self };
+        let is_in_range = |brownian: &Self| {
+            let mut values =
+                brownian.source.points().values().iter().chain(brownian.target.points().values());
+            values.all(|value| value.abs() <= MAX_COORDINATE)
+        };
+        match is_in_range(&problem.brownian()) {
+            true => Ok(problem),
+            false => {
+                Err(Error::setting("process", "carries the points too far, for so little noise"))
+            }
+        }
+    }
+
+    /// The Brownian problem that has the same coupling, and on which the potential is fitted.
+    ///
+    /// If the process goes from x to N(Fx + c, C), and WCWᵀ = I, that is the problem at ε = 1 from
+    /// W(Fx + c) to Wy.
+    pub fn brownian(&self) -> Cow<'_, Self> {
+        let Some(linear) = self.reference.linear() else { return Cow::Borrowed(self) };
+        let [of_start, of_end] = linear.whitening(1.0);
+        Cow::Owned(Self {
+            source: self.source.moved_to(of_start.apply(self.source.points())),
+            target: self.target.moved_to(of_end.apply(self.target.points())),
+            reference: Reference::Brownian(self.diffusion().with_unit_epsilon()),
+            relaxation: self.relaxation,
+        })
     }
 
     /// The same problem with relaxed marginals, for populations that grow, shrink or were sampled unevenly.
@@ -107,14 +147,23 @@ impl Problem {
         &self.target
     }
 
-    /// The reference process.
+    /// The reference Brownian motion; or under a linear process, the one with σ² = tr(Q)/d.
     pub fn diffusion(&self) -> Diffusion {
-        self.diffusion
+        self.reference.diffusion()
     }
 
-    /// ε, the variance of the kernel.
+    /// The linear reference process, if there is one. In a swapped problem it runs from the target.
+    pub fn process(&self) -> Option<&Process> {
+        self.reference.linear().map(|linear| &linear.process)
+    }
+
+    pub(crate) fn reference(&self) -> &Reference {
+        &self.reference
+    }
+
+    /// ε = σ²T, the variance of the Brownian kernel.
     pub fn epsilon(&self) -> f64 {
-        self.diffusion.epsilon()
+        self.diffusion().epsilon()
     }
 
     /// The number of coordinates.
@@ -124,7 +173,7 @@ impl Problem {
 
     /// The same process and relaxation between other clouds of this dimension.
     pub(crate) fn between(&self, source: Cloud, target: Cloud) -> Self {
-        Self { source, target, ..*self }
+        Self { source, target, reference: self.reference.clone(), relaxation: self.relaxation }
     }
 
     /// The problem with source and target exchanged.
@@ -134,7 +183,7 @@ impl Problem {
         Self {
             source: self.target.clone(),
             target: self.source.clone(),
-            diffusion: self.diffusion,
+            reference: self.reference.reversed(),
             relaxation,
         }
     }

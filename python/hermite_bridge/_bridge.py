@@ -17,6 +17,7 @@ from ._inputs import Array, as_floats, as_source, as_text, keys
 from ._options import (
     Device,
     FitOptions,
+    Interpolation,
     ReadOptions,
     Seed,
     Tau,
@@ -50,6 +51,7 @@ class SampleOptions(ReadOptions, total=False):
     method: Literal["exact", "euler"]
     steps: int | None
     schedule: Schedule
+    interpolation: Interpolation
     smooth: bool
     seed: Seed
     progress: bool | None
@@ -122,6 +124,7 @@ class Bridge:
         method: Literal["exact", "euler"] = "exact",
         steps: int | None = None,
         schedule: Schedule = "constant",
+        interpolation: Interpolation = None,
         smooth: bool = False,
         seed: Seed = 0,
         progress: bool | None = None,
@@ -142,7 +145,7 @@ class Bridge:
             "method": method,
             "steps": steps,
             "schedule": schedule,
-            "smooth": smooth,
+            "interpolation": (interpolation, smooth),
             "seed": as_seed(seed),
             "starts": None if starts is None else as_source("starts", starts),
             "reference": None if reference is None else as_source("reference", reference),
@@ -218,6 +221,7 @@ class Bridge:
         time: Times = None,
         *,
         columns: tuple[int | str, int | str] | None = None,
+        interpolation: Interpolation = None,
         smooth: bool = False,
         seed: Seed = 0,
     ) -> str:
@@ -225,7 +229,7 @@ class Bridge:
         known = dict(enumerate(self.columns))
         names = [name if isinstance(name, str) else known.get(name, "") for name in columns or ()]
         with running(self._threads, progress=False) as run:
-            return self._model.plot(as_texts(time), names, smooth, as_seed(seed), run)
+            return self._model.plot(as_texts(time), names, (interpolation, smooth), as_seed(seed), run)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, atomically. `hbridge` reads it too."""
@@ -277,6 +281,7 @@ class Course(Bridge):
         epsilon: float | Sequence[float] | None = None,
         sigma: float | Sequence[float] | None = None,
         unbalanced: float | Sequence[Tau] | None = None,
+        interpolation: Interpolation = None,
         smooth: bool = False,
         max_points: int = 5000,
         repeats: int = 1,
@@ -286,12 +291,13 @@ class Course(Bridge):
         """Leave each inner time out, and score its prediction beside baselines.
 
         The scores are the energy distance, W2 and W1. Sequences of ε and τ are compared. By default
-        they are those of this course; a default ε is chosen anew without each time.
+        they are those of this course; whatever its fit chose, learned or tuned is found anew
+        without each time.
         """
         check_keys(options, FitOptions)
         chosen = settings(epsilon, sigma, unbalanced, options)
         with running(self._threads, progress) as run:
-            text = self._model.validate(chosen, (smooth, max_points, repeats), run)
+            text = self._model.validate(chosen, ((interpolation, smooth), max_points, repeats), run)
         scores: list[dict[str, Any]] = json.loads(text)
         return scores
 

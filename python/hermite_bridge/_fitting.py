@@ -11,6 +11,7 @@ from ._bridge import Bridge, Course
 from ._inputs import PerPoint, as_source, as_sources
 from ._options import (
     CourseOptions,
+    Interpolation,
     PairOptions,
     ReadOptions,
     Seed,
@@ -29,14 +30,14 @@ if TYPE_CHECKING:
 
 def _fit(
     sources: list[Any],
-    noise: tuple[float | None, float | None, Tau],
+    noise: tuple[float | None, float | None, Tau | None],
     horizon: float | None,
     options: Mapping[str, Any],
     how: tuple[int | None, bool | None],
 ) -> _native.Model:
     check_keys(options, PairOptions)
     epsilon, sigma = (None if value is None else float(value) for value in noise[:2])
-    chosen = settings(epsilon, sigma, [noise[2]], options)
+    chosen = settings(epsilon, sigma, None if noise[2] is None else [noise[2]], options)
     with running(*how) as run:
         model = _native.fit(sources, reading(options), horizon, chosen, run)
     for warning in model.warnings():
@@ -75,6 +76,8 @@ def fit(
         - source_weights, target_weights, weight_column, growth_rates, id_column, label_column and
           time_column: a column's name, a file, or a value for each point. A Series is matched to
           the points by its index.
+        - process: the reference dX = (AX + b)dt + Q^½dW, as {"drift": A, "offset": b, "noise": Q}
+          or a JSON file.
         - columns, embedding, at_time, times, header and pca: where the points are.
         - potential, tolerance, max_iterations, degree, loss, coefficient_bound, seed and device;
           for mixture components and without_points; and for mlp width, depth, batch,
@@ -99,7 +102,7 @@ def fit_course(
     *,
     epsilon: float | None = None,
     sigma: float | None = None,
-    unbalanced: Tau = 1.0,
+    unbalanced: Tau | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **options: Unpack[CourseOptions],
@@ -110,7 +113,10 @@ def fit_course(
     with a table for each time. `times` lists the times of the last two, or maps labels to times.
     `source_weights` weight each snapshot as it starts an interval, and `target_weights` as it ends
     one; `weight_column` does both. `growth_rates` and `sigma` are per unit of time, and `epsilon`
-    is the same for every interval. The rest is as in `fit`.
+    is the same for every interval. Without either, each interval's ε is chosen for its coupling,
+    and paths are matched to the snapshots' spread. `process="learn"` learns a linear drift.
+    `tune=True` chooses τ, the process and the interpolation, unless you give them, by leaving
+    snapshots out. The rest is as in `fit`.
     """
     chosen, noise = {**options, "time_column": time_column}, (epsilon, sigma, unbalanced)
     model = _fit(as_sources(data), noise, None, chosen, (threads, progress))
@@ -123,7 +129,8 @@ def validate(
     *,
     epsilon: float | Sequence[float] | None = None,
     sigma: float | Sequence[float] | None = None,
-    unbalanced: float | Sequence[Tau] = 1.0,
+    unbalanced: float | Sequence[Tau] | None = None,
+    interpolation: Interpolation = None,
     smooth: bool = False,
     max_points: int = 5000,
     repeats: int = 1,
@@ -134,7 +141,8 @@ def validate(
     """`Course.validate` for data as `fit_course` takes it, without fitting the whole course."""
     check_keys(options, CourseOptions)
     how_to_read = reading({**options, "time_column": time_column})
-    chosen, scoring = settings(epsilon, sigma, unbalanced, options), (smooth, max_points, repeats)
+    chosen = settings(epsilon, sigma, unbalanced, options)
+    scoring = (interpolation, smooth), max_points, repeats
     with running(threads, progress) as run:
         text = _native.validate(as_sources(data), how_to_read, chosen, scoring, run)
     scores: list[dict[str, Any]] = json.loads(text)

@@ -8,7 +8,8 @@ __all__ = ["Model", "NotConvergedError", "distance", "fit", "validate"]
 
 _Array = NDArray[np.float64]
 _Options = dict[str, Any]
-_Scoring = tuple[bool, int, int]
+_Interpolating = tuple[str | None, bool]
+_Scoring = tuple[_Interpolating, int, int]
 
 class NotConvergedError(RuntimeError): ...
 
@@ -58,5 +59,5 @@ class Model:
     ) -> tuple[_Array, list[str], list[str]]: ...
     def validate(self, settings: _Options, scoring: _Scoring, run: _Options) -> str: ...
     def plot(
-        self, times: list[str], columns: list[str], smooth: bool, seed: int, run: _Options
+        self, times: list[str], columns: list[str], paths: _Interpolating, seed: int, run: _Options
     ) -> str: ...

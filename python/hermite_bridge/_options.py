@@ -1,5 +1,7 @@
 """Keyword arguments and progress, as the native module takes them."""
 
+import json
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +15,9 @@ from ._inputs import PerPoint, as_text, per_point
 Device = Literal["auto", "cpu", "cuda"]
 #: One τ for both sides, or (source, target).
 Tau = float | tuple[float, float]
+Interpolation = Literal["bridge", "matched", "smooth", "geodesic"] | None
+#: "learn", "brownian", the path of a JSON file, or a mapping with any of drift, offset and noise.
+Process = str | os.PathLike[str] | Mapping[str, Any] | None
 #: A number repeats its result. `None` gives a fresh one each time, and a generator its next.
 Seed = int | np.random.Generator | None
 
@@ -48,6 +53,8 @@ class DataOptions(TypedDict, total=False):
 class FitOptions(TypedDict, total=False):
     """The options that `fit`, `fit_course` and `validate` share with `hbridge fit`."""
 
+    process: Process
+    tune: bool
     potential: Literal["auto", "hermite", "log-hermite", "mixture", "mlp", "sinkhorn"]
     tolerance: float | None
     max_iterations: int | None
@@ -77,6 +84,7 @@ _DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
     "potential": "auto",
     "loss": "log",
     "without_points": False,
+    "tune": False,
     "seed": 0,
     "device": "auto",
 }
@@ -138,6 +146,18 @@ def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def _process(process: Process) -> str | None:
+    """A word, a path, or JSON."""
+    if process is None or isinstance(process, str | os.PathLike):
+        return None if process is None else os.fspath(process)
+    if not isinstance(process, Mapping):
+        raise ValueError('process: needs "learn", a path, or a mapping such as {"drift": A}')
+    arrays = {name: np.asarray(it, float) for name, it in process.items() if it is not None}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("process: holds a number that is not finite")
+    return json.dumps({name: array.tolist() for name, array in arrays.items()})
+
+
 def settings(
     epsilon: float | Sequence[float] | None,
     sigma: float | Sequence[float] | None,
@@ -151,6 +171,7 @@ def settings(
         "sigma": [float(value) for value in _as_sequence(sigma)],
         "unbalanced": [tuple(pair) for pair in pairs],
         "seed": as_seed(chosen["seed"]),
+        "process": _process(chosen["process"]),
     }
 
 

@@ -1,7 +1,7 @@
 //! The calls that begin with data.
 
-use hermite_bridge::Choice;
 use hermite_bridge::workflow::{self, Fitting};
+use hermite_bridge::{Choice, Dynamics};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -22,17 +22,19 @@ pub fn fit(
     let input = input(reading)?;
     run.job(reading.py(), move |status| {
         let fitting = Fitting {
-            noise: settings.noises()?.pop().unwrap_or_default(),
-            relaxation: settings.relaxations().pop().unwrap_or_default(),
+            dynamics: Dynamics {
+                noise: settings.noises()?.pop().unwrap_or_default(),
+                process: settings.process()?,
+                relaxation: settings.relaxations().pop(),
+                interpolation: None,
+            },
+            tune: settings.tune,
             horizon,
             options: settings.options()?,
             without_points: settings.without_points,
             is_course: horizon.is_none(),
         };
-        let progress = |interval: Option<[f64; 2]>, progress| match interval {
-            Some([from, _]) => status.report(format_args!("from time {from}: {progress}")),
-            None => status.report(progress),
-        };
+        let progress = |stage| status.report(stage);
         fitting.fit(&sources(&data), &input, &|note| status.note(&note), &progress).map(Model::from)
     })
 }

@@ -10,7 +10,7 @@ use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray2, PyUntypedArr
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::options::{Scoring, Settings, input};
+use crate::options::{Interpolating, Scoring, Settings, input, interpolation};
 use crate::runtime::{Run, raise};
 use crate::tables::Data;
 
@@ -43,7 +43,7 @@ struct Paths {
     method: String,
     steps: Option<usize>,
     schedule: String,
-    smooth: bool,
+    interpolation: Interpolating,
     seed: u64,
 }
 
@@ -95,6 +95,7 @@ impl Model {
     ) -> PyResult<(Array<'py>, Indices<'py>, Indices<'py>)> {
         let (model, input, py) = (self.model.clone(), input(reading)?, reading.py());
         let hermite_bridge::Paths { positions, starts, births } = run.job(py, move |status| {
+            let (interpolation, smooth) = interpolation(paths.interpolation)?;
             let drawing = Drawing {
                 times: paths.time,
                 starts: paths.starts.as_ref().map(|data| data as &dyn Source),
@@ -105,7 +106,8 @@ impl Model {
                 method: Choice::choose("method", &paths.method)?,
                 steps: paths.steps,
                 schedule: Choice::choose("schedule", &paths.schedule)?,
-                smooth: paths.smooth,
+                interpolation,
+                smooth,
                 seed: paths.seed,
             };
             let sampler = drawing.prepare(&model, &input, &|note| status.note(&note))?.sampler;
@@ -203,11 +205,11 @@ impl Model {
         py: Python,
         times: Vec<String>,
         columns: Vec<String>,
-        smooth: bool,
+        paths: Interpolating,
         seed: u64,
         run: Run,
     ) -> PyResult<String> {
         let model = self.model.clone();
-        run.job(py, move |_| workflow::plot(&model, &times, &columns, smooth, seed))
+        run.job(py, move |_| workflow::plot(&model, &times, &columns, interpolation(paths)?, seed))
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use hermite_bridge::course::Validation;
 use hermite_bridge::io::{PerPoint, Selection};
 use hermite_bridge::workflow::{self, Input, Times};
-use hermite_bridge::{Choice, FitOptions, Noise, Relaxation, Result, Training};
+use hermite_bridge::{
+    Choice, FitOptions, Interpolation, Motion, Noise, Relaxation, Result, Training,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -56,6 +58,8 @@ pub struct Settings {
     epsilon: Vec<f64>,
     sigma: Vec<f64>,
     unbalanced: Vec<(f64, f64)>,
+    process: Option<String>,
+    pub tune: bool,
     potential: String,
     tolerance: Option<f64>,
     max_iterations: Option<usize>,
@@ -82,6 +86,10 @@ impl Settings {
         self.unbalanced.iter().map(|&(source, target)| Relaxation { source, target }).collect()
     }
 
+    pub fn process(&self) -> Result<Option<Motion>> {
+        self.process.as_deref().map(Motion::named).transpose()
+    }
+
     pub fn options(&self) -> Result<FitOptions> {
         let potential = Choice::choose("potential", &self.potential)?;
         let sizes = [self.width, self.depth, self.batch, self.steps];
@@ -99,11 +107,15 @@ impl Settings {
         })
     }
 
-    pub fn validation(&self, (smooth, max_points, repeats): Scoring) -> Result<Validation> {
+    pub fn validation(&self, (paths, max_points, repeats): Scoring) -> Result<Validation> {
+        let (interpolation, smooth) = interpolation(paths)?;
         Ok(Validation {
             noises: self.noises()?,
             relaxations: self.relaxations(),
             options: self.options()?,
+            process: self.process()?,
+            tune: self.tune,
+            interpolation,
             smooth,
             max_points,
             repeats,
@@ -113,5 +125,11 @@ impl Settings {
     }
 }
 
-/// `smooth`, `max_points` and `repeats`.
-pub type Scoring = (bool, usize, usize);
+/// `interpolation` and `smooth`.
+pub type Interpolating = (Option<String>, bool);
+/// Those, `max_points` and `repeats`.
+pub type Scoring = (Interpolating, usize, usize);
+
+pub fn interpolation((name, smooth): Interpolating) -> Result<(Option<Interpolation>, bool)> {
+    Ok((name.map(|name| Choice::choose("interpolation", &name)).transpose()?, smooth))
+}

@@ -78,3 +78,37 @@ def test_paths_that_break_are_told_of(cells):
     course = hb.fit_course(cells, "day", unbalanced=0.9)
     with pytest.warns(RuntimeWarning, match="from_time"):
         course.sample([2, 10])
+
+
+def test_processes_and_tuning_are_those_of_the_command_line(hbridge):
+    hbridge("generate vortex -n 100 -o v.csv")
+    process = {"drift": np.array([[0, -0.6], [0.6, 0]]), "noise": 0.05}
+    with open("p.json", "w") as file:
+        json.dump({"drift": process["drift"].tolist(), "noise": 0.05}, file)
+    for flags, options in [
+        ("--process p.json", {"process": process}),
+        ("--process p.json", {"process": "p.json"}),
+        ("--process learn", {"process": "learn"}),
+        ("--tune", {"tune": True}),
+    ]:
+        hbridge(f"fit v.csv {flags} -o theirs")
+        course = hb.fit_course("v.csv", **options)
+        course.save("ours")
+        assert open("ours", "rb").read() == open("theirs", "rb").read()
+        hbridge("sample theirs --time 2.5 --interpolation matched -o out.npy")
+        assert_array_equal(course.sample(2.5, interpolation="matched"), np.load("out.npy"))
+    assert course.validate() == json.loads(hbridge("validate v.csv --tune --json"))["scores"]
+
+
+@pytest.mark.parametrize(
+    ("process", "cause"),
+    [
+        ({"noise": np.ones((2, 2))}, "singular"),
+        ({"drift": np.eye(3)}, "2 × 2"),
+        ({"drift": np.nan}, "finite"),
+        (np.eye(2), "mapping"),
+    ],
+)
+def test_a_bad_process_is_a_value_error(clouds, process, cause):
+    with pytest.raises(ValueError, match=cause):
+        hb.fit(*clouds, process=process)

@@ -10,11 +10,15 @@ const LOOKED_AT: usize = 32;
 
 impl Bridge {
     pub(super) fn doubts(&self, starts: &Cloud) -> Vec<Advice> {
-        let support = match &self.potential {
-            Potential::Mixture(potential) => potential.forward.support.clone(),
-            _ => Support::of(self.problem.source()),
+        let mismatch = match &self.potential {
+            Potential::Mixture(potential) => {
+                potential.forward.support.as_ref().and_then(|support| {
+                    support.mismatch(&starts.moved_to(self.whiten(0, starts.points())))
+                })
+            }
+            _ => Support::of(self.problem.source()).and_then(|support| support.mismatch(starts)),
         };
-        if let Some(mismatch) = support.and_then(|support| support.mismatch(starts)) {
+        if let Some(mismatch) = mismatch {
             let finding = match mismatch {
                 Mismatch::Outside(share) => format!(
                     "{:.0}% of the starting points lie where the fitted cloud never was",
@@ -46,7 +50,9 @@ impl Bridge {
             return false;
         }
         let (some, fitted) = (starts.thinned(LOOKED_AT, 0), self.problem.source().points());
-        let ends = self.atoms(WEIGHT_ACCURACY, LOOKED_AT, 2).effective_ends(some.points());
+        let atoms = self.atoms(WEIGHT_ACCURACY, LOOKED_AT, 2);
+        let (kernel, variance) = atoms.kernel(some.points(), 1.0);
+        let ends = kernel.effective_sources(&atoms.log_weights, variance);
         let is_doubtful = |(start, ends): &(&[f64], f64)| {
             *ends <= 2.0 && !fitted.rows().any(|point| point == *start)
         };

@@ -2,12 +2,10 @@
 
 use super::streams::Streams;
 use crate::Points;
+use crate::diffusion::Step;
 use crate::potential::Mixture;
 
-/// The law of the end of a path, given where the path is.
-///
-/// Time is measured by `remaining`, the share of the variance ε that lies ahead: 1 at the start and
-/// 0 at the end. On that clock every schedule and both directions look alike.
+/// The law of the end of a path, given where the path is and the share of the interval that remains.
 pub(super) trait EndLaw: Send + Sync {
     /// An end for each point, and the rows of those ends in the target if they are points of it.
     fn draw(&self, points: &Points, remaining: f64, streams: &mut Streams) -> (Points, Vec<usize>);
@@ -26,18 +24,16 @@ pub(super) trait EndLaw: Send + Sync {
 
 /// Paths on their way.
 pub(super) trait Walk {
-    /// x ← m + `kept`·(x − m) + `noise`, where m is the mean end.
-    fn step(&mut self, remaining: f64, kept: f64, noise: &[f64]);
+    /// Takes `step` towards the mean ends.
+    fn step(&mut self, remaining: f64, step: &Step, noise: Points);
 
     fn positions(&self) -> Points;
 }
 
 impl<Law: EndLaw + ?Sized> Walk for (&Law, Points) {
-    fn step(&mut self, remaining: f64, kept: f64, noise: &[f64]) {
+    fn step(&mut self, remaining: f64, step: &Step, noise: Points) {
         let ends = self.0.mean(&self.1, remaining, &vec![0.0; self.1.dim()]);
-        for ((x, end), noise) in self.1.values_mut().iter_mut().zip(ends.values()).zip(noise) {
-            *x = end + kept * (*x - end) + noise;
-        }
+        step.take(&mut self.1, &ends, Some(noise));
     }
 
     fn positions(&self) -> Points {
@@ -47,8 +43,8 @@ impl<Law: EndLaw + ?Sized> Walk for (&Law, Points) {
 
 impl EndLaw for Mixture {
     fn draw(&self, points: &Points, remaining: f64, streams: &mut Streams) -> (Points, Vec<usize>) {
-        let (levels, noise) = (streams.levels(), streams.noise(points.dim(), 1.0));
-        (self.draws(points, remaining, &levels, &noise), Vec::new())
+        let (levels, noise) = (streams.levels(), streams.noise(points.dim()));
+        (self.draws(points, remaining, &levels, noise.values()), Vec::new())
     }
 
     fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Points {

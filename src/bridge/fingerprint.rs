@@ -39,6 +39,9 @@ impl Bridge {
             Potential::Mlp(it) => it.parameters.iter().map(|x| x.to_bits()).fold(3, mix),
             Potential::Sinkhorn(_) | Potential::Mixture(_) => 0,
         };
-        sides.chain([problem.epsilon().to_bits(), class]).fold(seed, mix)
+        let process =
+            serde_json::to_vec(&problem.process()).ok().filter(|_| self.whitened.is_some());
+        let process = process.into_iter().flatten().map(u64::from);
+        sides.chain([problem.epsilon().to_bits(), class]).chain(process).fold(seed, mix)
     }
 }

@@ -4,7 +4,13 @@ mod atoms;
 mod doubts;
 mod ends;
 mod fingerprint;
+mod geodesic;
 mod guard;
+mod interpolation;
+mod matching;
+mod moments;
+mod pilot;
+mod plan;
 mod reference;
 mod route;
 mod sampler;
@@ -12,22 +18,29 @@ mod sampling;
 mod spline;
 mod steps;
 mod streams;
+mod travel;
 mod turnover;
+mod whitened;
 
 use std::sync::Arc;
 
+pub use interpolation::Interpolation;
+pub(crate) use interpolation::Manner;
+pub(crate) use moments::Moments;
 use nalgebra::{DMatrix, DVector};
 pub use sampler::Sampler;
 pub use sampling::{Birth, Method, Paths, Sampling};
+pub(crate) use spline::REACH;
 
 use crate::error::check_range;
 use crate::kernel::Compute;
-use crate::numeric::{add_scaled, softmax, squared_distance, zip_with};
+use crate::numeric::{softmax, squared_distance};
 use crate::operator::{Image, Operator, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Cloud, Device, Error, Points, Problem, Result, Schedule};
 use atoms::Atoms;
 use ends::EndLaw;
+use whitened::WhitenedMixture;
 
 /// The accuracy of a D that only weights draws, or stands in off the data.
 const WEIGHT_ACCURACY: f64 = 1e-5;
@@ -35,20 +48,24 @@ const WEIGHT_ACCURACY: f64 = 1e-5;
 /// A Schrödinger bridge between two clouds.
 ///
 /// A path that starts at x ends at the target point Yⱼ with probability ∝ bⱼ q(x, Yⱼ)/g(Yⱼ), and
-/// is a Brownian bridge on the way. Under a [`Mixture`](crate::potential::Mixture) it ends on a new point.
+/// is a bridge of the reference process on the way. Under a [`Mixture`](crate::potential::Mixture) it ends on a new point.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bridge {
     problem: Problem,
+    /// Under a linear process, the Brownian form of the problem, to which the potential belongs.
+    whitened: Option<Problem>,
     potential: Potential,
     log_g: Vec<f64>,
     device: Device,
     is_guarded: bool,
     /// If not, each cloud of the problem is only its centre.
     has_points: bool,
+    /// What the matched interpolation needs of the points, if they are gone.
+    kept_moments: Option<Arc<Moments>>,
 }
 
 impl Bridge {
-    /// `log_g` holds the potential's values on the target.
+    /// The bridge of a Brownian problem. `log_g` holds the potential's values on the target.
     pub(crate) fn new(problem: Problem, potential: Potential, log_g: Vec<f64>) -> Self {
         Self {
             problem,
@@ -57,7 +74,27 @@ impl Bridge {
             device: Device::Auto,
             is_guarded: false,
             has_points: true,
+            whitened: None,
+            kept_moments: None,
         }
+    }
+
+    /// The bridge of `problem`, given this one of its Brownian form.
+    pub(crate) fn under(self, problem: &Problem) -> Self {
+        match problem.process() {
+            Some(_) => Self { whitened: Some(self.problem), problem: problem.clone(), ..self },
+            None => self,
+        }
+    }
+
+    pub(crate) fn brownian(&self) -> &Problem {
+        self.whitened.as_ref().unwrap_or(&self.problem)
+    }
+
+    /// Points of the source's space (0) or the target's (1), in the Brownian form of the problem.
+    fn whiten(&self, side: usize, points: &Points) -> Points {
+        let linear = self.problem.reference().linear();
+        linear.map_or_else(|| points.clone(), |linear| linear.whitening(1.0)[side].apply(points))
     }
 
     /// The same bridge, with its sums on `device`. A fit passes its own on; a model file does not.
@@ -75,9 +112,11 @@ impl Bridge {
         {
             return Err(Error::Input("log g needs one finite value for each target point".into()));
         }
-        let image = Operator::new(&problem, 0.0).apply(log_g);
-        let potential = Potential::Sinkhorn(SinkhornPotential::new(&problem, &image.log_d_clipped));
-        Ok(Self::new(problem, potential, image.log_g))
+        let brownian = problem.brownian().into_owned();
+        let image = Operator::new(&brownian, 0.0).apply(log_g);
+        let potential =
+            Potential::Sinkhorn(SinkhornPotential::new(&brownian, &image.log_d_clipped));
+        Ok(Self::new(brownian, potential, image.log_g).under(&problem))
     }
 
     /// One step of Sinkhorn's iteration from `image`: a g that is defined everywhere, and no worse.
@@ -102,7 +141,7 @@ impl Bridge {
         &self.problem
     }
 
-    /// The potential, as a member of its class.
+    /// The potential, as a member of its class, on the [Brownian form](Problem::brownian) of the problem.
     pub fn potential(&self) -> &Potential {
         &self.potential
     }
@@ -120,6 +159,7 @@ impl Bridge {
     /// If the dimensions differ, or the value at a point is beyond an `f64`.
     pub fn log_potential(&self, points: &Points) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
+        let points = &self.whiten(1, points);
         let log_g = self.device.run(|| {
             let fitted = match &self.potential {
                 Potential::Hermite(potential) => potential.log_values(points),
@@ -129,7 +169,7 @@ impl Bridge {
                 }
                 Potential::Mlp(potential) => potential.log_values(points),
                 Potential::Sinkhorn(potential) => {
-                    potential.log_values_on(self.device, &self.problem, points)
+                    potential.log_values_on(self.device, self.brownian(), points)
                 }
             };
             Ok(if self.is_guarded { self.guard(points, fitted) } else { fitted })
@@ -159,13 +199,21 @@ impl Bridge {
         let start = Points::new(start.len(), start.to_vec())?;
         self.check_dimension(&start)?;
         if let Potential::Mixture(potential) = &self.potential {
-            return Ok(potential.forward.end_moments(&start));
+            return Ok(match self.problem.reference().linear() {
+                None => potential.forward.end_moments(&start),
+                Some(linear) => WhitenedMixture::new(potential.forward.clone(), linear.clone())?
+                    .end_moments(&start),
+            });
         }
-        let (target, epsilon) = (self.problem.target(), self.problem.epsilon());
+        let (start, target, epsilon) =
+            (self.whiten(0, &start), self.brownian().target(), self.brownian().epsilon());
         let terms = target.points().rows().zip(target.weights()).zip(&self.log_g);
         let logs = terms
             .map(|((y, b), g)| b.ln() - g - squared_distance(start.values(), y) / (2.0 * epsilon));
-        let ends = Cloud::weighted(target.points().clone(), &softmax(&logs.collect::<Vec<_>>()))?;
+        let ends = Cloud::weighted(
+            self.problem.target().points().clone(),
+            &softmax(&logs.collect::<Vec<_>>()),
+        )?;
         Ok((ends.mean().into(), ends.covariance()))
     }
 
@@ -173,24 +221,29 @@ impl Bridge {
     pub fn log_h(&self, points: &Points, time: f64, schedule: Schedule) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
         let remaining = schedule.remaining(self.fraction_before_the_end(time)?);
-        self.device.run(|| Ok(self.end_law(0.0, points.len(), 3).log_h(points, remaining)))
+        self.device.run(|| Ok(self.end_law(0.0, points.len(), 3)?.log_h(points, remaining)))
     }
 
-    /// The drift σₜ² ∇ log h(x, t) of Algorithm 2, which is σₜ²(destination − x)/νₜ.
+    /// The drift Ax + b + Q∇log h(x, t), which under Brownian motion is the σₜ²∇log h of Algorithm 2.
     pub fn drift(&self, points: &Points, time: f64, schedule: Schedule) -> Result<Points> {
-        let (fraction, horizon) =
-            (self.fraction_before_the_end(time)?, self.problem.diffusion().horizon());
+        let fraction = self.fraction_before_the_end(time)?;
         self.check_dimension(points)?;
-        let remaining = schedule.remaining(fraction);
-        let pull = schedule.rate(fraction) / (horizon * remaining);
-        let centre = match &self.potential {
-            Potential::Mixture(potential) => potential.forward.centres[1].clone(),
-            _ => self.problem.target().mean(),
-        };
-        let ends = self.mean_ends(points, remaining, &centre)?;
-        let drift =
-            zip_with(ends.values(), points.relative_to(&centre).values(), |y, x| pull * (y - x));
-        Ok(Points::computed(points.dim(), drift))
+        let (remaining, origin) = (schedule.remaining(fraction), self.centres()[1].clone());
+        let ends = self.mean_ends(points, remaining, &origin)?;
+        Ok(self.problem.reference().drift(
+            points,
+            (&ends, &origin),
+            remaining,
+            schedule.rate(fraction),
+        ))
+    }
+
+    /// Of the source and of the target.
+    fn centres(&self) -> [Vec<f64>; 2] {
+        match (&self.potential, &self.whitened) {
+            (Potential::Mixture(potential), None) => potential.forward.centres.clone(),
+            _ => [self.problem.source().mean(), self.problem.target().mean()],
+        }
     }
 
     /// The same coupling, as a bridge from the target to the source. Its potential is D. A mixture
@@ -200,37 +253,41 @@ impl Bridge {
     }
 
     pub(crate) fn reversed_to(&self, accuracy: f64) -> Result<Self> {
-        let problem = self.problem.swapped();
-        Ok(match &self.potential {
+        let brownian = self.brownian().swapped();
+        let reversed = match &self.potential {
             Potential::Mixture(it) => Self {
-                problem,
-                potential: Potential::Mixture(it.reversed(&self.problem)?),
-                ..self.clone()
+                has_points: self.has_points,
+                kept_moments: self.kept_moments.as_ref().map(|it| Arc::new(it.reversed())),
+                ..Self::new(brownian, Potential::Mixture(it.reversed(self.brownian())?), Vec::new())
             },
-            _ => Self::of_sums(problem, &self.log_g, &self.log_d(accuracy)).on(self.device),
-        })
+            _ => Self::of_sums(brownian, &self.log_g, &self.log_d(accuracy)),
+        };
+        Ok(reversed.under(&self.problem.swapped()).on(self.device))
     }
 
     /// A mixture's bridge in both directions, without the points that it was fitted on. Its paths
     /// need [starts](Sampling::starts) of their own.
     pub fn without_points(&self) -> Result<Self> {
+        self.keeping_only(self.moments().ok())
+    }
+
+    /// [`Bridge::without_points`], with these moments in their place.
+    pub(crate) fn keeping_only(&self, kept_moments: Option<Arc<Moments>>) -> Result<Self> {
         let Potential::Mixture(potential) = &self.potential else {
             return Err(Error::setting(
                 "without-points",
                 "needs the mixture potential; paths of the others end on the points",
             ));
         };
-        potential.reversed(&self.problem)?;
-        let [source, target] = potential
-            .forward
-            .centres
-            .clone()
-            .map(|centre| Points::computed(centre.len(), centre).into());
-        Ok(Self {
-            problem: self.problem.between(source, target),
-            has_points: false,
-            ..self.clone()
-        })
+        potential.reversed(self.brownian())?;
+        let [source, target] = self.centres().map(|it| Points::computed(it.len(), it).into());
+        let problem = self.problem.between(source, target);
+        let bridge = Self::new(problem.brownian().into_owned(), self.potential.clone(), Vec::new());
+        Ok(Self { has_points: false, kept_moments, ..bridge.under(&problem).on(self.device) })
+    }
+
+    pub(crate) fn kept_moments(&self) -> Option<&Moments> {
+        self.kept_moments.as_deref()
     }
 
     /// Whether it holds the points that it was fitted on. If not, each cloud of its problem is only a centre.
@@ -258,99 +315,25 @@ impl Bridge {
         }
     }
 
-    /// Each source point's implied growth: its fitted over its given weight. In a balanced fit it is 1.
-    pub fn growth(&self) -> Result<Vec<f64>> {
-        self.check_points("growth")?;
-        self.device.run(|| {
-            Ok(zip_with(
-                &self.start_weights(0.0),
-                self.problem.source().weights(),
-                |fitted, given| fitted / given,
-            ))
-        })
-    }
-
-    /// For each source point, the mean of `values`, which has a row for each target point, over
-    /// where its paths end. With indicator columns these are its fates.
-    pub fn pull(&self, values: &Points) -> Result<Points> {
-        self.check_rows(values)?;
-        let starts = self.problem.source().points();
-        self.device.run(|| Ok(self.atoms(0.0, starts.len(), 3).means(starts, 1.0, values)))
-    }
-
-    /// Refuses values that do not have a row for each target point.
-    pub(crate) fn check_rows(&self, values: &Points) -> Result<()> {
-        self.check_atoms()?;
-        match (values.len(), self.problem.target().points().len()) {
-            (given, needed) if given == needed => Ok(()),
-            (given, needed) => {
-                Err(Error::Input(format!("there are {given} rows of values for {needed} points")))
-            }
-        }
-    }
-
-    /// [`Bridge::pull`] under the plan with each column scaled by exp(`log_scales`), and the log of
-    /// each row's mass in that plan, up to a constant.
-    pub(crate) fn pull_scaled(
-        &self,
-        values: &Points,
-        log_scales: &[f64],
-    ) -> Result<(Points, Vec<f64>)> {
-        self.device.run(|| {
-            let source = self.problem.source();
-            let (ends, epsilon) =
-                (self.atoms(0.0, source.points().len(), 3), self.problem.epsilon());
-            let kernel = ends.kernel(source.points(), 1.0);
-            let scaled = zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale);
-            let (log_sums, means) = kernel.means(&scaled, epsilon, values);
-            let mut log_masses = zip_with(&source.log_weights(), &log_sums, |a, sum| a + sum);
-            let is_scaled = scaled != ends.log_weights;
-            let log_d =
-                if is_scaled { kernel.log_sums(&ends.log_weights, epsilon) } else { log_sums };
-            add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
-            Ok((means, log_masses))
-        })
-    }
-
-    /// For each target point, the mean of `values`, which has a row for each source point, over
-    /// where its paths began.
-    pub fn push(&self, values: &Points) -> Result<Points> {
-        self.check_atoms()?;
-        self.reversed()?.pull(values)
-    }
-
-    /// The source marginal of the plan.
-    pub(crate) fn start_weights(&self, accuracy: f64) -> Vec<f64> {
-        match self.problem.relaxation().source {
-            1.0 => self.problem.source().weights().to_vec(),
-            _ => self.problem.fitted_source_weights(&self.log_d(accuracy)),
-        }
-    }
-
-    /// log D at each point of the fitted source.
-    fn log_d(&self, accuracy: f64) -> Vec<f64> {
-        let (source, log_peak) =
-            (self.problem.source().points(), self.problem.diffusion().log_peak(self.problem.dim()));
-        let log_h = self.atoms(accuracy, source.len(), 3).log_h(source, 1.0);
-        log_h.iter().map(|sum| sum + log_peak).collect()
-    }
-
     /// For about `queries` points, `passes` times over.
-    fn end_law(&self, accuracy: f64, queries: usize, passes: usize) -> Arc<dyn EndLaw> {
-        match &self.potential {
-            Potential::Mixture(potential) => potential.forward.clone(),
+    fn end_law(&self, accuracy: f64, queries: usize, passes: usize) -> Result<Arc<dyn EndLaw>> {
+        Ok(match (&self.potential, self.problem.reference().linear()) {
+            (Potential::Mixture(potential), None) => potential.forward.clone(),
+            (Potential::Mixture(potential), Some(linear)) => {
+                Arc::new(WhitenedMixture::new(potential.forward.clone(), linear.clone())?)
+            }
             _ => Arc::new(self.atoms(accuracy, queries, passes)),
-        }
+        })
     }
 
     fn atoms(&self, accuracy: f64, queries: usize, passes: usize) -> Atoms {
         let pairs = queries.saturating_mul(self.log_g.len());
         let device = self.device.for_job(pairs, self.problem.dim(), passes);
-        Atoms::new(&self.problem, &self.log_g, Compute { accuracy, device })
+        Atoms::new(&self.problem, self.brownian(), &self.log_g, Compute { accuracy, device })
     }
 
     fn mean_ends(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {
-        self.device.run(|| Ok(self.end_law(0.0, points.len(), 3).mean(points, remaining, origin)))
+        self.device.run(|| Ok(self.end_law(0.0, points.len(), 3)?.mean(points, remaining, origin)))
     }
 
     fn fraction_before_the_end(&self, time: f64) -> Result<f64> {

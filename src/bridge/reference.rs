@@ -14,8 +14,9 @@ impl Bridge {
         self.check_dimension(reference.points())?;
         let problem = self.problem.between(self.problem.source().clone(), reference);
         let goal = FixedPointGoal::default();
-        let operator = goal.operator(&problem, self.device);
+        let brownian = problem.brownian();
+        let operator = goal.operator(&brownian, self.device);
         let solved = operator.fixed_point(goal, &|_, _| {})?;
-        Ok(Self::after_step(&operator, &solved.image).on(self.device))
+        Ok(Self::after_step(&operator, &solved.image).under(&problem).on(self.device))
     }
 }

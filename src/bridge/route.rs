@@ -2,23 +2,35 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
+use super::matching::{Link, Stretch};
 use super::steps::Stops;
-use super::{Bridge, Method, Sampling, WEIGHT_ACCURACY, spline};
+use super::{Bridge, Manner, Method, Moments, Sampling, WEIGHT_ACCURACY, spline};
 use crate::error::check_range;
 use crate::{Error, Result};
+
+/// The most numbers in the maps of the matched interpolation: 1 GB of them.
+const MAX_STRETCH_VALUES: usize = 1 << 27;
 
 /// A chain of bridges, with its intervals and snapshots counted in the direction of travel.
 pub(super) struct Route<'a, 'b> {
     pub bridges: &'a [Bridge],
     pub snapshot_times: &'b [f64],
     pub sampling: &'b Sampling,
+    pub manner: Manner,
     /// The snapshots' times, on a clock that grows along the way.
     clocks: Vec<f64>,
 }
 
 impl<'a, 'b> Route<'a, 'b> {
-    pub fn new(bridges: &'a [Bridge], snapshot_times: &'b [f64], sampling: &'b Sampling) -> Self {
-        let mut route = Self { bridges, snapshot_times, sampling, clocks: Vec::new() };
+    pub fn new(
+        bridges: &'a [Bridge],
+        snapshot_times: &'b [f64],
+        sampling: &'b Sampling,
+        manner: Manner,
+    ) -> Self {
+        let mut route = Self { bridges, snapshot_times, sampling, manner, clocks: Vec::new() };
         route.clocks = snapshot_times.iter().map(|&time| route.clock(time)).collect();
         route.clocks.sort_by(f64::total_cmp);
         route
@@ -29,7 +41,12 @@ impl<'a, 'b> Route<'a, 'b> {
         self.forward_index(interval) + usize::from(self.sampling.reverse)
     }
 
-    fn forward_index(&self, interval: usize) -> usize {
+    /// The time at which `interval` opens, or at which the last one closes.
+    pub fn opening_time(&self, interval: usize) -> f64 {
+        self.clock(self.clocks[interval])
+    }
+
+    pub fn forward_index(&self, interval: usize) -> usize {
         if self.sampling.reverse { self.bridges.len() - 1 - interval } else { interval }
     }
 
@@ -64,7 +81,7 @@ impl<'a, 'b> Route<'a, 'b> {
 
     /// The interval in which paths start, and the variance that then remains of it.
     pub fn entry(&self, times: &[f64]) -> Result<(usize, f64)> {
-        let Sampling { start_time, starts, smooth, .. } = self.sampling;
+        let Sampling { start_time, starts, .. } = self.sampling;
         let Some(start) = *start_time else {
             if starts.is_some() && self.bridges.len() > 1 {
                 return Err(Error::setting(
@@ -88,10 +105,10 @@ impl<'a, 'b> Route<'a, 'b> {
                 format!("paths from {start} do not pass those times in this direction; reverse it"),
             ));
         }
-        if !self.snapshot_times.contains(&start) && (starts.is_none() || *smooth) {
+        if !self.snapshot_times.contains(&start) && (starts.is_none() || self.manner.is_smooth) {
             return Err(Error::setting(
                 "from-time",
-                "must be a snapshot's time, unless there are new starting points and no smoothing",
+                "must be a snapshot's time, unless there are new starting points and the interpolation is not smooth",
             ));
         }
         Ok((interval, self.remaining_at(interval, start)))
@@ -118,5 +135,48 @@ impl<'a, 'b> Route<'a, 'b> {
         let mut weights = spline::bend(&self.clocks, interval, self.clock(time));
         weights.extend([(interval, -lag), (interval + 1, lag)]);
         weights
+    }
+
+    /// The matched interpolation's map at each of `times`, but for those of snapshots, which need none.
+    /// `ahead` has the bridges from the interval `first` on. `undo` gives the inverse maps.
+    pub fn stretches(
+        &self,
+        (first, ahead): (usize, &[Cow<Bridge>]),
+        times: &[f64],
+        undo: bool,
+    ) -> Result<Vec<Option<Stretch>>> {
+        let is_open = |time: &f64| self.manner.is_matched && !self.snapshot_times.contains(time);
+        let mut intervals: Vec<usize> =
+            times.iter().filter(|time| is_open(time)).map(|&time| self.interval(time)).collect();
+        let most = MAX_STRETCH_VALUES / Moments::entries(self.bridges[0].problem.dim());
+        if intervals.len() > most {
+            let reason =
+                format!("takes at most {most} times for matched paths in so many coordinates");
+            return Err(Error::setting("time", reason));
+        }
+        if self.manner.is_smooth && !intervals.is_empty() {
+            intervals = (0..self.bridges.len()).collect();
+        }
+        intervals.sort_unstable();
+        intervals.dedup();
+        let link = |&interval: &usize| match interval.checked_sub(first) {
+            Some(leg) => Link::of(&ahead[leg]),
+            None => Link::of(&*self.bridge(interval, false)?),
+        };
+        let links: Vec<Link> = intervals.iter().map(link).collect::<Result<_>>()?;
+        let stretch = |&time: &f64| {
+            let interval = self.interval(time);
+            let remaining = self.remaining_at(interval, time);
+            match self.manner.is_smooth {
+                true => {
+                    Stretch::new(&links, (interval, remaining), &self.bend(interval, time), undo)
+                }
+                false => {
+                    let own = intervals.partition_point(|&other| other < interval);
+                    Stretch::new(&links[own..=own], (0, remaining), &[], undo)
+                }
+            }
+        };
+        Ok(times.par_iter().map(|time| is_open(time).then(|| stretch(time))).collect())
     }
 }

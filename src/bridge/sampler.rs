@@ -1,21 +1,20 @@
 //! Drawing paths along a chain of bridges. A single bridge is a chain of one.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::ends::EndLaw;
+use super::geodesic::Detour;
+use super::matching::Stretch;
 use super::route::Route;
 use super::steps::{ACCURACY, Stops};
-use super::streams::Streams;
 use super::turnover::Turnover;
-use super::{Birth, Bridge, Method, Paths, Sampling, WEIGHT_ACCURACY};
+use super::{Birth, Bridge, Manner, Method, Paths, Sampling, WEIGHT_ACCURACY};
 use crate::error::{check_count, check_range};
-use crate::numeric::add_scaled;
-use crate::{Advice, Cloud, Device, Error, Points, Result, Value};
+use crate::{Advice, Cloud, Device, Error, Result, Value};
 
 const MAX_STEPS: usize = 1_000_000;
 const MAX_TIMES: usize = 100_000;
@@ -28,38 +27,36 @@ const BATCH_VALUES: usize = 1 << 21;
 /// A checked [`Sampling`], ready to draw its paths a batch at a time.
 pub struct Sampler<'a> {
     /// The intervals that paths cross, in the order of travel.
-    legs: Vec<Leg<'a>>,
+    pub(super) legs: Vec<Leg<'a>>,
     /// The number of intervals before the first leg.
-    skipped: usize,
+    pub(super) skipped: usize,
     /// For smooth paths, the way back from the snapshot that closes each interval.
-    ways_back: Vec<Leg<'a>>,
+    pub(super) ways_back: Vec<Leg<'a>>,
     /// For smooth paths: for each time, what to add of the path's point at some snapshots.
-    bends: Vec<Vec<(usize, f64)>>,
-    starts: Cloud,
+    pub(super) bends: Vec<Vec<(usize, f64)>>,
+    /// For matched paths, which have no noise: the map at each time.
+    pub(super) stretches: Vec<Option<Stretch>>,
+    /// For geodesic paths: the detour at each time.
+    pub(super) detours: Vec<Option<Detour>>,
+    pub(super) is_noisy: bool,
+    pub(super) starts: Cloud,
     start_snapshot: Option<usize>,
     /// How many paths start from each point or from one before it.
-    allotted: Vec<usize>,
+    pub(super) allotted: Vec<usize>,
     count: usize,
-    times: Vec<f64>,
-    legs_of_times: Vec<usize>,
+    pub(super) times: Vec<f64>,
+    pub(super) legs_of_times: Vec<usize>,
     device: Device,
-    first_stream: u64,
+    pub(super) first_stream: u64,
 }
 
 /// One interval, as a bridge in the direction of travel.
-struct Leg<'a> {
-    bridge: Cow<'a, Bridge>,
-    ends: Arc<dyn EndLaw>,
-    stops: Stops,
+pub(super) struct Leg<'a> {
+    pub(super) bridge: Cow<'a, Bridge>,
+    pub(super) ends: Arc<dyn EndLaw>,
+    pub(super) stops: Stops,
     /// What happens to paths as they enter it, and the index of that snapshot.
-    turnover: Option<(Turnover, usize)>,
-}
-
-impl Leg<'_> {
-    /// The endpoints of paths that enter at `from`.
-    fn draw(&self, from: &Points, streams: &mut Streams) -> Points {
-        self.ends.draw(from, self.stops.entry, streams).0
-    }
+    pub(super) turnover: Option<(Turnover, usize)>,
 }
 
 impl<'a> Sampler<'a> {
@@ -68,12 +65,18 @@ impl<'a> Sampler<'a> {
         bridges: &'a [Bridge],
         snapshot_times: &[f64],
         sampling: &Sampling,
+        manner: Manner,
     ) -> Result<Self> {
-        bridges[0].device.run(|| Self::prepare(&Route::new(bridges, snapshot_times, sampling)))
+        let route = Route::new(bridges, snapshot_times, sampling, manner);
+        bridges[0].device.run(|| Self::prepare(&route))
     }
 
     fn prepare(route: &Route<'a, '_>) -> Result<Self> {
-        let Route { bridges, snapshot_times, sampling, .. } = *route;
+        let Route { bridges, snapshot_times, sampling, manner, .. } = *route;
+        if manner.is_smooth && bridges[0].problem.process().is_some() {
+            let reason = "splines do not suit a model with a process, which bends the paths itself";
+            return Err(Error::setting("interpolation", reason));
+        }
         let times = checked_times(snapshot_times, sampling)?;
         sampling.starts.iter().try_for_each(|cloud| bridges[0].check_dimension(cloud.points()))?;
         if sampling.starts.is_none() && !bridges[0].has_points {
@@ -84,7 +87,7 @@ impl<'a> Sampler<'a> {
         let (first, entry) = route.entry(&times)?;
         let interval = |time: f64| route.interval(time).max(first);
         let reached = times.iter().map(|&time| interval(time)).fold(first, usize::max);
-        let last = if sampling.smooth { bridges.len() - 1 } else { reached };
+        let last = if manner.is_smooth { bridges.len() - 1 } else { reached };
 
         let mut ahead: Vec<Cow<Bridge>> =
             (first..=last).map(|interval| route.bridge(interval, false)).collect::<Result<_>>()?;
@@ -100,19 +103,28 @@ impl<'a> Sampler<'a> {
         }
         let fitted =
             || ahead[0].problem.source().reweighted(ahead[0].start_weights(WEIGHT_ACCURACY));
-        let starts = sampling.starts.clone().unwrap_or_else(fitted);
+        let mut starts = sampling.starts.clone().unwrap_or_else(fitted);
+        let stretches = route.stretches((first, &ahead), &times, false)?;
+        // Paths that start between snapshots have been stretched already.
+        for stretch in
+            route.stretches((first, &ahead), sampling.start_time.as_slice(), true)?.iter().flatten()
+        {
+            let mut points = starts.points().clone();
+            stretch.apply(&mut points);
+            starts = starts.moved_to(points);
+        }
         let count =
             check_count("count", sampling.count.unwrap_or(starts.points().len()), MAX_PATHS)?;
 
         let leg = |bridge: Cow<'a, Bridge>, stops: Stops| {
-            let ends = bridge.end_law(ACCURACY, count, stops.steps);
-            Leg { ends, bridge, stops, turnover: None }
+            let ends = bridge.end_law(ACCURACY, count, stops.steps)?;
+            Ok(Leg { ends, bridge, stops, turnover: None })
         };
         let onward = |(interval, bridge)| {
             let entry = if interval == first { entry } else { 1.0 };
             leg(bridge, route.stops(interval, first, entry, &times))
         };
-        let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect();
+        let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect::<Result<_>>()?;
         for k in (1..=reached - first).filter(|_| sampling.start_time.is_none()) {
             let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge);
             if turnover.is_some() && bridges[0].check_atoms().is_err() {
@@ -128,7 +140,7 @@ impl<'a> Sampler<'a> {
             legs[k].turnover = turnover.map(|it| (it, route.opening_snapshot(first + k)));
         }
         let latest_start = first + legs.iter().rposition(|leg| leg.turnover.is_some()).unwrap_or(0);
-        let way_back = |k| Ok(leg(route.bridge(k, true)?, route.stops(k, first, 1.0, &[])));
+        let way_back = |k| leg(route.bridge(k, true)?, route.stops(k, first, 1.0, &[]));
         let bend = |&time: &f64| route.bend(interval(time), time);
         let mix = |seed, bridge: &Bridge| bridge.mixed_into(seed, sampling.reverse);
         // Paths that carry on from earlier samples must not meet the same noise again.
@@ -139,12 +151,15 @@ impl<'a> Sampler<'a> {
             legs,
             skipped: first,
             ways_back: (0..latest_start)
-                .filter(|_| sampling.smooth)
+                .filter(|_| manner.is_smooth)
                 .map(way_back)
                 .collect::<Result<_>>()?,
-            bends: times.iter().filter(|_| sampling.smooth).map(bend).collect(),
+            bends: times.iter().filter(|_| manner.is_smooth).map(bend).collect(),
             start_snapshot: sampling.starts.is_none().then(|| route.opening_snapshot(first)),
             allotted: starts.allot(count, rng.random()),
+            stretches,
+            detours: route.detours(&times)?,
+            is_noisy: !manner.is_matched,
             starts,
             count,
             legs_of_times: times.iter().map(|&time| interval(time) - first).collect(),
@@ -234,81 +249,6 @@ impl<'a> Sampler<'a> {
     fn values_per_path(&self) -> usize {
         self.times.len() * self.starts.points().dim()
     }
-
-    fn paths(&self, numbers: Range<usize>) -> Paths {
-        let start = |path: usize| self.allotted.partition_point(|&end| end <= path);
-        let starts: Vec<usize> = numbers.clone().map(start).collect();
-        let streams = &mut Streams::new(self.first_stream, numbers.clone());
-        let mut positions = vec![None; self.times.len()];
-        let (mut from, mut ends) = (self.starts.points().select(&starts), Vec::new());
-        // For a spline, the paths' points at each snapshot since the last turnover.
-        let (mut knots, mut births) = (Vec::new(), Vec::new());
-        for (k, leg) in self.legs.iter().enumerate() {
-            if let Some((turnover, snapshot)) = &leg.turnover {
-                self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams);
-                let (source, dim) = (leg.bridge.problem.source(), from.dim());
-                for (path, point) in turnover.draw(&ends, streams) {
-                    from.values_mut()[path * dim..][..dim]
-                        .copy_from_slice(source.points().row(point));
-                    let (path, row) = (numbers.start + path, source.input_rows()[point]);
-                    births.push(Birth { path, snapshot: *snapshot, row });
-                }
-            }
-            knots.extend((!self.bends.is_empty()).then(|| from.clone()));
-            let record = &mut |time: usize, points: Points| positions[time] = Some(points);
-            // A spline needs the last leg's end too.
-            let goes_on = k + 1 < self.legs.len() || !self.bends.is_empty();
-            let epsilon = leg.bridge.problem.epsilon();
-            let starts = std::mem::replace(
-                &mut from,
-                Points::computed(leg.bridge.problem.dim(), Vec::new()),
-            );
-            let rest = match leg.stops.steps {
-                1 => Some(((starts, leg.stops.entry), &leg.stops.recorded[..])),
-                _ => streams.euler(starts, (&*leg.ends, epsilon), (&leg.stops, goes_on), record),
-            };
-            let Some(((here, remaining), ahead)) = rest else { break };
-            (from, ends) = leg.ends.draw(&here, remaining, streams);
-            streams.bridge((here, remaining), &from, epsilon, ahead, record);
-        }
-        self.smooth(knots, &from, self.legs.len(), &mut positions, streams);
-        births.sort_by_key(|birth| birth.path);
-        Paths {
-            starts: starts.iter().map(|&start| self.starts.input_rows()[start]).collect(),
-            positions: positions.into_iter().flatten().collect(),
-            births,
-        }
-    }
-
-    /// Bends the positions on an unbroken stretch of legs, which ends before the leg `end`, along its
-    /// own lineages. Paths entered those legs at `knots`, and left the last at `exit`.
-    fn smooth(
-        &self,
-        mut knots: Vec<Points>,
-        exit: &Points,
-        end: usize,
-        positions: &mut [Option<Points>],
-        streams: &mut Streams,
-    ) {
-        let begin = end - knots.len();
-        let mut times = self.legs[begin..end].iter().flat_map(|leg| &leg.stops.recorded).peekable();
-        if times.peek().is_none() {
-            return;
-        }
-        knots.push(exit.clone());
-        for leg in &self.legs[end..] {
-            knots.push(leg.draw(&knots[knots.len() - 1], streams));
-        }
-        for leg in self.ways_back[..self.skipped + begin].iter().rev() {
-            knots.insert(0, leg.draw(&knots[0], streams));
-        }
-        for &(_, time) in times {
-            let points = positions[time].as_mut().expect("its leg has recorded it");
-            for &(knot, weight) in &self.bends[time] {
-                add_scaled(points.values_mut(), weight, knots[knot].values());
-            }
-        }
-    }
 }
 
 /// The times to record, once the settings that need no bridge have been checked.
@@ -316,9 +256,6 @@ fn checked_times(snapshot_times: &[f64], sampling: &Sampling) -> Result<Vec<f64>
     let (first, last) = (snapshot_times[0], snapshot_times[snapshot_times.len() - 1]);
     if let Method::Euler { steps } = sampling.method {
         check_count("steps", steps, MAX_STEPS)?;
-        if sampling.smooth {
-            return Err(Error::setting("smooth", "needs the exact sampler"));
-        }
     }
     match sampling.times.len() {
         0 => Ok(vec![if sampling.reverse { first } else { last }]),

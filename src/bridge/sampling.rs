@@ -1,12 +1,12 @@
 //! Which paths to draw, and what comes back.
 
-use super::{Bridge, Sampler};
+use super::{Bridge, Interpolation, Manner, Sampler};
 use crate::{Cloud, Points, Result, Schedule};
 
 /// How paths are drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
-    /// Draws the endpoint, then fills in a Brownian bridge: no time step, and no bias.
+    /// Draws the endpoint, then fills in the way to it: no time step, and no bias.
     #[default]
     Exact,
     /// Algorithm 2: Euler–Maruyama along the drift. The last tenth of each interval, where that is
@@ -44,8 +44,9 @@ pub struct Sampling {
     pub method: Method,
     /// How the noise is spread over time.
     pub schedule: Schedule,
-    /// Whether each path of a time course follows the natural cubic spline through its points at the
-    /// snapshots, with the bridge's noise on top. Snapshots that are close together count as one.
+    /// How paths run between snapshots. By default it is the model's own way, or with Euler's steps the bridge.
+    pub interpolation: Option<Interpolation>,
+    /// Short for [`Interpolation::Smooth`].
     pub smooth: bool,
     /// The seed. A path's randomness depends only on this, the model, its start time and its number.
     pub seed: u64,
@@ -107,6 +108,7 @@ impl Bridge {
             std::slice::from_ref(self),
             &[0.0, self.problem.diffusion().horizon()],
             sampling,
+            Manner::of(sampling, Interpolation::Bridge, false)?,
         )
     }
 }

@@ -5,6 +5,10 @@
 /// half keeps evenly spaced snapshots when one is left out.
 const LEAST_GAP: f64 = 0.49;
 
+/// The snapshots on each side of an interval that shape its paths. In a spline, one further out has
+/// under 2% of a say.
+pub(crate) const REACH: usize = 3;
+
 /// The spline at `at` less the straight line across the interval from the knot `left`, as Σ wₖvₖ for
 /// any values vₖ at the rising `knots`: each k that takes part, with its wₖ.
 pub(super) fn bend(knots: &[f64], left: usize, at: f64) -> Vec<(usize, f64)> {

@@ -2,6 +2,7 @@
 
 use super::ends::EndLaw;
 use super::streams::Streams;
+use crate::diffusion::Reference;
 use crate::{Points, Schedule};
 
 /// The error allowed in the log-probability of an endpoint. No feasible number of paths could show it.
@@ -36,25 +37,20 @@ impl Stops {
 type Place = (Points, f64);
 
 impl Streams {
-    /// The exact Brownian bridge of variance `epsilon` from some positions, at some remaining
-    /// variance, to `ends`, seen at the stops.
+    /// The exact bridge of `reference` from some positions to `ends`, seen at the stops; or, unless it
+    /// `is_noisy`, its mean path.
     pub fn bridge(
         &mut self,
         (mut positions, mut remaining): Place,
         ends: &Points,
-        epsilon: f64,
+        (reference, is_noisy): (&Reference, bool),
         stops: &[(f64, usize)],
         record: &mut dyn FnMut(usize, Points),
     ) {
         for &(next, time) in stops {
             if next < remaining {
-                let kept = next / remaining;
-                let noise = self.noise(ends.dim(), kept * (remaining - next) * epsilon);
-                for ((x, y), noise) in
-                    positions.values_mut().iter_mut().zip(ends.values()).zip(noise)
-                {
-                    *x = y + kept * (*x - y) + noise;
-                }
+                let noise = is_noisy.then(|| self.noise(ends.dim()));
+                reference.bridge_step(remaining, next).take(&mut positions, ends, noise);
                 remaining = next;
             }
             record(time, positions.clone());
@@ -68,7 +64,7 @@ impl Streams {
     pub(super) fn euler<'a>(
         &mut self,
         starts: Points,
-        (law, epsilon): (&dyn EndLaw, f64),
+        (law, reference): (&dyn EndLaw, &Reference),
         (stops, go_on): (&'a Stops, bool),
         record: &mut dyn FnMut(usize, Points),
     ) -> Option<(Place, &'a [(f64, usize)])> {
@@ -79,11 +75,7 @@ impl Streams {
             let stop = ahead.split_first().filter(|(stop, _)| stop.0 >= node);
             let next = stop.map_or(node, |(stop, _)| stop.0);
             if next < remaining {
-                flow.step(
-                    remaining,
-                    next / remaining,
-                    &self.noise(dim, (remaining - next) * epsilon),
-                );
+                flow.step(remaining, &reference.euler_step(remaining, next), self.noise(dim));
                 remaining = next;
             }
             match stop {

@@ -5,6 +5,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
+use crate::Points;
+
 /// A random stream for each path.
 pub(crate) struct Streams(Vec<Xoshiro256PlusPlus>);
 
@@ -23,14 +25,14 @@ impl Streams {
         self.0.iter_mut().map(|stream| stream.random()).collect()
     }
 
-    /// Independent normal numbers, `dim` for each path.
-    pub fn noise(&mut self, dim: usize, variance: f64) -> Vec<f64> {
-        let (mut noise, deviation) = (vec![0.0; dim * self.0.len()], variance.sqrt());
+    /// Standard normal numbers, `dim` for each path.
+    pub fn noise(&mut self, dim: usize) -> Points {
+        let mut noise = vec![0.0; dim * self.0.len()];
         noise.par_chunks_mut(dim).zip(&mut self.0).with_min_len(8192usize.div_ceil(dim)).for_each(
             |(noise, stream)| {
-                noise.fill_with(|| deviation * stream.sample::<f64, _>(StandardNormal));
+                noise.fill_with(|| stream.sample(StandardNormal));
             },
         );
-        noise
+        Points::computed(dim, noise)
     }
 }

@@ -24,9 +24,7 @@ impl Turnover {
     /// `None` if the plans agree on the snapshot between them.
     pub fn between(before: &Bridge, after: &Bridge) -> Option<Self> {
         let (arriving, leaving) = (before.problem.target(), after.problem.source());
-        let power = 1.0 / before.problem.relaxation().target - 1.0;
-        let (arrivals, mut surplus) =
-            (arriving.tilted_weights(&before.log_g, power), after.start_weights(WEIGHT_ACCURACY));
+        let (arrivals, mut surplus) = (before.end_weights(), after.start_weights(WEIGHT_ACCURACY));
         if arrivals == surplus && arriving.input_rows() == leaving.input_rows() {
             return None;
         }

@@ -1,5 +1,6 @@
 //! Weighted points.
 
+mod affine;
 mod landmarks;
 mod matrix;
 mod pca;
@@ -10,6 +11,7 @@ mod support;
 
 use std::collections::HashMap;
 
+pub(crate) use affine::Affine;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Par};
 pub use matrix::{Matrix, Sparse};
@@ -23,7 +25,7 @@ pub(crate) use resampling::Strata;
 pub(crate) use spread::default_epsilon;
 pub(crate) use support::{Mismatch, Support};
 
-use crate::numeric::{max, softmax, zip_with};
+use crate::numeric::{max, median, quantile, softmax, squared_distance, zip_with};
 use crate::{Error, Result};
 
 /// Points with positive weights that sum to one: an empirical measure.
@@ -156,6 +158,21 @@ impl Cloud {
         } else {
             self.subset(&rand::seq::index::sample(rng, total, count.max(1)).into_vec())
         }
+    }
+
+    /// Other points, under the same weights and rows.
+    pub(crate) fn moved_to(&self, points: Points) -> Self {
+        Self { points, ..self.clone() }
+    }
+
+    /// The cloud without its far outliers: those over three times further from the median than 95% are.
+    pub(crate) fn bulk(&self) -> Self {
+        let column = |k: usize| median(self.points.rows().map(|row| row[k]).collect());
+        let centre: Vec<f64> = (0..self.points.dim()).map(column).collect();
+        let squares: Vec<f64> = self.points.rows().map(|x| squared_distance(x, &centre)).collect();
+        let limit = 9.0 * quantile(squares.clone(), 0.95);
+        let is_near = |&i: &usize| squares[i] <= limit || limit == 0.0;
+        self.subset(&(0..squares.len()).filter(is_near).collect::<Vec<_>>())
     }
 
     /// The same points under weights that are already normalised.

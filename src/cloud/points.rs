@@ -117,6 +117,14 @@ impl Points {
         self.clone().into_relative_to(origin)
     }
 
+    /// Each point, less the one in the same row of `others`.
+    pub(crate) fn minus(&self, others: &Self) -> Self {
+        Self::computed(
+            self.dim(),
+            crate::numeric::zip_with(self.values(), others.values(), |x, y| x - y),
+        )
+    }
+
     fn into_relative_to(mut self, origin: &[f64]) -> Self {
         for row in self.values_mut().chunks_exact_mut(origin.len()) {
             crate::numeric::add_scaled(row, -1.0, origin);

@@ -41,6 +41,17 @@ impl Cloud {
         Strata::new(&self.weights, count)
     }
 
+    /// The cloud itself, or if it has more than `count` points, that many draws from it, spread evenly.
+    pub(crate) fn summary(&self, count: usize) -> Self {
+        if self.weights.len() <= count {
+            return self.clone();
+        }
+        let (strata, mut rng) = (self.strata(count), Xoshiro256PlusPlus::seed_from_u64(0));
+        let rows: Vec<usize> =
+            (0..count).map(|k| strata.point(k, rng.random::<f32>().into())).collect();
+        self.points.select(&rows).into()
+    }
+
     /// How many of `count` paths start from each point or from one before it.
     ///
     /// This is systematic resampling along a random order in which near points are neighbours. So every region gets its share, and the order of the rows plays no part.

@@ -1,8 +1,5 @@
 //! The default ε, from the spread of the clouds.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-
 use super::Cloud;
 use crate::numeric::squared_distance;
 use crate::{Error, Result};
@@ -29,25 +26,28 @@ pub(crate) fn default_epsilon(clouds: &[&Cloud]) -> Result<f64> {
 }
 
 fn median_squared_distance(cloud: &Cloud) -> Option<f64> {
-    let everyone: Vec<(usize, f64)> = cloud.weights().iter().copied().enumerate().collect();
-    let sample = if everyone.len() <= SUBSAMPLE {
-        everyone.clone()
-    } else {
-        let (strata, mut rng) = (cloud.strata(SUBSAMPLE), Xoshiro256PlusPlus::seed_from_u64(0));
-        (0..SUBSAMPLE).map(|k| (strata.point(k, rng.random::<f32>().into()), 1.0)).collect()
+    fn weighted(cloud: &Cloud) -> impl Iterator<Item = (&[f64], &f64)> {
+        cloud.points().rows().zip(cloud.weights())
+    }
+    let pair = |(x, a): (&[f64], &f64), (y, b): (&[f64], &f64)| (squared_distance(x, y), a * b);
+    let sample = cloud.summary(SUBSAMPLE);
+    // Equal weights become exactly 1, so that rounding cannot move the median.
+    let sample = match sample.points().len() < cloud.points().len() {
+        true => sample.reweighted(vec![1.0; SUBSAMPLE]),
+        false => sample,
     };
-    let pair = |&(i, a): &(usize, f64), &(j, b): &(usize, f64)| {
-        (squared_distance(cloud.points().row(i), cloud.points().row(j)), a * b)
-    };
-    let pairs = sample.iter().enumerate().flat_map(|(k, p)| sample[..k].iter().map(|q| pair(p, q)));
+    let pairs = weighted(&sample)
+        .enumerate()
+        .flat_map(|(k, p)| weighted(&sample).take(k).map(move |q| pair(p, q)));
     // Where nearly all points coincide, the subsample can miss the few that differ.
-    nonzero_median(pairs).or_else(|| nonzero_median(everyone.iter().map(|q| pair(&sample[0], q))))
+    let first = weighted(&sample).next()?;
+    nonzero_median(pairs).or_else(|| nonzero_median(weighted(cloud).map(|q| pair(first, q))))
 }
 
 /// The weighted median of the positive values among (value, weight) pairs.
 fn nonzero_median(pairs: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
     let mut pairs: Vec<(f64, f64)> = pairs.filter(|pair| pair.0 > 0.0).collect();
-    pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    pairs.sort_unstable_by_key(|pair| pair.0.to_bits());
     let mut below_half = pairs.iter().map(|pair| pair.1).sum::<f64>() / 2.0;
     pairs.into_iter().find_map(|(value, weight)| {
         below_half -= weight;

@@ -1,113 +1,49 @@
 //! Time courses: a chain of bridges through several snapshots.
 
 mod chain;
+mod dynamics;
 mod evaluate;
+mod learning;
+mod noise;
+mod snapshot;
 mod transitions;
+mod tuning;
 mod validation;
+mod width;
 
+pub use dynamics::{Dynamics, Motion};
 pub use evaluate::Quantity;
+pub use noise::Noise;
+pub use snapshot::{MAX_SNAPSHOTS, Snapshot};
 pub use transitions::Transitions;
+pub use tuning::{Trial, Tuning};
 pub use validation::{Distances, HeldOut, Validation};
 
 use chain::Chain;
+use snapshot::check_times;
 
-use crate::cloud::default_epsilon;
-use crate::problem::check_dimensions;
+use crate::bridge::Manner;
 use crate::{
-    Bridge, Cloud, Device, Diffusion, Error, FitOptions, Paths, Points, Problem, Progress,
-    Relaxation, Report, Result, Sampler, Sampling,
+    Bridge, Device, Error, FitOptions, Interpolation, Paths, Points, Progress, Relaxation, Report,
+    Result, Sampler, Sampling,
 };
-
-/// The most snapshots in one course.
-pub const MAX_SNAPSHOTS: usize = 500;
-
-/// The points at one time.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    /// When they were taken.
-    pub time: f64,
-    /// The points, weighted as the end of the interval before.
-    pub arriving: Cloud,
-    /// The points, weighted as the start of the interval after: by their expected growth, say.
-    pub leaving: Cloud,
-}
-
-impl Snapshot {
-    /// A snapshot with the same weights in both roles.
-    pub fn new(time: f64, cloud: impl Into<Cloud>) -> Self {
-        let cloud = cloud.into();
-        Self { time, arriving: cloud.clone(), leaving: cloud }
-    }
-}
-
-/// How much noise each interval has.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Noise {
-    /// One ε for all, from the spread of the snapshots.
-    #[default]
-    FromData,
-    /// This ε in every interval.
-    Epsilon(f64),
-    /// This deviation per unit of time, so that ε = σ² × the interval's length.
-    Sigma(f64),
-}
-
-impl Noise {
-    /// Replaces [`Noise::FromData`] by its ε for these clouds.
-    pub fn resolved(self, clouds: &[&Cloud]) -> Result<Self> {
-        clouds.windows(2).try_for_each(|pair| check_dimensions(pair[0], pair[1]))?;
-        Ok(if self == Self::FromData { Self::Epsilon(default_epsilon(clouds)?) } else { self })
-    }
-
-    /// The problem of one interval of length `horizon`.
-    pub fn problem(self, source: Cloud, target: Cloud, horizon: f64) -> Result<Problem> {
-        let diffusion = match self {
-            Self::FromData => {
-                return self.resolved(&[&source, &target])?.problem(source, target, horizon);
-            }
-            Self::Epsilon(epsilon) => Diffusion::new(epsilon, horizon),
-            Self::Sigma(sigma) => Diffusion::from_sigma(sigma, horizon),
-        };
-        Problem::with_diffusion(source, target, diffusion?)
-    }
-
-    fn for_course<'a>(self, snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Result<Self> {
-        let cloud = |(k, snapshot): (usize, &'a Snapshot)| {
-            if k == 0 { &snapshot.leaving } else { &snapshot.arriving }
-        };
-        self.resolved(&snapshots.into_iter().enumerate().map(cloud).collect::<Vec<_>>())
-    }
-
-    fn between(self, from: &Snapshot, to: &Snapshot, relaxation: Relaxation) -> Result<Problem> {
-        self.problem(from.leaving.clone(), to.arriving.clone(), to.time - from.time)?
-            .unbalanced(relaxation)
-    }
-}
 
 /// A bridge from each snapshot to the next.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Course {
     times: Vec<f64>,
     bridges: Vec<Bridge>,
+    dynamics: Dynamics,
 }
 
 impl From<Bridge> for Course {
     fn from(bridge: Bridge) -> Self {
-        Self { times: vec![0.0, bridge.problem().diffusion().horizon()], bridges: vec![bridge] }
+        Self {
+            times: vec![0.0, bridge.problem().diffusion().horizon()],
+            dynamics: Dynamics::of([bridge.problem()].into_iter()),
+            bridges: vec![bridge],
+        }
     }
-}
-
-fn check_times(times: &[f64]) -> Result<()> {
-    if !(2..=MAX_SNAPSHOTS).contains(&times.len()) {
-        return Err(Error::Input(format!(
-            "a time course needs between 2 and {MAX_SNAPSHOTS} distinct times, not {}",
-            times.len()
-        )));
-    }
-    if !times.is_sorted_by(|a, b| a < b && (b - a).is_finite()) {
-        return Err(Error::Input("the times of a course must be finite and rise".into()));
-    }
-    Ok(())
 }
 
 impl Course {
@@ -120,12 +56,23 @@ impl Course {
         options: &FitOptions,
         progress: &(dyn Fn(usize, Progress) + Sync),
     ) -> Result<(Self, Vec<Report>)> {
+        let dynamics = Dynamics { noise, relaxation: Some(relaxation), ..Dynamics::default() };
+        Self::fit_with(snapshots, &dynamics, options, progress)
+    }
+
+    /// [`Course::fit`] with any reference process, and an interpolation for the course to keep.
+    pub fn fit_with(
+        snapshots: &[Snapshot],
+        dynamics: &Dynamics,
+        options: &FitOptions,
+        progress: &(dyn Fn(usize, Progress) + Sync),
+    ) -> Result<(Self, Vec<Report>)> {
+        snapshot::check(snapshots)?;
         let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
-        check_times(&times)?;
-        let (noise, options) = (noise.for_course(snapshots)?, &options.for_course());
+        let (settled, options) = (dynamics.settled(snapshots)?, &options.for_course());
         let fit = |(k, pair): (usize, &[Snapshot])| {
-            let fitted = noise
-                .between(&pair[0], &pair[1], relaxation)?
+            let fitted = settled
+                .interval(&pair[0], &pair[1])?
                 .fit_with_progress(options, &|state| progress(k, state));
             let fitted = fitted
                 .map(|(bridge, report)| (bridge, Report { passed_over: Vec::new(), ..report }));
@@ -140,11 +87,15 @@ impl Course {
         };
         let (bridges, reports) =
             snapshots.windows(2).enumerate().map(fit).collect::<Result<_>>()?;
-        Ok((Self { times, bridges }, reports))
+        Ok((Self { times, bridges, dynamics: dynamics.clone() }, reports))
     }
 
     /// A course from its parts, as a model file holds them.
-    pub(crate) fn from_parts(times: Vec<f64>, bridges: Vec<Bridge>) -> Result<Self> {
+    pub(crate) fn from_parts(
+        times: Vec<f64>,
+        bridges: Vec<Bridge>,
+        dynamics: Option<Dynamics>,
+    ) -> Result<Self> {
         check_times(&times)?;
         let spans = |(bridge, pair): (&Bridge, &[f64])| {
             bridge.problem().diffusion().horizon() == pair[1] - pair[0]
@@ -153,7 +104,9 @@ impl Course {
         if bridges.len() + 1 != times.len() || !bridges.iter().zip(times.windows(2)).all(spans) {
             return Err(Error::Input("the bridges do not span the times".into()));
         }
-        Ok(Self { times, bridges })
+        let dynamics =
+            dynamics.unwrap_or_else(|| Dynamics::of(bridges.iter().map(Bridge::problem)));
+        Ok(Self { times, bridges, dynamics })
     }
 
     /// The same course, with its sums on `device`.
@@ -164,7 +117,7 @@ impl Course {
     /// The same course, with each bridge [without its points](Bridge::without_points).
     pub fn without_points(&self) -> Result<Self> {
         let bridges = self.bridges.iter().map(Bridge::without_points).collect::<Result<_>>()?;
-        Ok(Self { times: self.times.clone(), bridges })
+        Ok(Self { times: self.times.clone(), bridges, dynamics: self.dynamics.clone() })
     }
 
     /// The times of the snapshots.
@@ -196,17 +149,19 @@ impl Course {
         self.times.iter().enumerate().filter_map(snapshot).collect()
     }
 
-    /// The noise that was asked for, as far as the bridges tell.
+    /// What it was fitted with.
+    pub fn dynamics(&self) -> &Dynamics {
+        &self.dynamics
+    }
+
+    /// The noise that was asked for.
     pub fn noise(&self) -> Noise {
-        let diffusion = self.bridges[0].problem().diffusion();
-        let (epsilon, horizon) = (diffusion.epsilon(), diffusion.horizon());
-        if self.bridges.iter().any(|bridge| bridge.problem().epsilon() != epsilon) {
-            return Noise::Sigma((epsilon / horizon).sqrt());
-        }
-        match Noise::FromData.for_course(&self.snapshots()) {
-            Ok(Noise::Epsilon(chosen)) if (chosen / epsilon - 1.0).abs() < 1e-12 => Noise::FromData,
-            _ => Noise::Epsilon(epsilon),
-        }
+        self.dynamics.noise
+    }
+
+    /// How its paths run between snapshots, unless a [`Sampling`] says otherwise.
+    pub fn interpolation(&self) -> Interpolation {
+        self.dynamics.usual_interpolation()
     }
 
     /// Draws paths. Each time has the law of its own interval's plan, whatever other times are asked for.
@@ -216,7 +171,8 @@ impl Course {
 
     /// Checks `sampling` and prepares it, for drawing in batches.
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
-        Sampler::new(&self.bridges, &self.times, sampling)
+        let manner = Manner::of(sampling, self.interpolation(), self.dynamics.chooses_epsilon())?;
+        Sampler::new(&self.bridges, &self.times, sampling, manner)
     }
 
     /// The indices of the snapshots at two times, of which `from` is the earlier.

@@ -1,7 +1,5 @@
 //! Whether to trust a course: leave each inner time out, and predict it.
 
-use std::collections::HashMap;
-
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -9,15 +7,13 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Course, Noise, Snapshot, check_times};
+use super::{Course, Dynamics, Motion, Noise, Snapshot, snapshot};
 use crate::error::check_count;
 use crate::metrics::{MAX_EXACT_PAIRS, Metric};
-use crate::problem::check_dimensions;
-use crate::{Bridge, Cloud, Error, FitOptions, Points, Relaxation, Result, Sampling};
+use crate::{
+    Bridge, Cloud, Error, FitOptions, Interpolation, Points, Relaxation, Result, Sampling,
+};
 
-type Setting = (Noise, Relaxation);
-/// Bridges by the indices of their two snapshots, and by the bits of their ε.
-type Fitted = HashMap<(usize, usize, u64), Bridge>;
 /// A prediction of the snapshot at an index, under a seed, and what it is compared with.
 type Predictor<'a> = Box<dyn FnMut(usize, u64) -> Result<Option<[Cloud; 2]>> + 'a>;
 
@@ -26,11 +22,17 @@ type Predictor<'a> = Box<dyn FnMut(usize, u64) -> Result<Option<[Cloud; 2]>> + '
 pub struct Validation {
     /// The noises to compare. None means the default.
     pub noises: Vec<Noise>,
-    /// The relaxations to try with each. None means balanced.
+    /// The relaxations to try with each. None means balanced, or tuned.
     pub relaxations: Vec<Relaxation>,
     /// How they are fitted.
     pub options: FitOptions,
-    /// Whether paths follow splines through all the remaining snapshots.
+    /// The reference process. One that is learned, is learned again without each snapshot.
+    pub process: Option<Motion>,
+    /// How paths run between the remaining snapshots: by default as in a course that was fitted so.
+    pub interpolation: Option<Interpolation>,
+    /// Whether to score each setting [tuned](Dynamics::tuned) too, anew without each snapshot.
+    pub tune: bool,
+    /// Short for [`Interpolation::Smooth`].
     pub smooth: bool,
     /// Whether a snapshot's weights as a start are its others times a growth rate to the power of the
     /// interval's length. That growth then goes on across a gap.
@@ -49,6 +51,9 @@ impl Default for Validation {
             noises: Vec::new(),
             relaxations: Vec::new(),
             options: FitOptions::default(),
+            process: None,
+            interpolation: None,
+            tune: false,
             smooth: false,
             has_growth_rates: false,
             max_points: 5000,
@@ -91,7 +96,7 @@ impl Distances {
 }
 
 impl Validation {
-    /// Scores each setting, and then the baselines: random pairs joined under each noise and by
+    /// Scores each setting, and then the baselines: random pairs joined under each given noise and by
     /// straight lines, the snapshot before, the one after, their pool, and one half of the held-out
     /// snapshot against the other. Nothing of that snapshot enters a prediction, its ε included.
     /// `progress` hears how many scores are done, and how many there will be.
@@ -100,56 +105,70 @@ impl Validation {
         snapshots: &[Snapshot],
         progress: &dyn Fn(usize, usize),
     ) -> Result<Vec<HeldOut>> {
-        check_times(&snapshots.iter().map(|snapshot| snapshot.time).collect::<Vec<f64>>())?;
+        snapshot::check(snapshots)?;
         check_count("max-points", self.max_points, MAX_EXACT_PAIRS.isqrt())?;
         check_count("repeats", self.repeats, 1000)?;
         if snapshots.len() < 3 {
             return Err(Error::Input("leaving a time out needs at least 3 distinct times".into()));
         }
-        snapshots
-            .windows(2)
-            .try_for_each(|pair| check_dimensions(&pair[0].leaving, &pair[1].arriving))?;
         let noises = if self.noises.is_empty() { &[Noise::FromData] } else { &self.noises[..] };
-        let relaxations = if self.relaxations.is_empty() {
-            &[Relaxation::BALANCED]
-        } else {
-            &self.relaxations[..]
-        };
+        let mut relaxations: Vec<_> = self.relaxations.iter().copied().map(Some).collect();
+        relaxations.resize(relaxations.len().max(1), None);
+        let interpolation = Interpolation::asked(self.interpolation, self.smooth)?;
         let around = |k: usize| &snapshots[k - 1..=k + 1];
         let scored = |k: usize, cloud: Cloud| Ok(Some([cloud, snapshots[k].arriving.clone()]));
         let mut methods: Vec<(String, Predictor)> = Vec::new();
         for &noise in noises {
-            for &relaxation in relaxations {
-                let mut fitted = Fitted::new();
-                let predict = move |k: usize, seed| {
-                    let course =
-                        self.course_without(snapshots, k, (noise, relaxation), &mut fitted)?;
-                    let sampling = Sampling {
-                        smooth: self.smooth,
-                        seed,
-                        ..Sampling::at(&[snapshots[k].time])
+            for &relaxation in &relaxations {
+                for tune in [false, true].into_iter().take(1 + usize::from(self.tune)) {
+                    let dynamics = Dynamics {
+                        noise,
+                        process: self.process.clone(),
+                        relaxation,
+                        interpolation,
                     };
-                    scored(k, course.sample(&sampling)?.positions.remove(0).into())
-                };
-                methods.push((
-                    format!("bridge, {}", describe((noise, relaxation))),
-                    Box::new(predict),
-                ));
+                    let name = format!(
+                        "bridge, {}{}",
+                        describe(&dynamics),
+                        if tune { ", tuned" } else { "" }
+                    );
+                    let mut latest: Option<(usize, Course)> = None;
+                    let predict = move |k: usize, seed| {
+                        let course = match latest.take() {
+                            Some((held_out, course)) if held_out == k => course,
+                            other => {
+                                let known = other.map(|it| it.1.bridges).unwrap_or_default();
+                                self.course_without(snapshots, k, (&dynamics, tune), &known)?
+                            }
+                        };
+                        let sampling = Sampling { seed, ..Sampling::at(&[snapshots[k].time]) };
+                        scored(
+                            k,
+                            latest
+                                .insert((k, course))
+                                .1
+                                .sample(&sampling)?
+                                .positions
+                                .remove(0)
+                                .into(),
+                        )
+                    };
+                    methods.push((name, Box::new(predict)));
+                }
             }
         }
-        for &noise in noises {
+        for &noise in noises.iter().filter(|&&noise| noise != Noise::FromData) {
             let predict = move |k: usize, seed| {
-                let gap = without(noise, snapshots, k)?.between(
-                    &snapshots[k - 1],
-                    &snapshots[k + 1],
-                    Relaxation::BALANCED,
+                let [from, _, to] = around(k) else { unreachable!("there are three") };
+                let gap = noise.problem(
+                    from.leaving.clone(),
+                    to.arriving.clone(),
+                    to.time - from.time,
                 )?;
                 scored(k, random_pairing(around(k), gap.epsilon(), seed))
             };
-            methods.push((
-                format!("random pairing, {}", describe((noise, Relaxation::BALANCED))),
-                Box::new(predict),
-            ));
+            let name = describe(&Dynamics { noise, ..Dynamics::default() });
+            methods.push((format!("random pairing, {name}"), Box::new(predict)));
         }
         let baselines: [(&str, Predictor); 5] = [
             ("random pairing", Box::new(|k, seed| scored(k, random_pairing(around(k), 0.0, seed)))),
@@ -184,49 +203,28 @@ impl Validation {
     }
 
     /// The course through the other snapshots; or only across the gap, if nothing more is needed.
+    /// Any of the `known` bridges that it needs are not fitted again.
     fn course_without(
         &self,
         snapshots: &[Snapshot],
         held_out: usize,
-        (noise, relaxation): Setting,
-        fitted: &mut Fitted,
+        (dynamics, tune): (&Dynamics, bool),
+        known: &[Bridge],
     ) -> Result<Course> {
-        let kept: Vec<usize> = (0..snapshots.len())
-            .filter(|&k| k != held_out && (self.smooth || k.abs_diff(held_out) == 1))
-            .collect();
-        let (noise, options) = (without(noise, snapshots, held_out)?, self.options.for_course());
-        let mut earlier = std::mem::take(fitted);
-        let bridge = |pair: &[usize]| {
-            let problem = noise.between(
-                &self.start(snapshots, pair[0], pair[1]),
-                &snapshots[pair[1]],
-                relaxation,
-            )?;
-            let key = (pair[0], pair[1], problem.epsilon().to_bits());
-            let bridge =
-                earlier.remove(&key).map_or_else(|| problem.fit(&options).map(|fit| fit.0), Ok)?;
-            fitted.insert(key, bridge.clone());
-            Ok(bridge)
+        let others = snapshot::without(snapshots, held_out, self.has_growth_rates);
+        let dynamics = match tune {
+            true => dynamics.tuned(&others, &self.options, self.has_growth_rates, &|_, _| {})?.0,
+            false => dynamics.clone(),
+        };
+        let (dynamics, options) = (dynamics.settled(&others)?, self.options.for_course());
+        let kept = if dynamics.has_splines() { &others } else { &others[held_out - 1..=held_out] };
+        let bridge = |pair: &[Snapshot]| {
+            let problem = dynamics.interval(&pair[0], &pair[1])?;
+            let bridge = known.iter().find(|bridge| bridge.problem() == &problem);
+            bridge.cloned().map_or_else(|| problem.fit(&options).map(|fit| fit.0), Ok)
         };
         let bridges = kept.windows(2).map(bridge).collect::<Result<_>>()?;
-        Ok(Course { times: kept.iter().map(|&k| snapshots[k].time).collect(), bridges })
-    }
-
-    /// The snapshot `from`, as the start of an interval that ends at the snapshot `to`.
-    fn start(&self, snapshots: &[Snapshot], from: usize, to: usize) -> Snapshot {
-        let Snapshot { time, arriving, leaving } = snapshots[from].clone();
-        let power = (snapshots[to].time - time) / (snapshots[from + 1].time - time) - 1.0;
-        let log_growth = |(row, weight): (&usize, &f64)| {
-            arriving
-                .input_rows()
-                .binary_search(row)
-                .map_or(0.0, |place| (weight / arriving.weights()[place]).ln())
-        };
-        let log_growth: Vec<f64> =
-            leaving.input_rows().iter().zip(leaving.weights()).map(log_growth).collect();
-        let grown =
-            leaving.tilted_weights(&log_growth, if self.has_growth_rates { power } else { 0.0 });
-        Snapshot { time, leaving: leaving.reweighted(grown), arriving }
+        Ok(Course { times: kept.iter().map(|snapshot| snapshot.time).collect(), bridges, dynamics })
     }
 
     fn distances(&self, [first, second]: [Cloud; 2], seed: u64) -> Result<Distances> {
@@ -240,22 +238,18 @@ impl Validation {
     }
 }
 
-fn describe((noise, relaxation): Setting) -> String {
-    let noise = match noise {
+fn describe(dynamics: &Dynamics) -> String {
+    let noise = match dynamics.noise {
         Noise::Sigma(sigma) => format!("sigma {sigma}"),
         Noise::Epsilon(epsilon) => format!("epsilon {}", crate::numeric::brief(epsilon)),
-        Noise::FromData => "default epsilon".into(),
+        Noise::FromData if dynamics.chooses_epsilon() => "default epsilon".into(),
+        Noise::FromData => "the process's noise".into(),
     };
-    match relaxation {
+    match dynamics.relaxation.unwrap_or_default() {
         Relaxation::BALANCED => noise,
         Relaxation { source, target } if source == target => format!("{noise}, tau {source}"),
         Relaxation { source, target } => format!("{noise}, tau {source}:{target}"),
     }
-}
-
-/// The noise that a course would have without one of its snapshots.
-fn without(noise: Noise, snapshots: &[Snapshot], held_out: usize) -> Result<Noise> {
-    noise.for_course(snapshots[..held_out].iter().chain(&snapshots[held_out + 1..]))
 }
 
 /// How far the middle one of three snapshots lies on the way from the first to the last.

@@ -87,7 +87,12 @@ impl Problem {
     ) -> Result<(Bridge, Report)> {
         options.check(self)?;
         // From within the pool, each of the many short parallel loops starts without waking a thread.
-        rayon::scope(|_| options.device.run(|| self.fit_checked(options, progress)))
+        rayon::scope(|_| {
+            let brownian = self.brownian();
+            let (bridge, report) =
+                options.device.run(|| brownian.fit_checked(options, progress))?;
+            Ok((bridge.under(self), Report { epsilon: self.epsilon(), ..report }))
+        })
     }
 
     fn fit_checked(
@@ -144,6 +149,9 @@ impl Problem {
                 _ => options.class_tolerance(),
             },
             effective_points: Some(fit.effective_points),
+            effective_descendants: Some(
+                operator.effective_descendants(fit.bridge.target_log_potential()),
+            ),
             held_out: None,
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,

@@ -30,7 +30,7 @@ pub struct Report {
     pub target_points: usize,
     /// The coordinates of each.
     pub dimension: usize,
-    /// ε = σ²T.
+    /// ε = σ²T; under a linear process, σ² is tr(Q)/d.
     pub epsilon: f64,
     /// T.
     pub horizon: f64,
@@ -54,6 +54,10 @@ pub struct Report {
     /// How many points carry the plan's mass. Models of release 0.1.0 lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effective_points: Option<EffectivePoints>,
+    /// The median of the same over the plan's rows: how many targets a source point goes to.
+    /// A mixture has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effective_descendants: Option<f64>,
     /// How a mixture did on points that it had not seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOutFit>,
@@ -164,6 +168,7 @@ impl Report {
                 source: count(problem.source()),
                 target: count(problem.target()),
             }),
+            effective_descendants: None,
             held_out: Some(held_out),
             clipping: None,
             iterations: rounds,
@@ -267,6 +272,9 @@ impl fmt::Display for Report {
         line("points", format!("{source_points} to {target_points}, of dimension {dimension}"))?;
         if let Some(EffectivePoints { source, target }) = self.effective_points {
             line("in effect", format!("{source:.0} to {target:.0} points carry the mass"))?;
+        }
+        if let Some(count) = self.effective_descendants {
+            line("descendants", format!("a typical point has {count:.1}, in effect"))?;
         }
         let sigma = brief((self.epsilon / self.horizon).sqrt());
         line(

@@ -10,6 +10,7 @@ mod join;
 mod model;
 mod npy;
 mod parquet;
+mod process;
 mod read;
 mod roles;
 mod selection;

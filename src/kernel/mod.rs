@@ -195,6 +195,14 @@ impl Kernel {
         (log_sums, Points::computed(values.dim(), means))
     }
 
+    /// For each query, 1/Σp² of its softmax: how many sources it has, in effect.
+    pub(crate) fn effective_sources(&self, log_weights: &[f64], variance: f64) -> Vec<f64> {
+        let doubled: Vec<f64> = log_weights.iter().map(|log| 2.0 * log).collect();
+        let (sums, squares) =
+            (self.log_sums(log_weights, variance), self.log_sums(&doubled, variance / 2.0));
+        zip_with(&sums, &squares, |sum, square| (2.0 * sum - square).exp().max(1.0))
+    }
+
     /// For each query a source drawn from its softmax, given a level that is uniform on [0, 1).
     pub fn draws(&self, log_weights: &[f64], variance: f64, levels: &[f64]) -> Vec<usize> {
         assert_eq!(levels.len(), self.queries.len(), "draws need one level per query");

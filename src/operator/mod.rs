@@ -24,7 +24,7 @@ pub use marginal::Marginal;
 pub use risk::Loss;
 
 use crate::kernel::{Compute, Kernel, Sources, SparsePlan};
-use crate::numeric::{log_sum_exp, par_zip_with, zip_with};
+use crate::numeric::{log_sum_exp, median, par_zip_with, zip_with};
 use crate::{Cloud, Problem};
 
 /// Below this many pairs, a sum is too quick for a sparse plan to be worth keeping.
@@ -80,7 +80,11 @@ impl Image {
 
 impl<'a> Operator<'a> {
     /// Prepares the operator. The logs that it returns may be off by about the accuracy.
+    ///
+    /// # Panics
+    /// If the problem has a linear process. Pass [`Problem::brownian`] then.
     pub fn new(problem: &'a Problem, compute: impl Into<Compute>) -> Self {
+        assert!(problem.process().is_none(), "the operator needs the Brownian form of a problem");
         let compute = compute.into();
         let (source, target) = (problem.source(), problem.target());
         let prepare = |cloud: &Cloud| (Sources::new(cloud.points(), compute), cloud.log_weights());
@@ -195,6 +199,14 @@ impl<'a> Operator<'a> {
     /// How far the image of some g is from a fixed point.
     pub fn marginal(&self, image: &Image) -> Marginal {
         Marginal::of(image, &self.wanted_weights(&image.log_g))
+    }
+
+    /// The median, over the rows of the plan, of 1/Σp²: how many targets a source point has, in effect.
+    pub(crate) fn effective_descendants(&self, log_g: &[f64]) -> f64 {
+        /// The rows that are looked at: their median is within two percentiles of that of all.
+        const ROWS: usize = 512;
+        let rows = self.forward.at(self.problem.source().thinned(ROWS, 0).points());
+        median(rows.effective_sources(&divided(&self.log_b, log_g), self.problem.epsilon()))
     }
 
     /// Where the sums have run so far.

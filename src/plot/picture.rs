@@ -5,7 +5,7 @@ use super::projection::Projection;
 use super::scene::{DOTS, Scene, density, evenly};
 use crate::error::check_count;
 use crate::numeric::brief;
-use crate::{Course, Error, Points, Result, Sampling};
+use crate::{Course, Error, Interpolation, Points, Result, Sampling};
 
 const MAX_TIMES: usize = 50;
 /// The paths behind each density.
@@ -24,7 +24,9 @@ pub struct Picture {
     pub names: Option<Vec<String>>,
     /// The two coordinates to show. By default, above two dimensions, the leading components.
     pub columns: Option<[usize; 2]>,
-    /// Whether paths follow splines.
+    /// How paths run between snapshots: by default in the course's own way.
+    pub interpolation: Option<Interpolation>,
+    /// Short for [`Interpolation::Smooth`].
     pub smooth: bool,
     /// The seed of the paths.
     pub seed: u64,
@@ -68,9 +70,15 @@ impl Picture {
         };
         // Each batch is projected at once, since thousands of paths in all coordinates need not fit.
         let sample = |times: &[f64], count: usize, start_time: Option<f64>| {
-            let (smooth, seed) = (self.smooth, self.seed);
-            let sampling =
-                Sampling { count: Some(count), start_time, smooth, seed, ..Sampling::at(times) };
+            let Self { interpolation, smooth, seed, .. } = *self;
+            let sampling = Sampling {
+                count: Some(count),
+                start_time,
+                interpolation,
+                smooth,
+                seed,
+                ..Sampling::at(times)
+            };
             let mut seen: Vec<(f64, Points)> =
                 times.iter().map(|&time| (time, Points::computed(2, Vec::new()))).collect();
             for paths in course.sampler(&sampling)?.batches() {

@@ -10,7 +10,7 @@ mod sinkhorn;
 pub use hermite::{Envelope, HermiteClass, HermiteLimits, HermitePotential};
 pub use linear::{LinearClass, Values};
 pub use log_hermite::{LogHermiteClass, LogHermitePotential};
-pub(crate) use mixture::{Component, Learned, learn};
+pub(crate) use mixture::{Component, Learned, k_means, learn};
 pub use mixture::{MAX_COMPONENTS, Mixture, MixturePotential, Shape};
 pub(crate) use mlp::Tape;
 pub use mlp::{MlpPotential, Network};

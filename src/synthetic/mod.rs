@@ -1,11 +1,15 @@
 //! Toy clouds, and problems whose answer is known.
 
+mod courses;
 mod exact;
+mod fork;
 mod gaussian;
 mod mixture;
 mod toys;
 
+pub use courses::Simulation;
 pub use exact::ExactBridge;
+pub use fork::Fork;
 pub use gaussian::{Gaussian, GaussianBridge};
 pub use mixture::MixtureBridge;
 pub use toys::{gaussian_grid, normal, s_curve, swiss_roll};

@@ -8,16 +8,16 @@ use crate::course::{HeldOut, Validation};
 use crate::io::{Model, OutputFile, Selection, Source};
 use crate::metrics::Metric;
 use crate::{
-    Advice, Class, Course, Error, FitOptions, Noise, Progress, Relaxation, Result, Snapshot,
+    Advice, Class, Course, Dynamics, Error, FitOptions, Noise, Progress, Result, Snapshot,
 };
 
 /// The settings of a fit, apart from how its tables are read.
 #[derive(Clone, Debug, Default)]
 pub struct Fitting {
-    /// The noise.
-    pub noise: Noise,
-    /// How firmly the marginals bind.
-    pub relaxation: Relaxation,
+    /// The noise, the process, and how firmly the marginals bind.
+    pub dynamics: Dynamics,
+    /// In a course: whether to choose what those leave open, by leaving snapshots out.
+    pub tune: bool,
     /// The time of a single bridge's target: by default 1.
     pub horizon: Option<f64>,
     /// The class and the solver.
@@ -26,6 +26,27 @@ pub struct Fitting {
     pub without_points: bool,
     /// Whether even two tables are a course. One or three are, and so are two with a list of times.
     pub is_course: bool,
+}
+
+/// Where a fit stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// So many of so many held-out predictions are done.
+    Tuning(usize, usize),
+    /// In a course, this has the times of the interval.
+    Fitting(Option<[f64; 2]>, Progress),
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Tuning(done, all) => write!(formatter, "tuning, {done} of {all} predictions"),
+            Self::Fitting(Some([from, to]), state) => {
+                write!(formatter, "time {from} to {to}: {state}")
+            }
+            Self::Fitting(None, state) => state.fmt(formatter),
+        }
+    }
 }
 
 /// A model that has just been fitted.
@@ -51,13 +72,13 @@ pub fn noises(epsilons: &[f64], sigmas: &[f64]) -> Result<Vec<Noise>> {
 }
 
 impl Fitting {
-    /// Fits a bridge or a course. In a course, `progress` also hears the times of the interval.
+    /// Fits a bridge or a course.
     pub fn fit(
         &self,
         sources: &[&dyn Source],
         input: &Input,
         notes: Notes,
-        progress: &(dyn Fn(Option<[f64; 2]>, Progress) + Sync),
+        progress: &(dyn Fn(Stage) + Sync),
     ) -> Result<Fitted> {
         if self.without_points && self.options.potential != Class::Mixture {
             return Err(Error::Unclear(
@@ -70,6 +91,12 @@ impl Fitting {
         }
         let is_course =
             self.is_course || sources.len() != 2 || matches!(input.times, Some(Times::List(_)));
+        if self.tune && !is_course {
+            return Err(Error::setting(
+                "tune",
+                "needs a time course, whose snapshots it can leave out",
+            ));
+        }
         let Clouds { snapshots, annotations, origin, clock, projection, summaries } =
             match (is_course, self.horizon) {
                 (true, Some(_)) => {
@@ -85,23 +112,26 @@ impl Fitting {
             [&snapshot.arriving, &snapshot.leaving].map(|cloud| (cloud, own.labels.as_deref()))
         });
         let options = self.options.for_labels(labelled);
+        let has_growth_rates = input.selection.growth_rates.is_some();
         let model = if is_course {
-            let progress =
-                |k: usize, state| progress(Some([snapshots[k].time, snapshots[k + 1].time]), state);
-            let (course, reports) =
-                Course::fit(&snapshots, self.noise, self.relaxation, &options, &progress)?;
-            Model::of_course(course, reports)
+            let count = |done, all| progress(Stage::Tuning(done, all));
+            let tuned = self
+                .tune
+                .then(|| self.dynamics.tuned(&snapshots, &options, has_growth_rates, &count));
+            let (dynamics, tuning) = tuned.transpose()?.unzip();
+            let dynamics = dynamics.as_ref().unwrap_or(&self.dynamics);
+            let progress = |k: usize, state| {
+                progress(Stage::Fitting(Some([snapshots[k].time, snapshots[k + 1].time]), state))
+            };
+            let (course, reports) = Course::fit_with(&snapshots, dynamics, &options, &progress)?;
+            Model { tuning, ..Model::of_course(course, reports) }
         } else {
-            let (source, target) = (snapshots[0].leaving.clone(), snapshots[1].arriving.clone());
-            let problem = self
-                .noise
-                .problem(source, target, snapshots[1].time)?
-                .unbalanced(self.relaxation)?;
-            let (bridge, report) =
-                problem.fit_with_progress(&options, &|state| progress(None, state))?;
+            let clouds = [snapshots[0].leaving.clone(), snapshots[1].arriving.clone()];
+            let problem = self.dynamics.problem(clouds, snapshots[1].time)?;
+            let (bridge, report) = problem
+                .fit_with_progress(&options, &|state| progress(Stage::Fitting(None, state)))?;
             Model::new(bridge, report)
         };
-        let has_growth_rates = input.selection.growth_rates.is_some();
         let model = Model { origin, annotations, clock, projection, has_growth_rates, ..model };
         Ok(Fitted {
             model: if self.without_points { model.without_points()? } else { model },
@@ -160,7 +190,8 @@ pub fn validate(
     Ok(Scores { summaries, ..scores(&snapshots, &validation, progress)? })
 }
 
-/// [`validate`] on a model's own snapshots, by default with its own noise and relaxation.
+/// [`validate`] on a model's own snapshots, by default with its own dynamics. A tuned model is tuned
+/// again without each snapshot.
 pub fn validate_model(
     model: &Model,
     validation: &Validation,
@@ -172,13 +203,18 @@ pub fn validate_model(
             "a model does not keep its growth rates; validate its data instead".into(),
         ));
     }
+    let own = model.tuning.as_ref().map_or(model.course.dynamics(), |tuning| &tuning.asked);
     let mut validation = validation.clone();
     if validation.noises.is_empty() {
-        validation.noises.push(model.course.noise());
+        validation.noises.push(own.noise);
     }
     if validation.relaxations.is_empty() {
-        validation.relaxations.push(model.bridge().problem().relaxation());
+        validation.relaxations.extend(own.relaxation);
     }
+    validation.process = validation.process.or(own.process.clone());
+    validation.interpolation =
+        validation.interpolation.or(own.interpolation.filter(|_| !validation.smooth));
+    validation.tune |= model.tuning.is_some();
     scores(&model.course.snapshots(), &validation, progress)
 }
 

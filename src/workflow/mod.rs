@@ -8,7 +8,7 @@
 //! let file = tempfile::NamedTempFile::new()?.into_temp_path();
 //! std::fs::write(&file, "cell,day,x\na,D0,0.5\nb,D0,1.5\nc,D2,2.5\nd,D2,3.5\n")?;
 //! let (cells, notes) = (file.to_path_buf(), &|note| eprintln!("{note}"));
-//! let model = Fitting::default().fit(&[&cells], &Input::default(), notes, &|_, _| {})?.model;
+//! let model = Fitting::default().fit(&[&cells], &Input::default(), notes, &|_| {})?.model;
 //! assert_eq!(model.course.times(), [0.0, 2.0]);
 //!
 //! let input = Input { at_time: vec!["D0".into()], ..Input::default() };
@@ -26,7 +26,9 @@ mod new_points;
 mod results;
 mod samples;
 
-pub use fit::{Fitted, Fitting, Scores, distance, model_output, noises, validate, validate_model};
+pub use fit::{
+    Fitted, Fitting, Scores, Stage, distance, model_output, noises, validate, validate_model,
+};
 pub use input::{Input, Notes, Times};
 pub use results::{carry, evaluate, growth, plot, transitions};
 pub use samples::{Drawing, Integrator, Samples};

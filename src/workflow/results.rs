@@ -5,7 +5,7 @@ use super::new_points::{for_model, time, time_of, times};
 use crate::course::Quantity;
 use crate::io::{Labelled, Model, Origin, Source, find_rows, list, places_of};
 use crate::plot::Picture;
-use crate::{Advice, Error, Points, Result, Schedule, Value};
+use crate::{Advice, Error, Interpolation, Points, Result, Schedule, Value};
 
 /// A quantity at each point of a table, for paths that are there at `time`: by default at their start,
 /// or in a course at the points' own time.
@@ -178,7 +178,7 @@ pub fn plot(
     model: &Model,
     time: &[String],
     columns: &[String],
-    smooth: bool,
+    (interpolation, smooth): (Option<Interpolation>, bool),
     seed: u64,
 ) -> Result<String> {
     let names = model.column_names();
@@ -194,6 +194,6 @@ pub fn plot(
         _ => return Err(Error::setting("columns", format!("needs two of {}", list(&names)))),
     };
     let times = times(model, "time", time)?;
-    Picture { times, names: model.origin.columns.clone(), columns, smooth, seed }
+    Picture { times, names: model.origin.columns.clone(), columns, interpolation, smooth, seed }
         .draw(&model.course)
 }

@@ -3,7 +3,7 @@
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
 use crate::io::{Annotations, Model, Source, TableWriter};
-use crate::{Advice, Error, Method, Result, Sampler, Sampling, Schedule};
+use crate::{Advice, Error, Interpolation, Method, Result, Sampler, Sampling, Schedule};
 
 /// A [`Method`] by its name.
 #[derive(
@@ -20,7 +20,7 @@ use crate::{Advice, Error, Method, Result, Sampler, Sampling, Schedule};
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum Integrator {
-    /// Draw the endpoint, then a Brownian bridge: no time step and no bias
+    /// Draw the endpoint, then the way to it: no time step and no bias
     #[default]
     Exact,
     /// Euler–Maruyama along the drift: the paper's Algorithm 2
@@ -48,7 +48,9 @@ pub struct Drawing<'a> {
     pub steps: Option<usize>,
     /// How the noise is spread over time.
     pub schedule: Schedule,
-    /// Whether paths follow splines.
+    /// How paths run between snapshots.
+    pub interpolation: Option<Interpolation>,
+    /// Short for the smooth interpolation.
     pub smooth: bool,
     /// The seed.
     pub seed: u64,
@@ -106,6 +108,7 @@ impl Drawing<'_> {
             reference: reference.map(|data| data.cloud()).transpose()?,
             method,
             schedule: self.schedule,
+            interpolation: self.interpolation,
             smooth: self.smooth,
             seed: self.seed,
         })?;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod courses;
+mod dynamics;
 mod formats;
 mod matching;
 mod mixture;

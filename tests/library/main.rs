@@ -3,6 +3,7 @@
 mod courses;
 mod defaults;
 mod distances;
+mod estimates;
 mod fitting;
 mod gaussian;
 mod gradients;
@@ -10,6 +11,7 @@ mod hard_cases;
 mod mixture;
 mod mlp;
 mod models;
+mod processes;
 mod properties;
 mod reference_values;
 mod relaxed_courses;

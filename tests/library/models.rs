@@ -106,7 +106,11 @@ fn the_files_of_format_version_1_open_and_give_the_same_values() {
                 model.course.evaluate(what, &probes, Some(0.5), false, Schedule::Constant).unwrap();
             assert_close(values.values(), &flat(&expected[name][key]), 1e-9);
         }
-        assert_eq!(model.report_json(), expected[name]["report"]);
+        let report = model.report_json();
+        for (key, value) in expected[name]["report"].as_object().unwrap() {
+            assert_eq!(&report[key], value, "{name}: {key}");
+        }
+        assert_eq!(report["interpolation"], "bridge");
         assert_eq!(model.annotations[1].ids.as_ref().unwrap()[0], "cell12");
         assert_eq!(model.annotations[1].labels.as_ref().unwrap()[0], "=b");
     }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use hermite_bridge::{Advice, Error, FitOptions, Progress, Result, Value};
+use hermite_bridge::workflow::Stage;
+use hermite_bridge::{Advice, Error, FitOptions, Result, Value};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Writes to standard output.
@@ -48,19 +49,18 @@ pub fn counting_bar(length: usize, unit: &'static str) -> ProgressBar {
 }
 
 /// A bar that fills as the marginal error falls by decades, or as a network's steps pass.
-pub fn fitting_bar(options: &FitOptions) -> impl Fn(Option<[f64; 2]>, Progress) + use<> {
+pub fn fitting_bar(options: &FitOptions) -> impl Fn(Stage) + use<> {
     const LENGTH: usize = 100;
     let (tolerance, steps) =
         (options.tolerance.unwrap_or(0.001), options.training.map(|training| training.steps));
     let bar = bar(LENGTH, "{bar:30} {elapsed} {wide_msg}");
-    move |interval, progress| {
-        let title = interval.map_or(String::new(), |[from, to]| format!("time {from} to {to}: "));
-        let by_error = (progress.marginal_error / 2.0).log(tolerance / 2.0).min(1.0);
-        bar.set_message(format!("{title}{progress}"));
-        bar.set_position(
-            (LENGTH as f64
-                * steps.map_or(by_error, |steps| progress.iteration as f64 / steps as f64))
-                as u64,
-        );
+    move |stage| {
+        let share = match (stage, steps) {
+            (Stage::Tuning(done, all), _) => done as f64 / all as f64,
+            (Stage::Fitting(_, state), Some(steps)) => state.iteration as f64 / steps as f64,
+            (Stage::Fitting(_, state), None) => (state.marginal_error / 2.0).log(tolerance / 2.0),
+        };
+        bar.set_message(stage.to_string());
+        bar.set_position((LENGTH as f64 * share.min(1.0)) as u64);
     }
 }

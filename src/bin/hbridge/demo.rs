@@ -65,7 +65,7 @@ impl Demo {
         let samples = drawing.prepare(&model, &Input::default(), &console::note)?;
         samples.write(TableWriter::create(Some(&samples_file), &[])?, &|_| {})?;
         model.save(&model_file)?;
-        let picture = workflow::plot(&model, &[], &[], false, self.seed)?;
+        let picture = workflow::plot(&model, &[], &[], (None, false), self.seed)?;
         plot::save(OutputFile::create(&picture_file, &[])?, &picture)?;
 
         info::print_report(&model, &[("demo".into(), "Swiss roll to S-curve".into())], self.json)?;

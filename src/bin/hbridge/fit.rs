@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hermite_bridge::io::OutputFile;
 use hermite_bridge::workflow::{self, Fitted, Fitting};
-use hermite_bridge::{Relaxation, Result};
+use hermite_bridge::{Dynamics, Relaxation, Result};
 
 use crate::options::{Hardware, Reader, files_read, sources};
 use crate::settings::Settings;
@@ -58,12 +58,18 @@ impl Fit {
     pub fn run(&self) -> Result<()> {
         self.hardware.start()?;
         let input = self.settings.input(&self.reader)?;
-        let output = workflow::model_output(&self.output, &files_read(&self.files, &input))?;
+        let mut inputs = files_read(&self.files, &input);
+        inputs.extend(self.settings.process.as_deref().map(Path::new));
+        let output = workflow::model_output(&self.output, &inputs)?;
+        let noise = workflow::noises(self.epsilon.as_slice(), self.sigma.as_slice())?.pop();
         let fitting = Fitting {
-            noise: workflow::noises(self.epsilon.as_slice(), self.sigma.as_slice())?
-                .pop()
-                .unwrap_or_default(),
-            relaxation: self.unbalanced.unwrap_or_default(),
+            dynamics: Dynamics {
+                noise: noise.unwrap_or_default(),
+                process: self.settings.process()?,
+                relaxation: self.unbalanced,
+                interpolation: None,
+            },
+            tune: self.settings.tune,
             horizon: self.horizon,
             options: self.settings.options(self.hardware.device),
             without_points: self.without_points,

@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use hermite_bridge::io::{Model, Selection, Source};
 use hermite_bridge::workflow::Input;
-use hermite_bridge::{Choice, Device, Error, Result};
+use hermite_bridge::{Choice, Device, Error, Interpolation, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]
@@ -124,6 +124,17 @@ pub fn files_read<'a>(
     input: &'a Input,
 ) -> Vec<&'a Path> {
     files.into_iter().map(PathBuf::as_path).chain(input.selection.files()).collect()
+}
+
+/// The options that `sample`, `plot` and `validate` share.
+#[derive(Args)]
+pub struct Interpolating {
+    /// How paths run between snapshots [default: matched in a course whose ε the fit chose, or what --tune chose; otherwise bridge]
+    #[arg(long, value_parser = choice::<Interpolation>(), value_name = "KIND")]
+    pub interpolation: Option<Interpolation>,
+    /// Short for --interpolation smooth
+    #[arg(long)]
+    pub smooth: bool,
 }
 
 pub fn sources(files: &[PathBuf]) -> Vec<&dyn Source> {

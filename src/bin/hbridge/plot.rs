@@ -5,7 +5,7 @@ use clap::Args;
 use hermite_bridge::io::OutputFile;
 use hermite_bridge::{Result, workflow};
 
-use crate::options::{Hardware, setting};
+use crate::options::{Hardware, Interpolating, setting};
 
 /// Draw a bridge: its ends, some paths, and the cloud and its density at several times
 #[derive(Args)]
@@ -21,9 +21,8 @@ pub struct Plot {
     /// The two coordinates to show [default: above two dimensions, the leading components]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
-    /// In a course, bend paths through all snapshots with a spline
-    #[arg(long)]
-    smooth: bool,
+    #[command(flatten)]
+    paths: Interpolating,
     /// The seed of the random draws
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -39,7 +38,8 @@ impl Plot {
         }
         let output = OutputFile::create(&self.output, &[&self.model])?;
         let model = self.hardware.load(&self.model)?;
-        save(output, &workflow::plot(&model, &self.time, &self.columns, self.smooth, self.seed)?)
+        let paths = (self.paths.interpolation, self.paths.smooth);
+        save(output, &workflow::plot(&model, &self.time, &self.columns, paths, self.seed)?)
     }
 }
 

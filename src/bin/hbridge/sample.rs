@@ -7,7 +7,7 @@ use hermite_bridge::workflow::{Drawing, Integrator};
 use hermite_bridge::{Result, Schedule};
 
 use crate::console;
-use crate::options::{Hardware, Reader, choice, files_read};
+use crate::options::{Hardware, Interpolating, Reader, choice, files_read};
 
 /// Draw paths from a bridge or a time course
 #[derive(Args)]
@@ -45,9 +45,8 @@ pub struct Sample {
     /// How the noise is spread over time
     #[arg(long, value_parser = choice::<Schedule>(), default_value_t)]
     schedule: Schedule,
-    /// In a course, bend paths through all snapshots with a spline
-    #[arg(long)]
-    smooth: bool,
+    #[command(flatten)]
+    paths: Interpolating,
     /// The seed of the random draws
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -75,7 +74,8 @@ impl Sample {
             method: self.method,
             steps: self.steps,
             schedule: self.schedule,
-            smooth: self.smooth,
+            interpolation: self.paths.interpolation,
+            smooth: self.paths.smooth,
             seed: self.seed,
         };
         let samples = drawing.prepare(&model, &input, &console::note)?;

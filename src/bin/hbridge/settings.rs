@@ -2,13 +2,19 @@
 
 use clap::Args;
 use hermite_bridge::workflow::Input;
-use hermite_bridge::{Class, Device, FitOptions, Loss, Result, Training};
+use hermite_bridge::{Class, Device, FitOptions, Loss, Motion, Result, Training};
 
 use crate::options::{Reader, SideWeights, choice};
 
 #[derive(Args)]
 #[command(next_help_heading = "Fitting")]
 pub struct Settings {
+    /// The reference process dX = (AX + b)dt + noise: a JSON file with drift, offset and noise; or learn, to learn A and b from a course [default: brownian]
+    #[arg(long, value_name = "FILE|learn")]
+    pub process: Option<String>,
+    /// In a course, choose τ, the process and the interpolation by leaving snapshots out; what you give is kept
+    #[arg(long)]
+    pub tune: bool,
     /// The class of potential
     #[arg(long, value_parser = choice::<Class>(), value_name = "CLASS", default_value_t)]
     potential: Class,
@@ -93,6 +99,10 @@ impl Settings {
             training,
             device,
         }
+    }
+
+    pub fn process(&self) -> Result<Option<Motion>> {
+        self.process.as_deref().map(Motion::named).transpose()
     }
 
     pub fn input(&self, reader: &Reader) -> Result<Input> {

@@ -6,7 +6,7 @@ use hermite_bridge::workflow::{self, Scores};
 use hermite_bridge::{Relaxation, Result};
 
 use crate::console;
-use crate::options::{Hardware, Reader, sources};
+use crate::options::{Hardware, Interpolating, Reader, sources};
 use crate::settings::Settings;
 
 /// Leave each inner time of a course out in turn, and score the prediction beside baselines
@@ -16,18 +16,17 @@ pub struct Validate {
     /// A table or an array of three or more times, or a file for each
     #[arg(value_name = "POINTS", required = true)]
     files: Vec<PathBuf>,
-    /// The noise's variances to compare [default: one, chosen from the data]
+    /// The noise's variances to compare [default: chosen from the data]
     #[arg(long, value_name = "E1,E2,…", value_delimiter = ',', conflicts_with = "sigma")]
     epsilon: Vec<f64>,
     /// The noise's deviations per unit of time to compare
     #[arg(long, value_name = "S1,S2,…", value_delimiter = ',')]
     sigma: Vec<f64>,
-    /// The values of τ to compare; SOURCE:TARGET gives each side its own
-    #[arg(long, value_name = "TAU1,TAU2,…", value_delimiter = ',', default_value = "1", value_parser = |text: &str| crate::fit::relaxation(text, ':'))]
+    /// The values of τ to compare; SOURCE:TARGET gives each side its own [default: 1]
+    #[arg(long, value_name = "TAU1,TAU2,…", value_delimiter = ',', value_parser = |text: &str| crate::fit::relaxation(text, ':'))]
     unbalanced: Vec<Relaxation>,
-    /// Bend paths through all remaining snapshots with a spline
-    #[arg(long)]
-    smooth: bool,
+    #[command(flatten)]
+    paths: Interpolating,
     /// Larger clouds are thinned to this many points for the distances
     #[arg(long, value_name = "N", default_value_t = Validation::default().max_points)]
     max_points: usize,
@@ -52,7 +51,10 @@ impl Validate {
             noises: workflow::noises(&self.epsilon, &self.sigma)?,
             relaxations: self.unbalanced.clone(),
             options: self.settings.options(self.hardware.device),
-            smooth: self.smooth,
+            process: self.settings.process()?,
+            tune: self.settings.tune,
+            interpolation: self.paths.interpolation,
+            smooth: self.paths.smooth,
             max_points: self.max_points,
             repeats: self.repeats,
             seed: self.settings.seed,

@@ -11,7 +11,7 @@ use crate::Points;
 use crate::io::complaint::Reading;
 
 /// The latest version of the model format. A file has the earliest version that can hold its model.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 /// The only metadata key: with more, safetensors would write them in no fixed order.
 const KEY: &str = "hermite-bridge";
 /// safetensors sorts by falling alignment and then by name, so these bytes end the file.

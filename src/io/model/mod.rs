@@ -1,8 +1,10 @@
 //! The model file. docs/model-format.md describes it.
 
+mod bridges;
 mod container;
 mod mixture;
 mod potentials;
+mod report;
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -11,11 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use super::atomic::OutputFile;
 use super::clock::Clock;
-use super::complaint::{Reading, bad_file, list};
+use super::complaint::{Reading, bad_file};
 use super::dataset::Annotations;
 use super::selection::Origin;
 use crate::cloud::{Components, default_names};
-use crate::{Bridge, Class, Cloud, Course, Device, Diffusion, Problem, Report, Result};
+use crate::course::Tuning;
+use crate::{Bridge, Class, Cloud, Course, Device, Dynamics, Interpolation, Report, Result};
 pub use container::FORMAT_VERSION;
 use container::Tensors;
 
@@ -38,6 +41,8 @@ pub struct Model {
     pub projection: Option<Projection>,
     /// Whether the weights of each interval's start are growth rates to the power of its length.
     pub has_growth_rates: bool,
+    /// What was compared, if the course was tuned.
+    pub tuning: Option<Tuning>,
 }
 
 /// The map from the columns of a table to its leading principal components.
@@ -67,6 +72,10 @@ struct Description {
     growth_rates: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     without_points: bool,
+    #[serde(default)]
+    dynamics: Option<Dynamics>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tuning: Option<Tuning>,
 }
 
 impl Model {
@@ -88,6 +97,7 @@ impl Model {
             clock: Clock::default(),
             projection: None,
             has_growth_rates: false,
+            tuning: None,
         }
     }
 
@@ -110,58 +120,6 @@ impl Model {
     /// The names of the coordinates: x1, x2 and so on if the input had none.
     pub fn column_names(&self) -> Vec<String> {
         self.origin.columns.clone().unwrap_or_else(|| default_names(self.course.dim()))
-    }
-
-    /// The report as one object. A course has its `times`, and each fit's report under `intervals`.
-    pub fn report_json(&self) -> serde_json::Value {
-        let mut report = match self.is_course {
-            true => serde_json::json!({ "times": self.course.times(), "intervals": self.reports }),
-            false => serde_json::json!(self.reports[0]),
-        };
-        report["columns"] = self.column_names().into();
-        if let Some(Projection { columns, components }) = &self.projection {
-            report["pca_columns"] =
-                columns.clone().unwrap_or_else(|| default_names(components.mean.len())).into();
-        }
-        report
-    }
-
-    /// The report, for people, under a title and a line for each table that tell which columns were
-    /// used. Without those, it names the coordinates.
-    pub fn report_text_under(&self, summaries: &[(String, String)]) -> String {
-        let mut own = list(&self.column_names());
-        if let Some(Projection { components, .. }) = &self.projection {
-            own += &format!("; the principal components of {} columns", components.mean.len());
-        }
-        let own = [("columns".into(), own)];
-        let lines = if summaries.is_empty() { &own } else { summaries }.iter();
-        lines
-            .map(|(title, text)| format!("{title:<15} {text}\n"))
-            .chain(
-                (!self.bridge().has_points())
-                    .then(|| format!("{:<16}without its points\n", "saved")),
-            )
-            .chain([self.report_text()])
-            .collect()
-    }
-
-    /// The report of each fit, for people.
-    pub fn report_text(&self) -> String {
-        let titled = |(report, pair): (&Report, &[f64])| match self.is_course {
-            true => format!("\n{:<16}{} to {}\n{report}", "times", pair[0], pair[1]),
-            false => report.to_string(),
-        };
-        self.reports.iter().zip(self.course.times().windows(2)).map(titled).collect()
-    }
-
-    /// What a user should hear of each fit.
-    pub fn warnings(&self) -> Vec<String> {
-        let of_interval = |(report, pair): (&Report, &[f64])| {
-            let place = format!("from time {} to {}, ", pair[0], pair[1]);
-            let place = if self.is_course { place } else { String::new() };
-            report.warnings().into_iter().map(move |warning| format!("{place}{warning}"))
-        };
-        self.reports.iter().zip(self.course.times().windows(2)).flat_map(of_interval).collect()
     }
 
     /// Writes the model, atomically.
@@ -213,10 +171,7 @@ impl Model {
         let mut tensors = Tensors::default();
         tensors.put_json("annotations".into(), &self.annotations)?;
         for (k, bridge) in self.course.bridges().iter().enumerate() {
-            store_cloud(&mut tensors, &format!("{k}.source"), bridge.problem().source());
-            store_cloud(&mut tensors, &format!("{k}.target"), bridge.problem().target());
-            tensors.put_vector(format!("{k}.log_g"), bridge.target_log_potential());
-            potentials::store(&mut tensors, &format!("{k}.potential"), bridge);
+            bridges::store(&mut tensors, k, bridge)?;
         }
         if let Some(Projection { columns, components: Components { mean, axes } }) =
             &self.projection
@@ -229,11 +184,9 @@ impl Model {
             clock: self.clock.clone(),
             pca: self.projection.is_some(),
             growth_rates: self.has_growth_rates,
-            version: if self.bridge().potential().class() == Class::Mixture {
-                FORMAT_VERSION
-            } else {
-                1
-            },
+            version: self.format_version(),
+            dynamics: Some(self.course.dynamics().clone()),
+            tuning: self.tuning.clone(),
             without_points: !self.bridge().has_points(),
             is_course: self.is_course,
             times: self.course.times().to_vec(),
@@ -244,6 +197,18 @@ impl Model {
                 .collect(),
             unguarded: !self.course.bridges().iter().any(Bridge::is_guarded),
         })
+    }
+
+    /// The earliest that can hold it. A reader of an earlier one would draw other paths.
+    fn format_version(&self) -> u32 {
+        let has_process = self.course.bridges().iter().any(|it| it.problem().process().is_some());
+        if has_process || self.course.interpolation() != Interpolation::Bridge {
+            3
+        } else if self.bridge().potential().class() == Class::Mixture {
+            2
+        } else {
+            1
+        }
     }
 
     fn decode(bytes: &[u8]) -> Reading<Self> {
@@ -259,32 +224,18 @@ impl Model {
                 pca,
                 growth_rates,
                 without_points,
+                dynamics,
+                tuning,
                 ..
             },
         ) = Tensors::open(bytes)?;
-        let bridge = |(k, report): (usize, &Report)| -> Reading<Bridge> {
-            let [source, target] =
-                ["source", "target"].map(|side| load_cloud(&tensors, &format!("{k}.{side}")));
-            let problem = Problem::with_diffusion(
-                source?,
-                target?,
-                Diffusion::new(report.epsilon, report.horizon)?,
-            )?;
-            let problem = problem.unbalanced(report.unbalanced.unwrap_or_default())?;
-            let atoms = if report.potential == Class::Mixture {
-                0
-            } else {
-                problem.target().points().len()
-            };
-            let log_g = tensors.vector(&format!("{k}.log_g"), atoms)?;
-            let potential =
-                potentials::load(&tensors, &format!("{k}.potential"), &problem, report)?;
-            let bridge = Bridge::new(problem, potential, log_g).guarded(!unguarded);
-            Ok(if without_points { bridge.without_points()? } else { bridge })
+        let bridge = |(k, report)| -> Reading<Bridge> {
+            Ok(bridges::load(&tensors, k, report, without_points)?.guarded(!unguarded))
         };
         let course = Course::from_parts(
             times,
             intervals.iter().enumerate().map(bridge).collect::<Reading<_>>()?,
+            dynamics,
         )?;
         let projection = || -> Reading<Projection> {
             let axes = tensors.points("pca.axes")?;
@@ -295,6 +246,7 @@ impl Model {
             clock,
             projection: pca.then(projection).transpose()?,
             has_growth_rates: growth_rates,
+            tuning,
             course,
             reports: intervals,
             is_course,
@@ -327,8 +279,8 @@ impl Model {
                 components.axes.dim() == self.course.dim()
                     && columns.as_ref().is_none_or(|names| names.len() == components.axes.len())
             });
-        let is_of_one_kind =
-            bridges.iter().all(|it| it.check_atoms().is_ok() == bridges[0].check_atoms().is_ok());
+        let kind = |it: &Bridge| (it.check_atoms().is_ok(), it.problem().process().is_some());
+        let is_of_one_kind = bridges.iter().all(|it| kind(it) == kind(&bridges[0]));
         if counts_agree
             && is_of_one_kind
             && projects_well
@@ -345,30 +297,4 @@ impl Model {
 fn described(reports: Vec<Report>, course: &Course) -> Vec<Report> {
     let bridges = course.bridges().iter();
     reports.into_iter().zip(bridges).map(|(report, bridge)| report.describing(bridge)).collect()
-}
-
-fn store_cloud(tensors: &mut Tensors, prefix: &str, cloud: &Cloud) {
-    let points = cloud.points();
-    tensors.put(format!("{prefix}.points"), &[points.len(), points.dim()], points.values());
-    tensors.put_vector(format!("{prefix}.weights"), cloud.weights());
-    tensors.put_vector(
-        format!("{prefix}.rows"),
-        &cloud.input_rows().iter().map(|&row| row as f64).collect::<Vec<_>>(),
-    );
-}
-
-fn load_cloud(tensors: &Tensors, prefix: &str) -> Reading<Cloud> {
-    let points = tensors.points(&format!("{prefix}.points"))?;
-    let weights = tensors.vector(&format!("{prefix}.weights"), points.len())?;
-    let rows = tensors
-        .vector(&format!("{prefix}.rows"), points.len())?
-        .iter()
-        .map(|&row| row as usize)
-        .collect();
-    if !weights.iter().all(|&weight| weight > 0.0)
-        || (weights.iter().sum::<f64>() - 1.0).abs() > 1e-6
-    {
-        return Err(format!("the weights of {prefix} are not normalised").into());
-    }
-    Ok(Cloud::from_parts(points, weights, rows))
 }

@@ -86,6 +86,22 @@ fn compare_with_the_cpu() {
 }
 
 #[test]
+fn a_linear_process_gives_the_paths_of_the_cpu() {
+    let [source, target] = [1, 2].map(|seed| synthetic::normal(80, 2, seed).unwrap());
+    let process = serde_json::from_str(r#"{"drift": [[0, 1], [0, -1]], "noise": [1, 2]}"#).unwrap();
+    let problem = Problem::new(source, target).unwrap().under(&process).unwrap();
+    let options = FitOptions { device: Device::Cuda, ..FitOptions::with(Class::Sinkhorn) };
+    let (on_gpu, report) = problem.fit(&options).unwrap();
+    assert!(report.device.starts_with("cuda"));
+    for (method, reverse) in [(Method::Exact, true), (Method::Euler { steps: 12 }, false)] {
+        let sampling = Sampling { method, reverse, ..Sampling::at(&[0.5]) };
+        let [ours, theirs] = [on_gpu.clone(), on_gpu.clone().on(Device::Cpu)]
+            .map(|bridge| bridge.sample(&sampling).unwrap().positions.remove(0));
+        approx::assert_abs_diff_eq!(ours.values(), theirs.values(), epsilon = 1e-4);
+    }
+}
+
+#[test]
 fn a_sampler_can_be_dropped_on_a_thread_that_never_used_the_gpu() {
     let problem =
         Problem::new(synthetic::normal(30, 2, 1).unwrap(), synthetic::normal(30, 2, 2).unwrap())

@@ -43,6 +43,34 @@ impl Component {
         is_sound.then_some(Self { log_weight: 0.0, centre, variances, axes })
     }
 
+    /// This term times exp(−yᵀKy/2). It has S′ = (S⁻¹ + K)⁻¹, r′ = r − S′Kr, and
+    /// a′ = a − ½ log det(I + SK) − ½rᵀKr′.
+    pub(super) fn tilted(&self, curvature: MatRef<f64>) -> Self {
+        let dim = self.variances.nrows();
+        let axes = self.axes.clone().unwrap_or_else(|| Mat::identity(dim, dim));
+        let (root, centre) = (
+            Mat::from_fn(dim, dim, |i, j| axes[(i, j)] * self.variances[j].sqrt()),
+            &axes * &self.centre,
+        );
+        let eigen = |matrix: Mat<f64>| {
+            let eigen = matrix.self_adjoint_eigen(Side::Lower).expect("the matrix is finite");
+            (eigen.S().column_vector().to_owned(), eigen.U().to_owned())
+        };
+        let (gains, turn) = eigen(root.transpose() * curvature * &root);
+        let (turned, gain) = (root * turn, |j: usize| 1.0 + gains[j].max(0.0));
+        let root = Mat::from_fn(dim, dim, |i, j| turned[(i, j)] / gain(j).sqrt());
+        let (covariance, pull) = (&root * root.transpose(), curvature * &centre);
+        let centre = centre - &covariance * &pull;
+        let cost = (0..dim).map(|j| gain(j).ln()).sum::<f64>() + pull.transpose() * &centre;
+        let (variances, axes) = eigen(covariance);
+        Self {
+            log_weight: self.log_weight - cost / 2.0,
+            centre: axes.transpose() * centre,
+            variances: Col::from_fn(dim, |j| variances[j].max(f64::MIN_POSITIVE)),
+            axes: Some(axes),
+        }
+    }
+
     /// Points, one to a row, along its axes.
     pub fn rotated<'a>(&self, points: &'a Mat<f64>) -> Cow<'a, Mat<f64>> {
         self.axes.as_ref().map_or(Cow::Borrowed(points), |axes| Cow::Owned(points * axes))

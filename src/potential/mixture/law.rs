@@ -32,6 +32,19 @@ impl Mixture {
         self.components.len()
     }
 
+    /// This mixture times exp(−yᵀKy/2), for ε = 1 and a K that is not negative, with x and y counted
+    /// from their centres.
+    pub(crate) fn tilted(&self, curvature: &DMatrix<f64>) -> Self {
+        let dim = curvature.nrows();
+        let curvature = faer::MatRef::from_column_major_slice(curvature.as_slice(), dim, dim);
+        Self {
+            epsilon: self.epsilon,
+            centres: [vec![0.0; dim], vec![0.0; dim]],
+            components: self.components.iter().map(|it| it.tilted(curvature)).collect(),
+            support: None,
+        }
+    }
+
     /// The centre of the paths that have the share `remaining` of the variance ahead.
     fn centre(&self, remaining: f64) -> Vec<f64> {
         zip_with(&self.centres[0], &self.centres[1], |x, y| y + remaining * (x - y))

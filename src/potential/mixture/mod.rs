@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use faer::Col;
 
+pub(crate) use clusters::k_means;
 pub(crate) use component::Component;
 pub use law::Mixture;
 pub use rounds::Shape;

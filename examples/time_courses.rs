@@ -1,0 +1,142 @@
+//! How well a course estimates fates and unseen snapshots: the figures of docs/time-courses.md.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use common::experiment::{header, timed};
+use common::terminal::print_table;
+use hermite_bridge::course::Validation;
+use hermite_bridge::io::{Selection, Source};
+use hermite_bridge::synthetic::{Fork, Simulation};
+use hermite_bridge::workflow::{Fitting, Input};
+use hermite_bridge::{Cloud, Course, Dynamics, FitOptions, Noise, Result, Snapshot};
+use statrs::statistics::Statistics;
+
+/// Score fates against known ones, and predictions against held-out snapshots
+#[derive(Parser)]
+struct Options {
+    /// A directory with the real courses, to score those too; docs/experiments.md says where to get them
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The seed of the simulations
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+const SIMULATIONS: [(&str, Simulation); 4] = [
+    ("Vortex", Simulation::VORTEX),
+    ("Predator and prey", Simulation::PREDATOR_PREY),
+    ("Repressilator", Simulation::REPRESSILATOR),
+    ("Branching", Simulation::BRANCHING),
+];
+
+/// The ε that is the default between two clouds, for a whole course.
+fn small_epsilon(snapshots: &[Snapshot]) -> Result<Noise> {
+    let clouds: Vec<&Cloud> = snapshots.iter().map(|snapshot| &snapshot.arriving).collect();
+    Noise::FromData.resolved(&clouds)
+}
+
+fn fates(seed: u64) -> Result<()> {
+    let mut table =
+        vec![header(&["σ", "Cells", "Noise columns", "Default", "Worst run", "Small ε"])];
+    for (sigma, count) in [(0.3, 500), (0.3, 3000), (0.7, 500), (0.7, 3000)] {
+        for noise in [(0, 0.0), (28, 0.1), (28, 0.3)] {
+            let mut errors = [Vec::new(), Vec::new()];
+            for run in 0..10 {
+                let fork = Fork::new(count, sigma, noise, seed.wrapping_mul(10).wrapping_add(run))?;
+                let snapshots = [
+                    Snapshot::new(0.0, fork.before.clone()),
+                    Snapshot::new(1.0, fork.after.clone()),
+                ];
+                for (errors, noise) in
+                    errors.iter_mut().zip([Noise::FromData, small_epsilon(&snapshots)?])
+                {
+                    let dynamics = Dynamics { noise, ..Dynamics::default() };
+                    let (course, _) = Course::fit_with(
+                        &snapshots,
+                        &dynamics,
+                        &FitOptions::default(),
+                        &|_, _| {},
+                    )?;
+                    errors.push(fork.error(&course.pull(&fork.outcomes(), 0.0, 1.0)?));
+                }
+            }
+            let setting =
+                [sigma.to_string(), count.to_string(), format!("{} of {}", noise.0, noise.1)];
+            let [usual, small] = &errors;
+            let figures = [usual.mean(), usual.max(), small.mean()].map(|it| format!("{it:.3}"));
+            table.push([setting, figures].concat());
+        }
+    }
+    println!("The root mean square error of each cell's fate: means of 10 runs.\n");
+    print_table(&table);
+    Ok(())
+}
+
+fn real(data: &Path) -> Result<Vec<(&'static str, Vec<Snapshot>)>> {
+    let read = |files: &[&str], input: Input| -> Result<Vec<Snapshot>> {
+        let paths: Vec<PathBuf> = files.iter().map(|file| data.join(file)).collect();
+        let sources: Vec<&dyn Source> = paths.iter().map(|path| path as _).collect();
+        Ok(Fitting::default().fit(&sources, &input, &|_| {}, &|_| {})?.model.course.snapshots())
+    };
+    let by = |column: &str| Input {
+        selection: Selection { time_column: Some(column.into()), ..Selection::default() },
+        ..Input::default()
+    };
+    let days = ["cite-seq/day2.npy", "cite-seq/day3.npy", "cite-seq/day4.npy", "cite-seq/day7.npy"];
+    Ok(vec![
+        ("Embryoid body", read(&["embryoid-body/cells.csv"], by("time"))?),
+        ("CITE-seq", read(&days, Input { times: Some("2,3,4,7".parse()?), ..Input::default() })?),
+        ("EMT", read(&["emt/cells.csv"], by("samples"))?),
+        (
+            "Reprogramming",
+            read(&["reprogramming/cells.h5ad"], Input { pca: Some(30), ..by("day") })?,
+        ),
+    ])
+}
+
+fn held_out(courses: &[(&str, Vec<Snapshot>)]) -> Result<()> {
+    let methods =
+        ["bridge, default epsilon", "bridge, default epsilon, tuned", "pooled neighbours"];
+    let mut table = vec![header(&["Course", "Small ε", "Default", "Tuned", "Pooled", "Tuning, s"])];
+    let mut ratios = [Vec::new(), Vec::new(), Vec::new()];
+    for (name, snapshots) in courses {
+        let scores = |noise, tune| {
+            let validation = Validation { noises: vec![noise], tune, ..Validation::default() };
+            Validation { max_points: 3000, ..validation }.run(snapshots, &|_, _| {})
+        };
+        let baseline = scores(small_epsilon(snapshots)?, false)?[0].mean.energy;
+        let mut row = vec![name.to_string(), format!("{baseline:.3}")];
+        let ours = scores(Noise::FromData, true)?;
+        for (ratios, score) in
+            ratios.iter_mut().zip(ours.iter().filter(|it| methods.contains(&&*it.method)))
+        {
+            ratios.push(score.mean.energy / baseline);
+            row.push(format!("{:.2}", score.mean.energy / baseline));
+        }
+        let tune =
+            || Dynamics::default().tuned(snapshots, &FitOptions::default(), false, &|_, _| {});
+        row.push(format!("{:.1}", timed(tune)?.1));
+        table.push(row);
+    }
+    let [usual, tuned, pooled] = ratios.map(|all| format!("{:.2}", all.geometric_mean()));
+    table.push(header(&["Geometric mean", "", &usual, &tuned, &pooled, ""]));
+    println!(
+        "\nThe mean energy distance to held-out snapshots, and its ratios to the first column.\n"
+    );
+    print_table(&table);
+    Ok(())
+}
+
+fn main() -> common::Outcome {
+    let Options { data, seed } = Options::parse();
+    let mut courses = data.as_deref().map(real).transpose()?.unwrap_or_default();
+    for (name, simulation) in SIMULATIONS {
+        let timed = simulation.times.iter().zip(simulation.snapshots(1000, seed)?);
+        courses.push((name, timed.map(|(&time, cloud)| Snapshot::new(time, cloud)).collect()));
+    }
+    fates(seed)?;
+    Ok(held_out(&courses)?)
+}

@@ -1,0 +1,98 @@
+//! What is assumed of the motion between snapshots.
+
+use serde::{Deserialize, Serialize};
+
+use super::learning::learn;
+use super::noise::{Noise, coupling_epsilon};
+use super::snapshot::Snapshot;
+use crate::{Cloud, Error, Interpolation, Problem, Process, Relaxation, Result};
+
+/// The reference process of a fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Motion {
+    /// Brownian motion.
+    Brownian,
+    /// A linear process.
+    Linear(Process),
+    /// A linear process whose drift and offset are learned from the snapshots of a course.
+    Learned,
+}
+
+/// The assumptions of a fit. What is left open takes its default, or is [tuned](Dynamics::tuned).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dynamics {
+    /// The noise.
+    pub noise: Noise,
+    /// The reference process: by default Brownian motion.
+    pub process: Option<Motion>,
+    /// How firmly the marginals bind: by default exactly.
+    pub relaxation: Option<Relaxation>,
+    /// How a course's paths run unless a caller says: by default matched if the fit chooses ε, and
+    /// otherwise as the bridge.
+    pub interpolation: Option<Interpolation>,
+}
+
+impl Dynamics {
+    /// Those that some problems show by themselves.
+    pub(super) fn of<'a>(mut problems: impl Iterator<Item = &'a Problem>) -> Self {
+        let first = problems.next().expect("a course has a bridge");
+        let (epsilon, horizon) = (first.epsilon(), first.diffusion().horizon());
+        let noise = if first.process().is_some_and(|process| process.noise.is_some()) {
+            Noise::FromData
+        } else if problems.all(|problem| problem.epsilon() == epsilon) {
+            Noise::Epsilon(epsilon)
+        } else {
+            Noise::Sigma((epsilon / horizon).sqrt())
+        };
+        let process = first.process().cloned().map(Motion::Linear);
+        Self { noise, process, relaxation: Some(first.relaxation()), interpolation: None }
+    }
+
+    fn linear(&self) -> Option<&Process> {
+        if let Some(Motion::Linear(process)) = &self.process { Some(process) } else { None }
+    }
+
+    /// Whether the noise is left to the fit.
+    pub(crate) fn chooses_epsilon(&self) -> bool {
+        self.noise == Noise::FromData && self.linear().is_none_or(|process| process.noise.is_none())
+    }
+
+    pub(super) fn has_splines(&self) -> bool {
+        self.interpolation.is_some_and(Interpolation::has_splines)
+    }
+
+    pub(super) fn usual_interpolation(&self) -> Interpolation {
+        let unless_given =
+            if self.chooses_epsilon() { Interpolation::Matched } else { Interpolation::Bridge };
+        self.interpolation.unwrap_or(unless_given)
+    }
+
+    /// The problem between two clouds that are no course.
+    pub fn problem(&self, clouds: [Cloud; 2], horizon: f64) -> Result<Problem> {
+        if self.process == Some(Motion::Learned) {
+            return Err(Error::setting("process", "can be learned only from a time course"));
+        }
+        let problem =
+            self.noise.problem_under(self.linear(), clouds, horizon, Problem::default_epsilon)?;
+        problem.unbalanced(self.relaxation.unwrap_or_default())
+    }
+
+    /// The same, with a process that is to be learned replaced by the one that the snapshots give.
+    pub(super) fn settled(&self, snapshots: &[Snapshot]) -> Result<Self> {
+        Ok(match self.process {
+            Some(Motion::Learned) => {
+                let process = learn(snapshots, self.relaxation.unwrap_or_default())?;
+                Self { process: Some(Motion::Linear(process)), ..self.clone() }
+            }
+            _ => self.clone(),
+        })
+    }
+
+    /// The problem between two snapshots, for dynamics that are settled.
+    pub(super) fn interval(&self, from: &Snapshot, to: &Snapshot) -> Result<Problem> {
+        let (clouds, horizon) = ([from.leaving.clone(), to.arriving.clone()], to.time - from.time);
+        let problem = self.noise.problem_under(self.linear(), clouds, horizon, coupling_epsilon)?;
+        problem.unbalanced(self.relaxation.unwrap_or_default())
+    }
+}

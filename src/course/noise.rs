@@ -1,0 +1,90 @@
+//! The ε of each interval.
+
+use super::width::Width;
+use crate::cloud::default_epsilon;
+use crate::numeric::squared_distance;
+use crate::problem::check_dimensions;
+use crate::{Cloud, Diffusion, Problem, Process, Result};
+
+/// ε as a share of the snapshots' mean leading variance. Less makes each fate follow the accidents of
+/// the sample, and more blurs it.
+const OF_WHOLE: f64 = 0.25;
+/// The most that ε may be, as a share of the leading variance within types. Noise that was gathered on
+/// the way shows in that variance, so more of it cannot be.
+const OF_TYPES: f64 = 0.8;
+/// Types far narrower than this factor are apart already, and a smaller ε would only slow the fit.
+const MOST_NARROWING: f64 = 250.0;
+
+/// How much noise each interval has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Noise {
+    /// An ε from the spread of the points. In a course each interval has its own, chosen for the coupling.
+    #[default]
+    FromData,
+    /// This ε in every interval.
+    Epsilon(f64),
+    /// This deviation per unit of time, so that ε = σ² × the interval's length.
+    Sigma(f64),
+}
+
+impl Noise {
+    /// Replaces [`Noise::FromData`] by the ε of [`Problem::default_epsilon`] for these clouds.
+    pub fn resolved(self, clouds: &[&Cloud]) -> Result<Self> {
+        clouds.windows(2).try_for_each(|pair| check_dimensions(pair[0], pair[1]))?;
+        Ok(if self == Self::FromData { Self::Epsilon(default_epsilon(clouds)?) } else { self })
+    }
+
+    /// The problem between two clouds that are `horizon` apart.
+    pub fn problem(self, source: Cloud, target: Cloud, horizon: f64) -> Result<Problem> {
+        self.problem_under(None, [source, target], horizon, Problem::default_epsilon)
+    }
+
+    /// Like [`Noise::problem`], with any process, and with the ε of `rule` where none is given.
+    pub(crate) fn problem_under(
+        self,
+        process: Option<&Process>,
+        [source, target]: [Cloud; 2],
+        horizon: f64,
+        rule: fn(&Cloud, &Cloud) -> Result<f64>,
+    ) -> Result<Problem> {
+        let with = |diffusion: Result<Diffusion>| {
+            let problem = Problem::with_diffusion(source.clone(), target.clone(), diffusion?)?;
+            match process {
+                Some(process) => problem.under(process),
+                None => Ok(problem),
+            }
+        };
+        match (self, process.is_some_and(|process| process.noise.is_some())) {
+            (Self::FromData, true) => with(Diffusion::new(1.0, horizon)),
+            (_, true) => {
+                Err(crate::Error::setting("process", "has a noise, so give no epsilon or sigma"))
+            }
+            (Self::Epsilon(epsilon), _) => with(Diffusion::new(epsilon, horizon)),
+            (Self::Sigma(sigma), _) => with(Diffusion::from_sigma(sigma, horizon)),
+            (Self::FromData, _) => {
+                let unit = with(Diffusion::new(1.0, horizon))?;
+                let unit = unit.brownian();
+                with(Diffusion::new(rule(unit.source(), unit.target())?, horizon))
+            }
+        }
+    }
+}
+
+/// The default ε of an interval of a course: ¼ × the mean of the two snapshots' leading variances, but
+/// at most 0.8 × the geometric mean of those within their types. A coupling depends only on the product
+/// of the clouds' scales, so that bound also keeps one wide snapshot from blurring a narrow one.
+pub(super) fn coupling_epsilon(source: &Cloud, target: &Cloud) -> Result<f64> {
+    let (first, second) = rayon::join(|| Width::of(source), || Width::of(target));
+    let wide = OF_WHOLE * first.whole.midpoint(second.whole);
+    let narrow = OF_TYPES * (first.within_types * second.within_types).sqrt();
+    Ok(match narrow.clamp(wide / MOST_NARROWING, wide) {
+        // Between two single points, any ε gives the same coupling.
+        0.0 => default_epsilon(&[source, target]).or_else(|error| {
+            Some(squared_distance(&source.mean(), &target.mean()))
+                .filter(|&it| it > 0.0)
+                .ok_or(error)
+        })?,
+        epsilon => epsilon,
+    })
+}

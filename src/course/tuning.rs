@@ -1,0 +1,229 @@
+//! Choosing τ, the process and the interpolation, by leaving snapshots out.
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Course;
+use super::dynamics::{Dynamics, Motion};
+use super::snapshot::{self, Snapshot};
+use crate::bridge::REACH;
+use crate::metrics::mean_distance;
+use crate::numeric::{dot, mix};
+use crate::{
+    Class, Cloud, Error, FitOptions, Interpolation, MAX_PROCESS_DIMENSION, Relaxation, Result,
+    Sampling,
+};
+
+/// One held-out time could not tell a pattern from an accident.
+const LEAST_SNAPSHOTS: usize = 4;
+/// The most snapshots that are held out.
+const MOST_FOLDS: usize = 8;
+/// About the most points of a snapshot that take part, and the paths that predict one.
+const POINTS: usize = 2000;
+/// The τ that is tried.
+const RELAXED: Relaxation = Relaxation { source: 0.95, target: 0.95 };
+/// What each departure from the default must take off the log of the distance, times √folds.
+const EVIDENCE: f64 = 0.1;
+
+/// What [`Dynamics::tuned`] compared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// What was given, and what was left open.
+    pub asked: Dynamics,
+    /// The times that were left out: none, if there were too few.
+    pub times: Vec<f64>,
+    /// The default, and then each alternative that could be fitted.
+    pub trials: Vec<Trial>,
+}
+
+/// How one setting did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// How it departs from the default: by `tau 0.95`, `learned process`, `smooth` or `geodesic`.
+    pub departures: Vec<String>,
+    /// The energy distance to each held-out snapshot.
+    pub energy: Vec<f64>,
+    /// Whether it was chosen.
+    pub chosen: bool,
+}
+
+type Candidate = (Dynamics, Vec<String>);
+
+impl Dynamics {
+    /// These dynamics, with what they leave open chosen by the energy distance to held-out snapshots.
+    /// With `has_growth_rates`, growth goes on across a gap. `progress` hears how many predictions are
+    /// done, and how many there will be.
+    pub fn tuned(
+        &self,
+        snapshots: &[Snapshot],
+        options: &FitOptions,
+        has_growth_rates: bool,
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<(Self, Tuning)> {
+        snapshot::check(snapshots)?;
+        let mut tuning = Tuning { asked: self.clone(), times: Vec::new(), trials: Vec::new() };
+        if snapshots.len() < LEAST_SNAPSHOTS {
+            return Ok((self.clone(), tuning));
+        }
+        let snapshots: Vec<Snapshot> = snapshots.iter().map(thinned).collect();
+        let (inner, count) = (snapshots.len() - 2, MOST_FOLDS.min(snapshots.len() - 2));
+        let folds: Vec<Fold> = (0..count)
+            .map(|k| Fold::new(&snapshots, 1 + (2 * k + 1) * inner / (2 * count), has_growth_rates))
+            .collect();
+        let candidates = self.candidates(options, snapshots[0].leaving.points().dim());
+        let (done, all) = (AtomicUsize::new(0), candidates.len() * folds.len());
+        let energies = |(dynamics, _): &Candidate| -> Result<Vec<f64>> {
+            let energy = |fold: &Fold| {
+                let energy = fold.energy(dynamics, options);
+                progress(done.fetch_add(1, Ordering::Relaxed) + 1, all);
+                energy
+            };
+            folds.par_iter().map(energy).collect()
+        };
+        let mut best = (f64::INFINITY, 0, self);
+        for candidate in &candidates {
+            let energy = match energies(candidate) {
+                Err(Error::NotConverged(_) | Error::Setting { name: "process", .. })
+                    if !tuning.trials.is_empty() =>
+                {
+                    continue;
+                }
+                energy => energy?,
+            };
+            let usual = tuning.trials.first().map_or(&energy, |trial| &trial.energy);
+            let price = EVIDENCE * candidate.1.len() as f64 / (folds.len() as f64).sqrt();
+            let score = log_ratio(&energy, usual, &folds) + price;
+            if score < best.0 {
+                best = (score, tuning.trials.len(), &candidate.0);
+            }
+            tuning.trials.push(Trial { departures: candidate.1.clone(), energy, chosen: false });
+        }
+        tuning.trials[best.1].chosen = true;
+        tuning.times = folds.iter().map(|fold| fold.held_out.time).collect();
+        Ok((best.2.clone(), tuning))
+    }
+
+    /// These dynamics first. A spline and a process both bend the paths, so no candidate has both.
+    fn candidates(&self, options: &FitOptions, dim: usize) -> Vec<Candidate> {
+        let mut all = vec![(self.clone(), Vec::new())];
+        if self.interpolation.is_none() && matches!(self.process, None | Some(Motion::Brownian)) {
+            // A mixture may be saved without the points that geodesics need.
+            let geodesic = (options.potential != Class::Mixture).then_some(Interpolation::Geodesic);
+            for it in [Interpolation::Smooth].into_iter().chain(geodesic) {
+                all.push((Self { interpolation: Some(it), ..self.clone() }, vec![it.to_string()]));
+            }
+        }
+        if self.process.is_none() && !self.has_splines() && dim <= MAX_PROCESS_DIMENSION {
+            let process = Some(Motion::Learned);
+            all.push((Self { process, ..self.clone() }, vec!["learned process".into()]));
+        }
+        if self.relaxation.is_none() && options.for_course().potential == Class::Sinkhorn {
+            let relaxed = |(dynamics, mut departures): Candidate| {
+                departures.push(format!("tau {}", RELAXED.source));
+                (Self { relaxation: Some(RELAXED), ..dynamics }, departures)
+            };
+            all.extend(all.clone().into_iter().map(relaxed));
+        }
+        all
+    }
+}
+
+/// The mean log of the distances over the default's. Each has its sampling noise added, so that a gain
+/// within that noise counts for little.
+fn log_ratio(energy: &[f64], usual: &[f64], folds: &[Fold]) -> f64 {
+    let log = |k: usize| {
+        let noise = folds[k].noise + f64::MIN_POSITIVE;
+        ((energy[k] + noise) / (usual[k] + noise)).ln()
+    };
+    (0..folds.len()).map(log).sum::<f64>() / folds.len() as f64
+}
+
+/// Points are kept by their row, so that both roles of the snapshot keep the same ones.
+fn thinned(snapshot: &Snapshot) -> Snapshot {
+    let fewest = snapshot.arriving.points().len().min(snapshot.leaving.points().len());
+    let thin = |cloud: &Cloud| {
+        let is_kept =
+            |&i: &usize| mix(0, cloud.input_rows()[i] as u64) % (fewest as u64) < POINTS as u64;
+        cloud.subset(&(0..cloud.points().len()).filter(is_kept).collect::<Vec<_>>())
+    };
+    Snapshot {
+        time: snapshot.time,
+        arriving: thin(&snapshot.arriving),
+        leaving: thin(&snapshot.leaving),
+    }
+}
+
+/// A course with one snapshot left out.
+struct Fold<'a> {
+    held_out: &'a Snapshot,
+    others: Vec<Snapshot>,
+    /// The index among them of the snapshot after the gap.
+    after: usize,
+    /// E|Y − Y′| within the held-out snapshot.
+    spread: f64,
+    /// The mean energy distance between two samples of its size.
+    noise: f64,
+}
+
+impl<'a> Fold<'a> {
+    fn new(snapshots: &'a [Snapshot], after: usize, has_growth_rates: bool) -> Self {
+        let cloud = &snapshots[after].arriving;
+        let spread = mean_distance(cloud, cloud);
+        Self {
+            held_out: &snapshots[after],
+            others: snapshot::without(snapshots, after, has_growth_rates),
+            after,
+            spread,
+            noise: 2.0 * spread * dot(cloud.weights(), cloud.weights()),
+        }
+    }
+
+    /// Every class is after the same coupling, so the quickest stands for them all.
+    fn energy(&self, dynamics: &Dynamics, options: &FitOptions) -> Result<f64> {
+        let reach = if dynamics.has_splines() { REACH } else { 1 };
+        let near = &self.others
+            [self.after.saturating_sub(reach)..self.others.len().min(self.after + reach)];
+        let options = FitOptions {
+            tolerance: Some(0.01),
+            device: options.device,
+            ..FitOptions::with(Class::Sinkhorn)
+        };
+        let (course, _) =
+            Course::fit_with(near, &dynamics.settled(&self.others)?, &options, &|_, _| {})?;
+        let sampling = Sampling { count: Some(POINTS), ..Sampling::at(&[self.held_out.time]) };
+        let predicted = Cloud::from(course.sample(&sampling)?.positions.remove(0));
+        let across = mean_distance(&predicted, &self.held_out.arriving);
+        Ok((2.0 * across - mean_distance(&predicted, &predicted) - self.spread).max(0.0))
+    }
+}
+
+impl fmt::Display for Tuning {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Some(usual) = self.trials.first() else {
+            return writeln!(
+                formatter,
+                "{:<16}kept the default: it needs at least {LEAST_SNAPSHOTS} times",
+                "tuning"
+            );
+        };
+        let total = |trial: &Trial| trial.energy.iter().sum::<f64>() + f64::MIN_POSITIVE;
+        let folds = self.times.len();
+        writeln!(
+            formatter,
+            "{:<16}energy distance to {folds} held-out snapshots, over the default's",
+            "tuning"
+        )?;
+        self.trials.iter().try_for_each(|trial| {
+            let name = if trial.departures.is_empty() {
+                "default".into()
+            } else {
+                trial.departures.join(", ")
+            };
+            let mark = if trial.chosen { " (chosen)" } else { "" };
+            writeln!(formatter, "{:<16}{:.2}  {name}{mark}", "", total(trial) / total(usual))
+        })
+    }
+}
