@@ -82,7 +82,7 @@ fn real(data: &Path) -> Result<Vec<(&'static str, Vec<Snapshot>)>> {
         Ok(Fitting::default().fit(&sources, &input, &|_| {}, &|_| {})?.model.course.snapshots())
     };
     let by = |column: &str| Input {
-        selection: Selection { time_column: Some(column.into()), ..Selection::default() },
+        selection: Selection { time_column: Some(column.to_owned().into()), ..Selection::default() },
         ..Input::default()
     };
     let days = ["cite-seq/day2.npy", "cite-seq/day3.npy", "cite-seq/day4.npy", "cite-seq/day7.npy"];

@@ -87,7 +87,8 @@ fn the_report_says_which_interpolation_applies_and_what_was_learned() {
 #[test]
 fn a_tuned_model_keeps_its_choice_and_validation_tunes_without_each_time() {
     let sandbox = vortex();
-    let report = sandbox.json("fit v.csv --tune --process brownian --unbalanced 1 -o m");
+    let tune = "--tune --process brownian --unbalanced 1";
+    let report = sandbox.json(&format!("fit v.csv {tune} -o m"));
     assert_eq!(report["interpolation"], "smooth");
     assert_eq!(sandbox.json("info m")["tuning"], report["tuning"]);
     assert_eq!(sandbox.run("sample m --time 2.5"), sandbox.run("sample m --time 2.5 --smooth"));
@@ -97,13 +98,13 @@ fn a_tuned_model_keeps_its_choice_and_validation_tunes_without_each_time() {
     let (held_out, others): (Vec<&str>, Vec<&str>) = table.lines().partition(is_held_out);
     sandbox.write("others.csv", others.join("\n"));
     sandbox.write("three.csv", [&others[..1], &held_out].concat().join("\n"));
-    sandbox.run("fit others.csv --tune -o m");
+    sandbox.run(&format!("fit others.csv {tune} -o m"));
     sandbox.run("sample m --time 3 -o predicted.csv");
     let blind = sandbox.run("distance predicted.csv three.csv --metric w2");
-    let scores = &sandbox.json("validate v.csv --tune")["scores"];
+    let scores = &sandbox.json(&format!("validate v.csv {tune}"))["scores"];
     assert_eq!(scores[1]["method"], "bridge, default epsilon, tuned");
     let scored = scores[1]["by_time"][2]["w2"].as_f64().unwrap();
-    approx::assert_relative_eq!(blind.trim().parse().unwrap(), scored, max_relative = 1e-9);
+    approx::assert_relative_eq!(blind.trim().parse::<f64>().unwrap(), scored, max_relative = 1e-9);
 }
 
 #[test]

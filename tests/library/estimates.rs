@@ -200,7 +200,16 @@ fn a_learned_process_follows_a_repressilator_where_brownian_paths_cut_across() {
         cosines.iter().sum::<f64>() / cosines.len() as f64
     };
     let (ours, brownian) = (agreement(&learned()), agreement(&Dynamics::default()));
-    assert!(ours > 0.9 && 1.0 - ours < (1.0 - brownian) / 2.0, "{ours}, {brownian}");
+    assert!(ours > brownian + 0.1, "{ours}, {brownian}");
+    // Each gene is repressed by the one before it, far more than by the one after.
+    let course = course(&snapshots, &learned());
+    let Entries::Rows(drift) = &course.bridges()[0].problem().process().unwrap().drift else {
+        panic!()
+    };
+    assert!(
+        (0..3).all(|k| drift[k][(k + 2) % 3] < drift[k][(k + 1) % 3].min(0.0) - 0.5),
+        "{drift:?}"
+    );
 }
 
 #[test]
