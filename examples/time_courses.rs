@@ -5,13 +5,15 @@ mod common;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use common::experiment::{header, timed};
+use common::experiment::{SEEDS, header, means, timed};
 use common::terminal::print_table;
-use hermite_bridge::course::Validation;
 use hermite_bridge::io::{Selection, Source};
+use hermite_bridge::metrics::Metric;
 use hermite_bridge::synthetic::{Fork, Simulation};
 use hermite_bridge::workflow::{Fitting, Input};
-use hermite_bridge::{Cloud, Course, Dynamics, FitOptions, Noise, Result, Snapshot};
+use hermite_bridge::{
+    Cloud, Course, Dynamics, FitOptions, Noise, Points, Result, Sampling, Snapshot,
+};
 use statrs::statistics::Statistics;
 
 /// Score fates against known ones, and predictions against held-out snapshots
@@ -76,45 +78,72 @@ fn fates(seed: u64) -> Result<()> {
 }
 
 fn real(data: &Path) -> Result<Vec<(&'static str, Vec<Snapshot>)>> {
-    let read = |files: &[&str], input: Input| -> Result<Vec<Snapshot>> {
+    let read = |files: &[String], input: Input| -> Result<Vec<Snapshot>> {
         let paths: Vec<PathBuf> = files.iter().map(|file| data.join(file)).collect();
         let sources: Vec<&dyn Source> = paths.iter().map(|path| path as _).collect();
         Ok(Fitting::default().fit(&sources, &input, &|_| {}, &|_| {})?.model.course.snapshots())
     };
     let by = |column: &str| Input {
-        selection: Selection { time_column: Some(column.to_owned().into()), ..Selection::default() },
+        selection: Selection {
+            time_column: Some(column.to_owned().into()),
+            ..Selection::default()
+        },
         ..Input::default()
     };
-    let days = ["cite-seq/day2.npy", "cite-seq/day3.npy", "cite-seq/day4.npy", "cite-seq/day7.npy"];
+    let stages = [0, 1, 2, 3, 4].map(|time| format!("embryoid-body/t{time}.npy"));
+    let days = [2, 3, 4, 7].map(|day| format!("cite-seq/day{day}.npy"));
     Ok(vec![
-        ("Embryoid body", read(&["embryoid-body/cells.csv"], by("time"))?),
+        (
+            "Embryoid body",
+            read(&stages, Input { times: Some("0,1,2,3,4".parse()?), ..Input::default() })?,
+        ),
         ("CITE-seq", read(&days, Input { times: Some("2,3,4,7".parse()?), ..Input::default() })?),
-        ("EMT", read(&["emt/cells.csv"], by("samples"))?),
+        ("EMT", read(&["emt/cells.csv".into()], by("samples"))?),
         (
             "Reprogramming",
-            read(&["reprogramming/cells.h5ad"], Input { pca: Some(30), ..by("day") })?,
+            read(&["reprogramming/cells.h5ad".into()], Input { pca: Some(30), ..by("day") })?,
         ),
     ])
 }
 
+/// The energy distances to the snapshot `k`: of the small ε, the default, the tuned course, and the pool.
+fn distances(snapshots: &[Snapshot], k: usize) -> Result<[f64; 4]> {
+    let (others, options) =
+        ([&snapshots[..k], &snapshots[k + 1..]].concat(), FitOptions::default());
+    let [before, unseen, after] = [k - 1, k, k + 1].map(|k| &snapshots[k]);
+    let energy = |cloud: &Cloud| Metric::Energy.between(cloud, &unseen.arriving, 0);
+    let predict = |dynamics: Dynamics| -> Result<f64> {
+        let (course, _) = Course::fit_with(&others, &dynamics, &options, &|_, _| {})?;
+        let draw = |seed| {
+            let mut paths = course.sample(&Sampling { seed, ..Sampling::at(&[unseen.time]) })?;
+            energy(&paths.positions.remove(0).into())
+        };
+        Ok((0..SEEDS).map(draw).collect::<Result<Vec<_>>>()?.mean())
+    };
+    let share = (unseen.time - before.time) / (after.time - before.time);
+    let (mut values, mut weights) = (Vec::new(), Vec::new());
+    for (cloud, share) in [(&before.arriving, 1.0 - share), (&after.arriving, share)] {
+        values.extend(cloud.points().values());
+        weights.extend(cloud.weights().iter().map(|weight| share * weight));
+    }
+    Ok([
+        predict(Dynamics { noise: small_epsilon(&others)?, ..Dynamics::default() })?,
+        predict(Dynamics::default())?,
+        predict(Dynamics::default().tuned(&others, &options, false, &|_, _| {})?.0)?,
+        energy(&Cloud::weighted(Points::new(unseen.arriving.points().dim(), values)?, &weights)?)?,
+    ])
+}
+
 fn held_out(courses: &[(&str, Vec<Snapshot>)]) -> Result<()> {
-    let methods =
-        ["bridge, default epsilon", "bridge, default epsilon, tuned", "pooled neighbours"];
     let mut table = vec![header(&["Course", "Small ε", "Default", "Tuned", "Pooled", "Tuning, s"])];
     let mut ratios = [Vec::new(), Vec::new(), Vec::new()];
     for (name, snapshots) in courses {
-        let scores = |noise, tune| {
-            let validation = Validation { noises: vec![noise], tune, ..Validation::default() };
-            Validation { max_points: 3000, ..validation }.run(snapshots, &|_, _| {})
-        };
-        let baseline = scores(small_epsilon(snapshots)?, false)?[0].mean.energy;
-        let mut row = vec![name.to_string(), format!("{baseline:.3}")];
-        let ours = scores(Noise::FromData, true)?;
-        for (ratios, score) in
-            ratios.iter_mut().zip(ours.iter().filter(|it| methods.contains(&&*it.method)))
-        {
-            ratios.push(score.mean.energy / baseline);
-            row.push(format!("{:.2}", score.mean.energy / baseline));
+        let by_time = (1..snapshots.len() - 1).map(|k| Ok(distances(snapshots, k)?.to_vec()));
+        let means = means(&by_time.collect::<Result<Vec<_>>>()?);
+        let mut row = vec![name.to_string(), format!("{:.3}", means[0])];
+        for (ratios, mean) in ratios.iter_mut().zip(&means[1..]) {
+            ratios.push(mean / means[0]);
+            row.push(format!("{:.2}", mean / means[0]));
         }
         let tune =
             || Dynamics::default().tuned(snapshots, &FitOptions::default(), false, &|_, _| {});

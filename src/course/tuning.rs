@@ -25,8 +25,9 @@ const MOST_FOLDS: usize = 8;
 const POINTS: usize = 2000;
 /// The τ that is tried.
 const RELAXED: Relaxation = Relaxation { source: 0.95, target: 0.95 };
-/// What each departure from the default must take off the log of the distance, times √folds.
-const EVIDENCE: f64 = 0.1;
+/// What a first departure from the default must take off the log of the distance, times √folds. A
+/// second one needs half of that, as the default has then been left anyway.
+const EVIDENCE: [f64; 2] = [0.1, 0.05];
 
 /// What [`Dynamics::tuned`] compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,7 +95,8 @@ impl Dynamics {
                 energy => energy?,
             };
             let usual = tuning.trials.first().map_or(&energy, |trial| &trial.energy);
-            let price = EVIDENCE * candidate.1.len() as f64 / (folds.len() as f64).sqrt();
+            let price =
+                EVIDENCE[..candidate.1.len()].iter().sum::<f64>() / (folds.len() as f64).sqrt();
             let score = log_ratio(&energy, usual, &folds) + price;
             if score < best.0 {
                 best = (score, tuning.trials.len(), &candidate.0);

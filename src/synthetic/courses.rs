@@ -11,7 +11,7 @@ use crate::numeric::{add_scaled, mix, softmax};
 use crate::{Points, Result};
 
 /// Euler's step.
-const STEP: f64 = 0.01;
+pub(super) const STEP: f64 = 0.01;
 /// The most points of a snapshot.
 const MAX_POINTS: usize = 1_000_000;
 
@@ -100,7 +100,7 @@ impl Simulation {
     }
 
     /// Moves a point on by `time`, and returns the log of its growth on the way.
-    pub fn advance(&self, point: &mut [f64], time: f64, rng: &mut impl rand::Rng) -> f64 {
+    fn advance(&self, point: &mut [f64], time: f64, rng: &mut impl rand::Rng) -> f64 {
         let (mut velocity, mut log_growth) = (vec![0.0; point.len()], 0.0);
         for _ in 0..(time / STEP).round() as usize {
             log_growth += STEP * self.growth.map_or(0.0, |growth| growth(point));

@@ -114,3 +114,28 @@ fn one_wide_day_does_not_blur_the_others() {
     let table = sandbox.run("transitions m --between 0,1");
     assert!(column(&table, 4)[0] > 0.999 && column(&table, 5)[1] > 0.999, "{table}");
 }
+
+/// Every later release must open these files, and give the values that were recorded with them.
+#[test]
+fn the_files_of_format_version_3_open_and_give_the_same_drift() {
+    let sandbox = Sandbox::new();
+    for (name, expected, key) in [
+        ("tuned", include_str!("../fixtures/models-v3/tuned.csv"), "tuning"),
+        ("learned", include_str!("../fixtures/models-v3/learned.csv"), "process"),
+        ("without-points", include_str!("../fixtures/models-v3/without-points.csv"), "process"),
+    ] {
+        let (model, points) = (format!("@/models-v3/{name}.safetensors"), "@/models-v2/points.csv");
+        let drift = sandbox.run(&format!("eval {model} {points} --what drift --time 1.5"));
+        for axis in 0..2 {
+            approx::assert_abs_diff_eq!(
+                column(&drift, axis)[..],
+                column(expected, axis)[..],
+                epsilon = 1e-9
+            );
+        }
+        let report = sandbox.json(&format!("info {model}"));
+        assert!(report[key].is_object() && report["interpolation"] != "bridge", "{name}");
+        let sample = format!("sample {model} --from {points} --from-time 1 --time 1.5");
+        assert_eq!(cells(&sandbox.run(&sample)).len(), 3);
+    }
+}

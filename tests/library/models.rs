@@ -120,9 +120,18 @@ fn the_files_of_format_version_1_open_and_give_the_same_values() {
 #[test]
 fn fuzzed_models_never_panic() {
     let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-    let seeds =
-        ["v1/hermite", "v1/log-hermite", "v1/mlp", "v1/course", "v2/mixture", "v2/without-points"]
-            .map(|name| std::fs::read(format!("{directory}/models-{name}.safetensors")).unwrap());
+    let seeds = [
+        "v1/hermite",
+        "v1/log-hermite",
+        "v1/mlp",
+        "v1/course",
+        "v2/mixture",
+        "v2/without-points",
+        "v3/tuned",
+        "v3/learned",
+        "v3/without-points",
+    ]
+    .map(|name| std::fs::read(format!("{directory}/models-{name}.safetensors")).unwrap());
     let (mut rng, mut opened) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
     for case in 0..std::env::var("HBRIDGE_CASES").map_or(6000, |cases| cases.parse().unwrap()) {
         let mut bytes = seeds[case % seeds.len()].clone();
@@ -142,7 +151,7 @@ fn fuzzed_models_never_panic() {
             model.bridge().log_potential(model.bridge().problem().source().points()),
         );
         let _ = model.course.sample(&Sampling {
-            smooth: true,
+            smooth: rng.random(),
             reverse: rng.random(),
             ..Sampling::at(&[0.5])
         });
