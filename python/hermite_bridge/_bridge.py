@@ -229,7 +229,9 @@ class Bridge:
         known = dict(enumerate(self.columns))
         names = [name if isinstance(name, str) else known.get(name, "") for name in columns or ()]
         with running(self._threads, progress=False) as run:
-            return self._model.plot(as_texts(time), names, (interpolation, smooth), as_seed(seed), run)
+            return self._model.plot(
+                as_texts(time), names, (interpolation, smooth), as_seed(seed), run
+            )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, atomically. `hbridge` reads it too."""

@@ -3,6 +3,9 @@
 //! A large ε pairs points loosely, and the midpoints of loose pairs crowd together: independent pairs
 //! leave half of the variance. The map restores the covariance that the same paths would have if their
 //! points were paired as tightly as Gaussians can be. For straight paths that is the Bures geodesic.
+//!
+//! What ε takes is at most the variance of the bridge's own noise. A loss far beyond that is due to the
+//! clouds' shapes, as when a few far points rule a covariance, and is not restored.
 
 use std::ops::Range;
 
@@ -17,6 +20,16 @@ use crate::{Cloud, Points, Result};
 
 /// As a share of the total variance, what each direction is given, so that a flat cloud has an inverse.
 const RIDGE: f64 = 1e-12;
+/// The same, as a share of each column's own variance. With fewer points than columns, it keeps the
+/// map near the identity in the directions that the points hardly span.
+const COLUMN_RIDGE: f64 = 1e-3;
+/// The most variance that is restored, over that of the bridge's noise. Paths between types crowd
+/// together too, by somewhat more than ε explains.
+const MOST_RESTORED: f64 = 8.0;
+/// Paths that a process has contracted by more than this factor are mostly rounding.
+const MOST_CONTRACTION: f64 = 1e-6;
+/// The most that a map stretches or shrinks. Independent pairs need only √2.
+const MOST_STRETCH: f64 = 2.0;
 
 /// One interval, in the direction of travel.
 pub(super) struct Link {
@@ -85,6 +98,13 @@ impl Stretch {
             let (link, side) = place(snapshot);
             add_scaled(centre.values_mut(), weight, &links[link].means[side]);
         }
+        // Noise in an interval moves the point by the weight of all the snapshots that come after it.
+        let (mut after, mut noise) = (1.0, 0.0);
+        for (k, link) in links.iter().enumerate() {
+            let straight = [remaining, 1.0 - remaining].get(k.wrapping_sub(own)).copied();
+            after -= weights[k] + straight.unwrap_or(0.0);
+            noise += link.reference.diffusion().epsilon() * f64::abs(after * (1.0 - after));
+        }
         let block = |(block, columns): (usize, Range<usize>)| {
             let (width, slopes) = (columns.len(), step.slopes(columns.len()));
             let term = |snapshot: usize| {
@@ -104,7 +124,15 @@ impl Stretch {
                 }
                 settled + &carried * carried.transpose()
             };
-            gaussian_transport(&covariance(undo.into()), &covariance((!undo).into())).data.into()
+            let loose = covariance(0);
+            let most = MOST_RESTORED * noise;
+            let tight =
+                &loose + matrix_function(&(covariance(1) - &loose), |it| it.clamp(-most, most));
+            let map = match undo {
+                false => expansion(&slopes, 1) * gaussian_transport(&loose, &tight),
+                true => gaussian_transport(&tight, &loose) * expansion(&slopes, -1),
+            };
+            map.data.into()
         };
         let blocks: Vec<Vec<f64>> =
             Moments::columns(dim).into_par_iter().enumerate().map(block).collect();
@@ -142,6 +170,13 @@ impl Stretch {
     }
 }
 
+/// A drift that contracts draws the mean paths Px + Ry together, and only noise could part them again.
+/// In its place, this scales each direction up until |P| + |R| is 1, as it is for straight paths.
+fn expansion(slopes: &[DMatrix<f64>; 2], exponent: i32) -> DMatrix<f64> {
+    let total: DMatrix<f64> = slopes.iter().map(|it| power(&(it * it.transpose()), 0.0, 0.5)).sum();
+    matrix_function(&total, |it| it.clamp(MOST_CONTRACTION, 1.0).powi(-exponent))
+}
+
 fn ridge(first: &DMatrix<f64>, second: &DMatrix<f64>) -> f64 {
     (RIDGE * (first.trace() + second.trace())).max(1e-150)
 }
@@ -158,8 +193,10 @@ fn with_singular_values(matrix: DMatrix<f64>, change: impl Fn(f64) -> f64) -> DM
 
 /// The optimal map from N(0, S) to N(0, T): T^½·U·S^(−½), where U is the rotation nearest to T^½S^½.
 fn gaussian_transport(from: &DMatrix<f64>, to: &DMatrix<f64>) -> DMatrix<f64> {
-    let ridge = ridge(from, to);
-    let root = power(to, ridge, 0.5);
-    let rotation = with_singular_values(&root * power(from, ridge, 0.5), |_| 1.0);
-    root * rotation * power(from, ridge, -0.5)
+    let own = DMatrix::from_diagonal(&((from + to).diagonal() * (COLUMN_RIDGE / 2.0)));
+    let (ridge, from, to) = (ridge(from, to), from + &own, to + &own);
+    let root = power(&to, ridge, 0.5);
+    let rotation = with_singular_values(&root * power(&from, ridge, 0.5), |_| 1.0);
+    let map = root * rotation * power(&from, ridge, -0.5);
+    matrix_function(&map.symmetric_part(), |it| it.clamp(1.0 / MOST_STRETCH, MOST_STRETCH))
 }

@@ -74,7 +74,7 @@ impl<'a> Sampler<'a> {
     fn prepare(route: &Route<'a, '_>) -> Result<Self> {
         let Route { bridges, snapshot_times, sampling, manner, .. } = *route;
         if manner.is_smooth && bridges[0].problem.process().is_some() {
-            let reason = "splines do not suit a model with a process, which bends the paths itself";
+            let reason = "this model has a process, given or tuned, which bends the paths itself; for splines, fit with the process brownian";
             return Err(Error::setting("interpolation", reason));
         }
         let times = checked_times(snapshot_times, sampling)?;

@@ -7,7 +7,7 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use super::noise::Noise;
+use super::noise::{Noise, small_epsilon};
 use super::snapshot::Snapshot;
 use crate::numeric::zip_with;
 use crate::{
@@ -28,7 +28,10 @@ const RIDGE: f64 = 0.01;
 pub(super) fn learn(snapshots: &[Snapshot], relaxation: Relaxation) -> Result<Process> {
     let dim = snapshots[0].leaving.points().dim();
     if snapshots.len() < 3 {
-        return Err(Error::setting("process", "needs at least 3 times to be learned"));
+        return Err(Error::setting(
+            "process",
+            "needs at least 3 times to be learned, and 4 to be validated",
+        ));
     }
     let count = POINTS.0.max(POINTS.1 * dim.min(MAX_PROCESS_DIMENSION));
     let interval = |pair: &[Snapshot]| {
@@ -39,7 +42,7 @@ pub(super) fn learn(snapshots: &[Snapshot], relaxation: Relaxation) -> Result<Pr
     let (mut process, mut previous) = (Process::default(), DMatrix::zeros(0, 0));
     for _ in 0..ROUNDS {
         let pieces = |(clouds, horizon): &([Cloud; 2], f64)| {
-            let rule = Problem::default_epsilon;
+            let rule = small_epsilon;
             let problem =
                 Noise::FromData.problem_under(Some(&process), clouds.clone(), *horizon, rule)?;
             pieces(&problem.unbalanced(relaxation)?)

@@ -79,12 +79,14 @@ pub(super) fn coupling_epsilon(source: &Cloud, target: &Cloud) -> Result<f64> {
     let wide = OF_WHOLE * first.whole.midpoint(second.whole);
     let narrow = OF_TYPES * (first.within_types * second.within_types).sqrt();
     Ok(match narrow.clamp(wide / MOST_NARROWING, wide) {
-        // Between two single points, any ε gives the same coupling.
-        0.0 => default_epsilon(&[source, target]).or_else(|error| {
-            Some(squared_distance(&source.mean(), &target.mean()))
-                .filter(|&it| it > 0.0)
-                .ok_or(error)
-        })?,
+        0.0 => small_epsilon(source, target)?,
         epsilon => epsilon,
     })
+}
+
+/// [`Problem::default_epsilon`]; or between two single points, where any ε gives the same coupling, their
+/// squared distance.
+pub(super) fn small_epsilon(source: &Cloud, target: &Cloud) -> Result<f64> {
+    let gap = || squared_distance(&source.mean(), &target.mean()).max(1e-100);
+    Ok(default_epsilon(&[source, target]).unwrap_or_else(|_| gap()))
 }

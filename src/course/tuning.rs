@@ -11,18 +11,20 @@ use super::dynamics::{Dynamics, Motion};
 use super::snapshot::{self, Snapshot};
 use crate::bridge::REACH;
 use crate::metrics::mean_distance;
-use crate::numeric::{dot, mix};
+use crate::numeric::{dot, mix, zip_with};
 use crate::{
     Class, Cloud, Error, FitOptions, Interpolation, MAX_PROCESS_DIMENSION, Relaxation, Result,
     Sampling,
 };
 
 /// One held-out time could not tell a pattern from an accident.
-const LEAST_SNAPSHOTS: usize = 4;
+pub(super) const LEAST_SNAPSHOTS: usize = 4;
 /// The most snapshots that are held out.
 const MOST_FOLDS: usize = 8;
 /// About the most points of a snapshot that take part, and the paths that predict one.
 const POINTS: usize = 2000;
+/// With fewer points for each coordinate, a learned drift would be mostly noise.
+const POINTS_TO_LEARN: usize = 10;
 /// The τ that is tried.
 const RELAXED: Relaxation = Relaxation { source: 0.95, target: 0.95 };
 /// What a first departure from the default must take off the log of the distance, times √folds. A
@@ -74,7 +76,7 @@ impl Dynamics {
         let folds: Vec<Fold> = (0..count)
             .map(|k| Fold::new(&snapshots, 1 + (2 * k + 1) * inner / (2 * count), has_growth_rates))
             .collect();
-        let candidates = self.candidates(options, snapshots[0].leaving.points().dim());
+        let candidates = self.candidates(options, &snapshots);
         let (done, all) = (AtomicUsize::new(0), candidates.len() * folds.len());
         let energies = |(dynamics, _): &Candidate| -> Result<Vec<f64>> {
             let energy = |fold: &Fold| {
@@ -109,7 +111,10 @@ impl Dynamics {
     }
 
     /// These dynamics first. A spline and a process both bend the paths, so no candidate has both.
-    fn candidates(&self, options: &FitOptions, dim: usize) -> Vec<Candidate> {
+    fn candidates(&self, options: &FitOptions, snapshots: &[Snapshot]) -> Vec<Candidate> {
+        let points: usize = snapshots.iter().map(|it| it.leaving.points().len()).sum();
+        let can_learn = snapshots[0].leaving.points().dim()
+            <= MAX_PROCESS_DIMENSION.min(points / POINTS_TO_LEARN);
         let mut all = vec![(self.clone(), Vec::new())];
         if self.interpolation.is_none() && matches!(self.process, None | Some(Motion::Brownian)) {
             // A mixture may be saved without the points that geodesics need.
@@ -118,7 +123,7 @@ impl Dynamics {
                 all.push((Self { interpolation: Some(it), ..self.clone() }, vec![it.to_string()]));
             }
         }
-        if self.process.is_none() && !self.has_splines() && dim <= MAX_PROCESS_DIMENSION {
+        if self.process.is_none() && !self.has_splines() && can_learn {
             let process = Some(Motion::Learned);
             all.push((Self { process, ..self.clone() }, vec!["learned process".into()]));
         }
@@ -133,14 +138,13 @@ impl Dynamics {
     }
 }
 
-/// The mean log of the distances over the default's. Each has its sampling noise added, so that a gain
-/// within that noise counts for little.
+/// The log of the distances over the default's: of their sum, or the mean over the folds, whichever is
+/// worse. Each has its sampling noise added, so that a gain within that noise counts for little.
 fn log_ratio(energy: &[f64], usual: &[f64], folds: &[Fold]) -> f64 {
-    let log = |k: usize| {
-        let noise = folds[k].noise + f64::MIN_POSITIVE;
-        ((energy[k] + noise) / (usual[k] + noise)).ln()
-    };
-    (0..folds.len()).map(log).sum::<f64>() / folds.len() as f64
+    let noises: Vec<f64> = folds.iter().map(|fold| fold.noise + f64::MIN_POSITIVE).collect();
+    let [own, usual] = [energy, usual].map(|it| zip_with(it, &noises, |it, noise| it + noise));
+    let by_fold: f64 = zip_with(&own, &usual, |own, usual| (own / usual).ln()).iter().sum();
+    (own.iter().sum::<f64>() / usual.iter().sum::<f64>()).ln().max(by_fold / folds.len() as f64)
 }
 
 /// Points are kept by their row, so that both roles of the snapshot keep the same ones.

@@ -7,6 +7,7 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::tuning::LEAST_SNAPSHOTS;
 use super::{Course, Dynamics, Motion, Noise, Snapshot, snapshot};
 use crate::error::check_count;
 use crate::metrics::{MAX_EXACT_PAIRS, Metric};
@@ -117,6 +118,8 @@ impl Validation {
         let interpolation = Interpolation::asked(self.interpolation, self.smooth)?;
         let around = |k: usize| &snapshots[k - 1..=k + 1];
         let scored = |k: usize, cloud: Cloud| Ok(Some([cloud, snapshots[k].arriving.clone()]));
+        let tuned =
+            if snapshots.len() > LEAST_SNAPSHOTS { ", tuned" } else { ", too few times to tune" };
         let mut methods: Vec<(String, Predictor)> = Vec::new();
         for &noise in noises {
             for &relaxation in &relaxations {
@@ -127,11 +130,8 @@ impl Validation {
                         relaxation,
                         interpolation,
                     };
-                    let name = format!(
-                        "bridge, {}{}",
-                        describe(&dynamics),
-                        if tune { ", tuned" } else { "" }
-                    );
+                    let name =
+                        format!("bridge, {}{}", describe(&dynamics), if tune { tuned } else { "" });
                     let mut latest: Option<(usize, Course)> = None;
                     let predict = move |k: usize, seed| {
                         let course = match latest.take() {

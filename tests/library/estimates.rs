@@ -5,7 +5,7 @@ use hermite_bridge::metrics::Metric;
 use hermite_bridge::synthetic::{self, Gaussian, Simulation};
 use hermite_bridge::{
     Cloud, Course, Dynamics, Entries, FitOptions, Interpolation, Method, Motion, Noise, Points,
-    Relaxation, Sampling, Snapshot,
+    Process, Relaxation, Sampling, Snapshot,
 };
 
 use crate::support::*;
@@ -93,6 +93,57 @@ fn matched_paths_have_the_covariance_of_the_bures_geodesic() {
     let euler = course.sample(&euler).unwrap().positions.remove(0).into();
     for cloud in [predict(&course, 0.5, Some(Interpolation::Bridge)), euler] {
         assert_relative(&[cloud.covariance()[(1, 1)]], &[noise + 0.025], 0.06);
+    }
+}
+
+#[test]
+fn far_outliers_do_not_widen_the_matched_cloud() {
+    let clouds = [[1000.0, 0.0], [0.0, 1000.0]].map(|far| {
+        joined(
+            &synthetic::normal(500, 2, far[0] as u64).unwrap(),
+            &Points::from_rows(&[far]).unwrap(),
+        )
+    });
+    let middle = predict(&course(&timed(clouds), &Dynamics::default()), 0.5, None);
+    assert_close(&[share(middle.points(), |x| x[0].abs() < 1.0)], &[0.68], 0.06);
+}
+
+#[test]
+fn with_fewer_points_than_columns_new_starts_neither_jump_nor_fly_off() {
+    let cloud = |seed| synthetic::normal(25, 30, seed).unwrap();
+    let course = course(&timed([cloud(1), cloud(2)]), &Dynamics::default());
+    for (start, time, most) in [(0.0, 1e-4, 0.01), (0.5, 0.75, 4.0)] {
+        let starts = Some(cloud(3).into());
+        let sampling = Sampling { starts, start_time: Some(start), ..Sampling::at(&[time]) };
+        let moved = course.sample(&sampling).unwrap().positions.remove(0);
+        assert!(largest_gap(moved.values(), cloud(3).values()) < most, "from {start}");
+    }
+}
+
+#[test]
+fn a_drift_that_contracts_does_not_collapse_the_matched_cloud() {
+    let process = Process { drift: Entries::List(vec![-8.0, 0.0]), ..Process::default() };
+    let dynamics = Dynamics { process: Some(Motion::Linear(process)), ..Dynamics::default() };
+    let clouds = [1, 2]
+        .map(|seed| map(&synthetic::normal(3000, 2, seed).unwrap(), |z| vec![2.0 * z[0], z[1]]));
+    let course = course(&timed(clouds), &dynamics);
+    for time in [0.2, 0.5] {
+        let variances = predict(&course, time, None).covariance().diagonal();
+        assert_relative(variances.map(f64::sqrt).as_slice(), &[2.0, 1.0], 0.1);
+    }
+}
+
+#[test]
+fn snapshots_without_a_spread_need_no_epsilon() {
+    let clouds: [&[f64]; 5] = [&[0.0, 0.0], &[0.0], &[1.0], &[2.0], &[2.0, 4.0]];
+    let snapshots = timed(clouds.map(line));
+    for dynamics in [Dynamics::default(), learned(), tuned(&snapshots, &Dynamics::default()).0] {
+        let course = course(&snapshots, &dynamics);
+        assert_close(
+            &[0.5, 2.5].map(|time| predict(&course, time, None).mean()[0]),
+            &[0.0, 1.5],
+            0.2,
+        );
     }
 }
 
