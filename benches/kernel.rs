@@ -43,8 +43,8 @@ fn compare<T: Real, const D: usize>(accuracy: f64) {
     let pool = |threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads start")
     };
-    let direct = || kernel.direct_log_sums(&log_weights, 1.0);
-    let usual = kernel.log_sums(&log_weights, 1.0);
+    let direct = || kernel.dense_log_sums(&log_weights, 1.0).expect("the CPU does not fail");
+    let usual = kernel.log_sums(&log_weights, 1.0).expect("the CPU does not fail");
     approx::assert_abs_diff_eq!(direct()[..], usual[..], epsilon = 2.0 * accuracy + 1e-10);
     let sum = || drop(black_box(direct()));
     let (one, two) = (pool(1), pool(2));

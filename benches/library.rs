@@ -69,13 +69,13 @@ fn main() -> Result<()> {
         Job::Fit => best_time(fit),
         Job::Exact => sample(Method::Exact),
         Job::Euler => sample(Method::Euler { steps: 100 }),
-        Job::Pass => device.run(|| {
+        Job::Pass => {
             let (kernel, log_weights) = (
                 Kernel::new(&source, &target, Compute { accuracy: 1e-3, device }),
                 vec![0.0; target.len()],
             );
-            best_time(|| Ok(kernel.log_sums(&log_weights, epsilon)))
-        }),
+            best_time(|| kernel.log_sums(&log_weights, epsilon))
+        }
     };
     match seconds {
         Err(Error::NotConverged(_)) => println!("null"),

@@ -30,12 +30,13 @@ fn over_all_batches(source_batch: u32, target_batch: u32) -> (f64, [f64; 4]) {
             0.7,
         );
         let operator = Operator::new(&batch, 0.0);
-        let image =
-            operator.apply(columns.iter().map(|&j| bridge.target_log_potential()[j]).collect());
-        loss += Loss::Log.risk(&operator, &image) / pairs;
+        let transform = operator
+            .apply(columns.iter().map(|&j| bridge.target_log_potential()[j]).collect())
+            .unwrap();
+        loss += Loss::Log.risk(&operator, &transform) / pairs;
         columns
             .iter()
-            .zip(Loss::Log.gradient(&operator, &image))
+            .zip(Loss::Log.gradient(&operator, &transform).unwrap())
             .for_each(|(&j, slope)| gradient[j] += slope / pairs);
     }
     (loss, gradient)
@@ -70,10 +71,12 @@ fn minimiser(batch: usize) -> f64 {
             let problem = unit_noise(cloud(0), cloud(1), 0.25);
             let (operator, ys) =
                 (Operator::new(&problem, 1e-4), problem.target().points().values());
-            let gradient = Loss::Log.gradient(
-                &operator,
-                &operator.apply(ys.iter().map(|y| -a * y * y / 2.0).collect()),
-            );
+            let gradient = Loss::Log
+                .gradient(
+                    &operator,
+                    &operator.apply(ys.iter().map(|y| -a * y * y / 2.0).collect()).unwrap(),
+                )
+                .unwrap();
             gradient.iter().zip(ys).map(|(slope, y)| -slope * y * y / 2.0).sum::<f64>()
         };
         (0..draws).into_par_iter().map(one).collect::<Vec<f64>>().iter().sum()
@@ -145,11 +148,9 @@ fn algorithm_2_misses_the_target_under_a_varying_schedule() {
         let time = step as f64 * dt;
         let (rate, printed) =
             (Schedule::Cosine.rate(time), Schedule::Cosine.rate(time) * (1.0 - time));
-        let (_, ends) = Kernel::new(&positions, target.points(), 1e-3).means(
-            &log_weights,
-            printed,
-            target.points(),
-        );
+        let (_, ends) = Kernel::new(&positions, target.points(), 1e-3)
+            .means(&log_weights, printed, target.points())
+            .unwrap();
         let moves = positions.values().iter().zip(ends.values()).zip(noise(step).into_values());
         positions = line(
             &moves

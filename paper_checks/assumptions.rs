@@ -1,6 +1,6 @@
 //! Section 3: the assumptions can be met, with these constants.
 
-use hermite_bridge::operator::{Image, Operator};
+use hermite_bridge::operator::{Operator, Transform};
 use hermite_bridge::potential::SinkhornPotential;
 use hermite_bridge::synthetic::ExactBridge;
 use hermite_bridge::{Loss, Points, Problem};
@@ -87,7 +87,7 @@ fn risk_of(loss: Loss, g: &[f64], c: &[f64]) -> f64 {
     let logs = |values: &[f64]| values.iter().map(|value| value.ln()).collect();
     loss.risk(
         &Operator::new(&problem, 0.0),
-        &Image { log_g: logs(g), log_c: logs(c), log_d: vec![], log_d_clipped: vec![] },
+        &Transform { log_g: logs(g), log_c: logs(c), log_d: vec![], log_d_clipped: vec![] },
     )
 }
 

@@ -72,7 +72,7 @@ fn prop_a_1_the_constant_k_minus_is_zero() {
     // With one source point x and g = 1, C[g](z) is q(x, z)/m(x): the density of ν_x against ρ_T.
     let target = Setting::p().problem.target().clone();
     let problem = unit_noise(line(&[-1.0]), target.clone(), 1.0);
-    let log_d = Operator::new(&problem, 0.0).apply(vec![0.0; target.points().len()]).log_d;
+    let log_d = Operator::new(&problem, 0.0).apply(vec![0.0; target.points().len()]).unwrap().log_d;
     let density: Vec<f64> =
         exp(&SinkhornPotential::new(&problem, &log_d).log_values(&problem, &line(&[5.0, 10.0])))
             .collect();
@@ -211,9 +211,10 @@ fn tail_error(radius: f64) -> (f64, f64) {
         .unwrap();
         let (log_g, problem) =
             (setting.solution.log_potential(&target).unwrap(), unit_noise(source, target, 1.0));
-        let image = Operator::new(&problem, 0.0).apply_clipped(log_g, interval);
+        let transform = Operator::new(&problem, 0.0).apply_clipped(log_g, interval).unwrap();
         sup_distance(
-            &SinkhornPotential::new(&problem, &image.log_d_clipped).log_values(&problem, &outside),
+            &SinkhornPotential::new(&problem, &transform.log_d_clipped)
+                .log_values(&problem, &outside),
             &population,
         )
     };

@@ -38,8 +38,9 @@ fn plan(problem: &Problem, log_d: &[f64], log_g: &[f64]) -> Vec<f64> {
 }
 
 fn plan_of(bridge: &Bridge) -> Vec<f64> {
-    let image = Operator::new(bridge.problem(), 0.0).apply(bridge.target_log_potential().to_vec());
-    plan(bridge.problem(), &image.log_d, &image.log_g)
+    let transform =
+        Operator::new(bridge.problem(), 0.0).apply(bridge.target_log_potential().to_vec()).unwrap();
+    plan(bridge.problem(), &transform.log_d, &transform.log_g)
 }
 
 #[test]
@@ -84,12 +85,14 @@ fn eq_2_4_the_potential_is_a_fixed_point() {
         let (setting, exact) = (Setting::exact(dim), ExactBridge::example(dim));
         let log_g: Vec<f64> = setting.nodes().rows().map(|y| exact.potential(y).ln()).collect();
         let other = setting.member(setting.theorem_bounds(), seed()).log_values(setting.nodes());
-        let image = setting.apply(&other);
+        let transform = setting.apply(&other);
         assert!(
-            sup_distance(&setting.apply(&scaled(&other, 7.0)).log_c, &scaled(&image.log_c, 7.0))
-                < 1e-10
+            sup_distance(
+                &setting.apply(&scaled(&other, 7.0)).log_c,
+                &scaled(&transform.log_c, 7.0)
+            ) < 1e-10
         );
-        let ratios = image.log_c.iter().zip(&other).map(|(c, g)| (c - g).exp());
+        let ratios = transform.log_c.iter().zip(&other).map(|(c, g)| (c - g).exp());
         assert!(
             (ratios.zip(setting.problem.target().weights()).map(|(r, b)| r * b).sum::<f64>() - 1.0)
                 .abs()
@@ -127,11 +130,12 @@ fn eq_2_5_unclipped_it_is_sinkhorn_and_clipping_breaks_the_marginals() {
 
     let interval = LogInterval { low: 0.08f64.ln(), high: 0.11f64.ln() };
     let operator = Operator::new(&problem, 0.0);
-    let mut image = operator.apply_clipped(bridge.target_log_potential().to_vec(), interval);
+    let mut transform =
+        operator.apply_clipped(bridge.target_log_potential().to_vec(), interval).unwrap();
     for _ in 0..2000 {
-        image = operator.apply_clipped(image.log_c, interval);
+        transform = operator.apply_clipped(transform.log_c, interval).unwrap();
     }
-    let rows: Vec<f64> = plan(&problem, &image.log_d_clipped, &image.log_g)
+    let rows: Vec<f64> = plan(&problem, &transform.log_d_clipped, &transform.log_g)
         .chunks(4)
         .map(|row| 5.0 * row.iter().sum::<f64>())
         .collect();

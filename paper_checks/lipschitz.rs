@@ -1,6 +1,6 @@
 //! The Lipschitz constants of appendices B and C.
 
-use hermite_bridge::operator::{Image, LogInterval, Operator};
+use hermite_bridge::operator::{LogInterval, Operator, Transform};
 
 use crate::setting::{Bounds, Setting, unit_noise};
 use crate::support::*;
@@ -30,14 +30,19 @@ impl Setting {
     fn c_lipschitz_l2(&self, class: Bounds) -> f64 {
         let count = self.nodes().len();
         let blurred = Operator::new(&self.problem, 0.0)
-            .apply_clipped(vec![0.0; count], LogInterval { low: 0.0, high: 0.0 });
+            .apply_clipped(vec![0.0; count], LogInterval { low: 0.0, high: 0.0 })
+            .unwrap();
         let norm = self.distance(&blurred.log_c, &vec![f64::NEG_INFINITY; count]);
         self.d_lipschitz_l2(class) * norm / self.d_bounds(class).0.powi(2)
     }
 
     /// The largest value of a quotient over random pairs from the theorem's class, scaled by `factor`.
     /// A supremum over the nodes stands in for one over ℝᵈ, which can only raise a quotient of D.
-    fn worst_pair(&self, factor: f64, quotient: impl Fn(&Image, &Image, Bounds) -> f64) -> f64 {
+    fn worst_pair(
+        &self,
+        factor: f64,
+        quotient: impl Fn(&Transform, &Transform, Bounds) -> f64,
+    ) -> f64 {
         let unscaled = self.theorem_bounds();
         let class = Bounds {
             floor: factor * unscaled.floor,
@@ -45,10 +50,10 @@ impl Setting {
             ..unscaled
         };
         worst(if self.dim() > 1.0 { 40 } else { 400 }, |seeds: (u64, u64)| {
-            let image = |seed| {
+            let transform = |seed| {
                 self.apply(&scaled(&self.member(unscaled, seed).log_values(self.nodes()), factor))
             };
-            let (g, h) = (image(seeds.0), image(seeds.1));
+            let (g, h) = (transform(seeds.0), transform(seeds.1));
             if sup_distance(&g.log_g, &h.log_g) > 1e-6 * factor {
                 quotient(&g, &h, class)
             } else {
@@ -121,9 +126,10 @@ fn slope_of_inverse(low: f64, high: f64) -> f64 {
     let problem = unit_noise(line(&[0.0]), line(&[0.0]), 1.0);
     let (operator, log_peak) = (Operator::new(&problem, 0.0), problem.diffusion().log_peak(1));
     let inverse = |d: f64| {
-        let image = operator
-            .apply_clipped(vec![log_peak - d.ln()], LogInterval { low: low.ln(), high: high.ln() });
-        (image.log_c[0] - log_peak).exp()
+        let transform = operator
+            .apply_clipped(vec![log_peak - d.ln()], LogInterval { low: low.ln(), high: high.ln() })
+            .unwrap();
+        (transform.log_c[0] - log_peak).exp()
     };
     let step = low / 1000.0;
     max((500..3000)

@@ -34,11 +34,13 @@ impl FiniteClass {
             self.study.sample(Sweep::Both, size, (seed() << 32) + ((size as u64) << 16) + draw);
         let (operator, setting) = (Operator::new(&problem, 1e-5), &self.study.setting);
         let risks = |(member, risk): &(HermitePotential, f64)| {
-            let image = operator.apply_clipped(
-                member.log_values(problem.target().points()),
-                setting.d_interval(setting.theorem_bounds()),
-            );
-            (Loss::Squared.risk(&operator, &image), *risk)
+            let transform = operator
+                .apply_clipped(
+                    member.log_values(problem.target().points()),
+                    setting.d_interval(setting.theorem_bounds()),
+                )
+                .unwrap();
+            (Loss::Squared.risk(&operator, &transform), *risk)
         };
         self.members.iter().map(risks).collect()
     }

@@ -6,7 +6,7 @@
 use std::f64::consts::{E, LN_2, PI, SQRT_2, TAU};
 
 use hermite_bridge::hermite::{FunctionBasis, Quadrature};
-use hermite_bridge::operator::{Image, LogInterval, Operator};
+use hermite_bridge::operator::{LogInterval, Operator, Transform};
 use hermite_bridge::potential::{Envelope, HermiteLimits, HermitePotential, SinkhornPotential};
 use hermite_bridge::synthetic::{self, ExactBridge};
 use hermite_bridge::{Bridge, Class, Cloud, Diffusion, FitOptions, Loss, Points, Problem};
@@ -222,18 +222,18 @@ impl Setting {
     }
 
     /// The population operator.
-    pub fn apply(&self, log_g: &[f64]) -> Image {
-        Operator::new(&self.problem, 0.0).apply(log_g.to_vec())
+    pub fn apply(&self, log_g: &[f64]) -> Transform {
+        Operator::new(&self.problem, 0.0).apply(log_g.to_vec()).unwrap()
     }
 
-    pub fn image_of_solution(&self) -> Image {
+    pub fn image_of_solution(&self) -> Transform {
         self.apply(self.solution.target_log_potential())
     }
 
     /// The population risk, under the squared loss.
     pub fn risk(&self, log_g: &[f64]) -> f64 {
         let operator = Operator::new(&self.problem, 0.0);
-        Loss::Squared.risk(&operator, &operator.apply(log_g.to_vec()))
+        Loss::Squared.risk(&operator, &operator.apply(log_g.to_vec()).unwrap())
     }
 
     /// The distance in L²(ρ_T) between two functions, from their logs on the nodes.

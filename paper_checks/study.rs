@@ -1,8 +1,9 @@
 //! One draw of the experiment behind Theorem 3.2. The examples draw their curves from it too.
 
 use hermite_bridge::fit::{Objective, minimise, warm_start};
-use hermite_bridge::operator::{FixedPointGoal, Operator};
+use hermite_bridge::operator::Operator;
 use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass, Potential};
+use hermite_bridge::solver::FixedPointGoal;
 use hermite_bridge::synthetic::ExactBridge;
 use hermite_bridge::{Bridge, Class, FitOptions, Loss, Problem, Schedule};
 use rayon::prelude::*;
@@ -122,7 +123,7 @@ impl Study {
             Operator::new(&problem, goal.accuracy()),
             HermiteClass::new(&problem, degree, self.limits.clone()),
         );
-        let log_g = operator.fixed_point(goal, &|_, _| {}).unwrap().image.log_g;
+        let log_g = operator.fixed_point(goal, None, &|_, _| Ok(())).unwrap().transform.log_g;
         let start = warm_start(
             &class,
             &vec![0.0; class.design().ncols()],
@@ -131,7 +132,7 @@ impl Study {
         )
         .unwrap();
         let objective = Objective { class: &class, operator: &operator, loss: Loss::Squared };
-        let member = minimise(objective, start, 1e-5, 50, &|_, _| {}).member;
+        let member = minimise(objective, start, 1e-5, 50, &|_, _| Ok(())).unwrap().member;
         let Potential::Hermite(potential) = class.potential(member.coefficients) else {
             unreachable!()
         };

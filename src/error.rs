@@ -27,6 +27,9 @@ pub enum Error {
     /// The fit did not reach its tolerance. The message gives the error reached and what to try.
     #[error("{0}")]
     NotConverged(String),
+    /// Its [`Cancellation`](crate::Cancellation) was set.
+    #[error("it was cancelled")]
+    Cancelled,
     /// A result could not be written.
     #[error("cannot write {}: {cause}", path.display())]
     Write {
@@ -35,6 +38,13 @@ pub enum Error {
         /// What the operating system said.
         cause: std::io::Error,
     },
+}
+
+impl Error {
+    /// The error that a problem of ours handed to one of argmin's solvers, which add none of their own.
+    pub(crate) fn of_solver(error: argmin::core::Error) -> Self {
+        error.downcast().unwrap_or_else(|other| Self::NotConverged(other.to_string()))
+    }
 }
 
 /// A message, and the settings that would deal with it. Each front end spells those in its own way.

@@ -32,6 +32,7 @@
 #![warn(missing_docs)]
 
 mod bridge;
+mod cancellation;
 mod choice;
 mod cloud;
 pub mod course;
@@ -47,10 +48,12 @@ pub mod operator;
 pub mod plot;
 pub mod potential;
 mod problem;
+pub mod solver;
 pub mod synthetic;
 pub mod workflow;
 
 pub use bridge::{Birth, Bridge, Interpolation, Method, Paths, Sampler, Sampling};
+pub use cancellation::Cancellation;
 pub use choice::Choice;
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
 pub use course::{Course, Dynamics, Motion, Noise, Snapshot};

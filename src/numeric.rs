@@ -3,23 +3,35 @@
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-#[inline]
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    // Separate running sums fill the vector unit, where one would wait on each addition.
+/// Σ term(aᵢ, bᵢ). Separate running sums fill the vector unit, where one would wait on each addition.
+#[inline(always)]
+fn sum_of_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
+    let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum();
     if a_blocks.is_empty() {
         return rest;
     }
     let mut sums = [0.0; 8];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
-        (0..8).for_each(|k| sums[k] += a[k] * b[k]);
+        (0..8).for_each(|k| sums[k] += term(a[k], b[k]));
     }
     sums.iter().sum::<f64>() + rest
 }
 
+#[inline]
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    sum_of_pairs(a, b, |a, b| a * b)
+}
+
+#[inline]
 pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+    let count = a.len().min(b.len());
+    sum_of_pairs(&a[..count], &b[..count], |a, b| (a - b) * (a - b))
+}
+
+/// aᵢ − bᵢ.
+pub(crate) fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    zip_with(a, b, |a, b| a - b)
 }
 
 /// The elementwise combination of two slices.

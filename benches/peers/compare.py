@@ -12,6 +12,7 @@ from pathlib import Path
 import hermite_bridge as hb
 import numpy as np
 import ot
+from broad import broad
 from mixtures import mixture
 from ours import (
     best_time,
@@ -25,7 +26,8 @@ from ours import (
     table,
     verify,
 )
-from solvers import Peer, euler_baseline, fastest_peer
+from solvers import Peer, euler_baseline, fastest_peer, regot_seconds
+from untidy import batches, untidy
 from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
 
 FIT = "fit a.npy b.npy -o m --device cpu"
@@ -34,19 +36,8 @@ FIT = "fit a.npy b.npy -o m --device cpu"
 def fit(options: argparse.Namespace) -> None:
     """Finding each peer's best settings takes a quarter of an hour, so they are cached."""
     known = json.loads(options.cache.read_text()) if options.cache.exists() else {}
-    table(
-        "Workload",
-        "Fastest peer",
-        "Its seconds",
-        "`sinkhorn`",
-        "Command",
-        "Python",
-        "`auto`",
-        "Its command",
-        "It takes",
-        "`hermite`",
-        "`log-hermite`",
-    )
+    ours = "Default", "Its class", "As a command", "From Python", "`sinkhorn`"
+    table("Workload", "Fastest peer", "Its seconds", *ours)
     for workload in workloads(options.data):
         if workload.name not in known:
             found = fastest_peer(workload)
@@ -65,42 +56,22 @@ def fit(options: argparse.Namespace) -> None:
 
         save(workload)
         command = f"{FIT} --epsilon {workload.epsilon}"
-        process = process_time(f"{command} --potential sinkhorn")
-        verify(workload, TOLERANCE)
-        auto_process = process_time(command)
+        process = process_time(command)
         taken = json.loads(hbridge(f"{command} --json"))["potential"]
         verify(workload, TOLERANCE)
-        python = best_time(
-            partial(
-                hb.fit,
-                workload.source,
-                workload.target,
-                epsilon=workload.epsilon,
-                potential="sinkhorn",
-                device="cpu",
-            )
-        )
-        # A Hermite class is timed by itself where `auto` finds that it, or a simpler one, serves.
-        classes = ["sinkhorn", "auto"] + {
-            "hermite": ["hermite", "log-hermite"],
-            "log-hermite": ["log-hermite"],
-        }.get(taken, [])
-        ours = {
-            name: ratio(theirs, library_time(workload, f"--potential {name}")) for name in classes
-        }
-        row(
-            workload.name,
-            peer,
-            theirs,
-            ours["sinkhorn"],
-            ratio(theirs, process),
-            ratio(theirs, python),
-            ours["auto"],
-            ratio(theirs, auto_process),
-            f"`{taken}`",
-            ours.get("hermite", ""),
-            ours.get("log-hermite", ""),
-        )
+        clouds = workload.source, workload.target
+        python = best_time(partial(hb.fit, *clouds, epsilon=workload.epsilon, device="cpu"))
+        default, sinkhorn = (library_time(workload, it) for it in ("", "--potential sinkhorn"))
+        others = (ratio(theirs, seconds) for seconds in (process, python, sinkhorn))
+        row(workload.name, peer, theirs, ratio(theirs, default), f"`{taken}`", *others)
+
+
+def regot(_: argparse.Namespace) -> None:
+    table("Workload", "RegOT's seconds", "Default")
+    for workload in (roll_to_curve(2000, 0.02), roll_to_curve(2000, 0.002)):
+        save(workload)
+        theirs = regot_seconds(workload)
+        row(workload.name, theirs or "missed", theirs and ratio(theirs, library_time(workload, "")))
 
 
 def sampling(_: argparse.Namespace) -> None:
@@ -238,15 +209,16 @@ def commands(_: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part
-        for part in (fit, sampling, scaling, genes, distance, mlp, mixture, python, commands)
-    }
+    fits = fit, regot, broad, untidy, batches
+    others = sampling, scaling, genes, distance, mlp, mixture, python, commands
+    parts = {part.__name__: part for part in fits + others}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument(
         "--data", type=lambda path: Path(path).resolve(), help="the single-cell data"
     )
+    parser.add_argument("--problems", type=int, default=200, help="of the broad benchmark")
+    parser.add_argument("--seed", type=int, default=0, help="of its first problem")
     parser.add_argument("--cache", type=Path, required=True)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import ot
+import regot
 from ott.geometry.pointcloud import PointCloud
 from ott.problems.linear.linear_problem import LinearProblem
 from ott.solvers.linear.acceleration import Momentum
@@ -144,3 +145,19 @@ def euler_baseline(workload: Workload, log_g: Array, steps: int) -> Callable[[],
 
         compiled = jax.jit(sample).lower(*arrays).compile()
     return lambda: compiled(*arrays).block_until_ready()
+
+
+def regot_seconds(workload: Workload) -> float | None:
+    """RegOT's sparse quasi-Newton method, at the loosest of its tolerances that meets ours."""
+    a, b = ot.unif(len(workload.source)), ot.unif(len(workload.target))
+    for tolerance in TOLERANCE / len(b) ** 0.5 * 0.5 ** np.arange(4):
+        start = time.perf_counter()
+        costs = np.asfortranarray(ot.dist(workload.source, workload.target))
+        result = regot.sinkhorn_splr(
+            costs, a, b, 2 * workload.epsilon, tol=tolerance, max_iter=2000
+        )
+        seconds = time.perf_counter() - start
+        log_g = -np.asarray(result.dual)[len(a) :] / (2 * workload.epsilon)
+        if marginal_error(workload, log_g) <= TOLERANCE:
+            return seconds
+    return None

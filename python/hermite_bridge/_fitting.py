@@ -34,12 +34,13 @@ def _fit(
     horizon: float | None,
     options: Mapping[str, Any],
     how: tuple[int | None, bool | None],
+    start: Bridge | None = None,
 ) -> _native.Model:
     check_keys(options, PairOptions)
     epsilon, sigma = (None if value is None else float(value) for value in noise[:2])
     chosen = settings(epsilon, sigma, None if noise[2] is None else [noise[2]], options)
     with running(*how) as run:
-        model = _native.fit(sources, reading(options), horizon, chosen, run)
+        model = _native.fit(sources, reading(options), horizon, start and start._model, chosen, run)
     for warning in model.warnings():
         warn(warning)
     return model
@@ -53,6 +54,7 @@ def fit(
     sigma: float | None = None,
     horizon: float = 1.0,
     unbalanced: Tau = 1.0,
+    start: Bridge | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **options: Unpack[PairOptions],
@@ -68,6 +70,8 @@ def fit(
         from the data. POT and OTT take 2ε.
     unbalanced
         τ in (0, 1] as in OTT and moscot, for both marginals or as (source, target).
+    start
+        An earlier fit to similar clouds, or at a similar ε, from which the solver sets out.
     threads, progress
         The worker threads, which never change a result; and whether to show progress.
     **options
@@ -92,7 +96,9 @@ def fit(
     """
     sources = [as_source("source", source), as_source("target", target)]
     noise = epsilon, sigma, unbalanced
-    model = _fit(sources, noise, float(horizon), options, (threads, progress))
+    if start is not None and not isinstance(start, Bridge):
+        raise ValueError("start: needs a Bridge, as hb.fit returns it")
+    model = _fit(sources, noise, float(horizon), options, (threads, progress), start)
     return Bridge(model, options.get("device", "auto"), threads)
 
 

@@ -14,7 +14,12 @@ _Scoring = tuple[_Interpolating, int, int]
 class NotConvergedError(RuntimeError): ...
 
 def fit(
-    data: list[Any], reading: _Options, horizon: float | None, settings: _Options, run: _Options
+    data: list[Any],
+    reading: _Options,
+    horizon: float | None,
+    start: Model | None,
+    settings: _Options,
+    run: _Options,
 ) -> Model: ...
 def validate(
     data: list[Any], reading: _Options, settings: _Options, scoring: _Scoring, run: _Options

@@ -1,7 +1,7 @@
 //! The calls that begin with data.
 
 use hermite_bridge::workflow::{self, Fitting};
-use hermite_bridge::{Choice, Dynamics};
+use hermite_bridge::{Choice, Dynamics, FitOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -16,10 +16,12 @@ pub fn fit(
     data: Vec<Data>,
     reading: &Bound<PyDict>,
     horizon: Option<f64>,
+    start: Option<&Bound<Model>>,
     settings: Settings,
     run: Run,
 ) -> PyResult<Model> {
     let input = input(reading)?;
+    let start = start.map(|model| model.get().model.bridge().clone().into());
     run.job(reading.py(), move |status| {
         let fitting = Fitting {
             dynamics: Dynamics {
@@ -30,7 +32,7 @@ pub fn fit(
             },
             tune: settings.tune,
             horizon,
-            options: settings.options()?,
+            options: FitOptions { start, ..settings.options(status)? },
             without_points: settings.without_points,
             is_course: horizon.is_none(),
         };
@@ -49,7 +51,8 @@ pub fn validate(
 ) -> PyResult<String> {
     let input = input(reading)?;
     run.job(reading.py(), move |status| {
-        let (validation, notes) = (settings.validation(scoring)?, |note| status.note(&note));
+        let (validation, notes) =
+            (settings.validation(scoring, status)?, |note| status.note(&note));
         let result =
             workflow::validate(&sources(&data), &input, &validation, &notes, &|done, all| {
                 status.count(done, all, "scores")

@@ -19,7 +19,7 @@ type Indices<'py> = Bound<'py, PyArray1<usize>>;
 
 #[pyclass(frozen, module = "hermite_bridge._native")]
 pub struct Model {
-    model: Arc<io::Model>,
+    pub model: Arc<io::Model>,
     /// Which columns were used, if it has just been fitted.
     summaries: Vec<(String, String)>,
 }
@@ -111,6 +111,7 @@ impl Model {
                 seed: paths.seed,
             };
             let sampler = drawing.prepare(&model, &input, &|note| status.note(&note))?.sampler;
+            let sampler = sampler.cancelled_by(status.cancellation.clone());
             sampler.all_with_progress(&|done| status.count(done, sampler.count(), "paths"))
         })?;
         let shape = [positions.len(), positions[0].len(), positions[0].dim()];
@@ -194,8 +195,11 @@ impl Model {
         let model = self.model.clone();
         run.job(py, move |status| {
             let progress = |done, all| status.count(done, all, "scores");
-            let result =
-                workflow::validate_model(&model, &settings.validation(scoring)?, &progress)?;
+            let result = workflow::validate_model(
+                &model,
+                &settings.validation(scoring, status)?,
+                &progress,
+            )?;
             Ok(serde_json::json!(result.scores).to_string())
         })
     }

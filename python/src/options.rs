@@ -12,6 +12,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::runtime::Status;
 use crate::tables::table;
 
 /// How to read data, from a dictionary that has every key.
@@ -90,7 +91,7 @@ impl Settings {
         self.process.as_deref().map(Motion::named).transpose()
     }
 
-    pub fn options(&self) -> Result<FitOptions> {
+    pub fn options(&self, status: &Status) -> Result<FitOptions> {
         let potential = Choice::choose("potential", &self.potential)?;
         let sizes = [self.width, self.depth, self.batch, self.steps];
         Ok(FitOptions {
@@ -104,15 +105,21 @@ impl Settings {
             coefficient_bound: self.coefficient_bound,
             training: Training::if_wanted(potential, sizes, self.learning_rate, self.seed),
             device: Choice::choose("device", &self.device)?,
+            start: None,
+            cancellation: status.cancellation.clone(),
         })
     }
 
-    pub fn validation(&self, (paths, max_points, repeats): Scoring) -> Result<Validation> {
+    pub fn validation(
+        &self,
+        (paths, max_points, repeats): Scoring,
+        status: &Status,
+    ) -> Result<Validation> {
         let (interpolation, smooth) = interpolation(paths)?;
         Ok(Validation {
             noises: self.noises()?,
             relaxations: self.relaxations(),
-            options: self.options()?,
+            options: self.options(status)?,
             process: self.process()?,
             tune: self.tune,
             interpolation,

@@ -1,11 +1,10 @@
 //! Running the library as Python users expect: without the GIL, open to Ctrl-C, and with its errors.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
-use hermite_bridge::{Advice, Error, Value};
+use hermite_bridge::{Advice, Cancellation, Error, Value};
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -76,15 +75,13 @@ pub struct Run {
 pub struct Status {
     message: Mutex<String>,
     notes: Mutex<Vec<String>>,
-    is_abandoned: AtomicBool,
+    /// Set when nobody is waiting any more.
+    pub cancellation: Cancellation,
 }
 
 impl Status {
-    /// Notes how far the job is, and unwinds out of it if nobody is waiting any more.
+    /// Notes how far the job is.
     pub fn report(&self, message: impl ToString) {
-        if self.is_abandoned.load(Ordering::Relaxed) {
-            resume_unwind(Box::new(()));
-        }
         *self.message.lock().unwrap_or_else(PoisonError::into_inner) = message.to_string();
     }
 
@@ -121,7 +118,7 @@ fn pool(threads: Option<usize>) -> PyResult<Arc<ThreadPool>> {
 }
 
 impl Run {
-    /// Runs `job` on the pool. Ctrl-C returns at once, and the job stops at its next report.
+    /// Runs `job` on the pool. Ctrl-C returns at once, and the job is cancelled.
     pub fn job<T: Send + 'static>(
         &self,
         py: Python,
@@ -153,8 +150,8 @@ impl Run {
                 self.show.iter().try_for_each(|show| show.call1(py, (&message,)).map(drop))
             });
             shown.inspect_err(|_| {
-                status.is_abandoned.store(true, Ordering::Relaxed);
-                // A job that makes no reports runs to its end, and the next must not queue behind it.
+                status.cancellation.cancel();
+                // A job that cannot be cancelled runs to its end, and the next must not queue behind it.
                 LAST.lock().unwrap_or_else(PoisonError::into_inner).take();
             })?;
         }

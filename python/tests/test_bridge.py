@@ -163,3 +163,13 @@ def test_a_seed_repeats_and_none_or_a_generator_does_not(clouds):
     assert not np.any(first == second)
     with pytest.raises(ValueError, match="seed"):
         bridge.sample(seed=0.5)
+
+
+def test_a_start_saves_iterations(clouds):
+    x, y = clouds
+    first = hb.fit(x, y, epsilon=0.01, potential="sinkhorn")
+    again = hb.fit(x + 1e-5, y, epsilon=0.01, potential="sinkhorn", start=first)
+    assert again.report["iterations"] < first.report["iterations"] / 2
+    assert again.report["marginal_error"] <= 0.001
+    with pytest.raises(ValueError, match="start"):
+        hb.fit(x, y, start=y)

@@ -6,8 +6,8 @@ use super::ends::{EndLaw, Walk};
 use super::streams::Streams;
 use crate::diffusion::{Reference, Step};
 use crate::kernel::{Compute, Flow, Frame, Kernel, Sources};
-use crate::operator::divided;
-use crate::{Points, Problem};
+use crate::numeric::difference;
+use crate::{Points, Problem, Result};
 
 /// The target of a bridge, prepared for sums at any time.
 pub(super) struct Atoms {
@@ -27,7 +27,7 @@ impl Atoms {
         Self {
             targets: problem.target().points().clone(),
             reference: problem.reference().clone(),
-            log_weights: divided(&problem.target().log_weights(), log_g),
+            log_weights: difference(&problem.target().log_weights(), log_g),
             sources: Sources::new(brownian.target().points(), compute),
             epsilon: brownian.epsilon(),
             start: Frame::of(brownian.source().points()),
@@ -56,52 +56,63 @@ impl Atoms {
     }
 
     /// The mean of `values`, a row for each target point, over where paths from `points` will end.
-    pub fn means(&self, points: &Points, remaining: f64, values: &Points) -> Points {
+    pub fn means(&self, points: &Points, remaining: f64, values: &Points) -> Result<Points> {
         let (kernel, variance) = self.kernel(points, remaining);
-        kernel.means(&self.log_weights, variance, values).1
+        Ok(kernel.means(&self.log_weights, variance, values)?.1)
     }
 }
 
 impl EndLaw for Atoms {
-    fn draw(&self, points: &Points, remaining: f64, streams: &mut Streams) -> (Points, Vec<usize>) {
+    fn draw(
+        &self,
+        points: &Points,
+        remaining: f64,
+        streams: &mut Streams,
+    ) -> Result<(Points, Vec<usize>)> {
         let (kernel, variance) = self.kernel(points, remaining);
-        let rows = kernel.draws(&self.log_weights, variance, &streams.levels());
-        (self.targets.select(&rows), rows)
+        let rows = kernel.draws(&self.log_weights, variance, &streams.uniforms())?;
+        Ok((self.targets.select(&rows), rows))
     }
 
-    fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Points {
+    fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {
         self.means(points, remaining, &self.targets.relative_to(origin))
     }
 
-    fn log_h(&self, points: &Points, remaining: f64) -> Vec<f64> {
+    fn log_h(&self, points: &Points, remaining: f64) -> Result<Vec<f64>> {
         let (kernel, variance) = self.kernel(points, remaining);
         kernel.log_sums(&self.log_weights, variance)
     }
 
     /// On a GPU, Brownian paths stay there between steps.
-    fn walk(&self, starts: Points, remaining: f64) -> Box<dyn Walk + '_> {
+    fn walk(&self, starts: Points, remaining: f64) -> Result<Box<dyn Walk + '_>> {
         let flow = self.reference.linear().is_none().then(|| {
             let (kernel, variance) = self.kernel(&starts, remaining);
             Flow::new(&starts, &kernel, variance)
         });
-        match flow.flatten() {
-            Some(flow) => Box::new((self, flow)),
-            None => Box::new((self, starts)),
-        }
+        Ok(Box::new(Walkers { flow: flow.transpose()?.flatten(), on_host: (self, starts) }))
     }
 }
 
-impl Walk for (&Atoms, Flow) {
-    fn step(&mut self, remaining: f64, step: &Step, noise: Points) {
-        let ((atoms, flow), &Step::Even { kept, deviation }) = (self, step) else {
-            unreachable!("only Brownian paths flow")
-        };
-        let shifts: Vec<f64> = noise.into_values().into_iter().map(|z| deviation * z).collect();
-        let variance = remaining * atoms.epsilon;
-        flow.step(atoms.frame(remaining), &atoms.log_weights, variance, kept, &shifts);
+/// Paths on the GPU for as long as that serves, and otherwise on the host.
+struct Walkers<'a> {
+    flow: Option<Flow>,
+    on_host: (&'a Atoms, Points),
+}
+
+impl Walk for Walkers<'_> {
+    fn step(&mut self, remaining: f64, step: &Step, noise: Points) -> Result<()> {
+        if let (Some(flow), &Step::Even { kept, deviation }) = (&mut self.flow, step) {
+            let (atoms, shifts) = (self.on_host.0, noise.values().iter().map(|z| deviation * z));
+            let sums = (&atoms.log_weights[..], remaining * atoms.epsilon);
+            if flow.step(atoms.frame(remaining), sums, kept, &shifts.collect::<Vec<_>>())? {
+                return Ok(());
+            }
+            (self.on_host.1, self.flow) = (flow.positions()?, None);
+        }
+        self.on_host.step(remaining, step, noise)
     }
 
-    fn positions(&self) -> Points {
-        self.1.positions()
+    fn positions(&self) -> Result<Points> {
+        self.flow.as_ref().map_or_else(|| self.on_host.positions(), Flow::positions)
     }
 }

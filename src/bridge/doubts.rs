@@ -3,13 +3,13 @@
 use super::{Bridge, WEIGHT_ACCURACY};
 use crate::cloud::{Mismatch, Support};
 use crate::potential::Potential;
-use crate::{Advice, Cloud};
+use crate::{Advice, Cloud, Result};
 
 /// The starts whose ends are counted.
 const LOOKED_AT: usize = 32;
 
 impl Bridge {
-    pub(super) fn doubts(&self, starts: &Cloud) -> Vec<Advice> {
+    pub(super) fn doubts(&self, starts: &Cloud) -> Result<Vec<Advice>> {
         let mismatch = match &self.potential {
             Potential::Mixture(potential) => {
                 potential.forward.support.as_ref().and_then(|support| {
@@ -32,30 +32,30 @@ impl Bridge {
                     "the starting points lie {factor:.0} times nearer to zero than the fitted cloud"
                 ),
             };
-            return vec![Advice::new(format!(
+            return Ok(vec![Advice::new(format!(
                 "{finding}; check their scale, the signs of their components, and their time"
-            ))];
+            ))]);
         }
         let advice = || {
             Advice::new("paths from each of these new starts end on one or two fitted points, which says little of where they would go")
                 .pass("potential", "mixture", "when you fit, to learn a law of new end points")
         };
-        self.rests_on_few_ends(starts).then(advice).into_iter().collect()
+        Ok(self.rests_on_few_ends(starts)?.then(advice).into_iter().collect())
     }
 
     /// Whether most of the starts are new, and have at most two ends in effect.
-    fn rests_on_few_ends(&self, starts: &Cloud) -> bool {
+    fn rests_on_few_ends(&self, starts: &Cloud) -> Result<bool> {
         // A target of a handful of points has no more ends to give.
         if self.log_g.len() < 20 {
-            return false;
+            return Ok(false);
         }
         let (some, fitted) = (starts.thinned(LOOKED_AT, 0), self.problem.source().points());
         let atoms = self.atoms(WEIGHT_ACCURACY, LOOKED_AT, 2);
         let (kernel, variance) = atoms.kernel(some.points(), 1.0);
-        let ends = kernel.effective_sources(&atoms.log_weights, variance);
+        let ends = kernel.effective_sources(&atoms.log_weights, variance)?;
         let is_doubtful = |(start, ends): &(&[f64], f64)| {
             *ends <= 2.0 && !fitted.rows().any(|point| point == *start)
         };
-        2 * some.points().rows().zip(ends).filter(is_doubtful).count() > some.points().len()
+        Ok(2 * some.points().rows().zip(ends).filter(is_doubtful).count() > some.points().len())
     }
 }

@@ -9,7 +9,8 @@ use crate::potential::{Mixture, Potential};
 fn of_cloud(cloud: &Cloud) -> u64 {
     let of_point = |(point, &weight): (&[f64], &f64)| {
         // Adding zero turns −0 into 0.
-        point.iter().map(|x| (x + 0.0).to_bits()).fold((weight as f32).to_bits().into(), mix)
+        let words = point.iter().zip(0..).map(|(x, column)| mix(column, (x + 0.0).to_bits()));
+        mix(words.fold(0, u64::wrapping_add), (weight as f32).to_bits().into())
     };
     cloud.points().rows().zip(cloud.weights()).map(of_point).fold(0, u64::wrapping_add)
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::matching::Stretch;
 use crate::kernel::{Compute, Kernel, Sources};
 use crate::numeric::{add_scaled, dot, zip_with};
-use crate::{Cloud, Device, Points};
+use crate::{Cloud, Device, Points, Result};
 
 /// The kernel's variance, as a share of the total variance of the snapshots: wide enough to bridge the
 /// gap between two of them.
@@ -49,9 +49,9 @@ impl Density {
 
     /// Moves paths with these `chords`, at the `share` of their way. The step is implicit, so that none
     /// passes the mean that pulls it.
-    pub fn attract(&self, positions: &mut Points, chords: &Points, share: f64) {
+    pub fn attract(&self, positions: &mut Points, chords: &Points, share: f64) -> Result<()> {
         let kernel = Kernel::within(positions, self.sources.frame().clone(), self.sources.clone());
-        let (_, means) = kernel.means(&self.log_weights, self.variance, &self.points);
+        let (_, means) = kernel.means(&self.log_weights, self.variance, &self.points)?;
         let rows = positions.values_mut().chunks_exact_mut(chords.dim());
         for ((position, mean), chord) in rows.zip(means.rows()).zip(chords.rows()) {
             let mut shift = zip_with(mean, position, |mean, x| mean - x);
@@ -60,6 +60,7 @@ impl Density {
             add_scaled(&mut shift, -along, chord);
             add_scaled(position, sag / (sag + self.variance), &shift);
         }
+        Ok(())
     }
 }
 
@@ -73,14 +74,15 @@ pub(super) struct Detour {
 
 impl Detour {
     /// `pilot` has some paths of the fitted cloud at this time, and `chords` their chords.
-    pub fn new(density: Arc<Density>, share: f64, pilot: Points, chords: &Points) -> Self {
+    pub fn new(density: Arc<Density>, share: f64, pilot: Points, chords: &Points) -> Result<Self> {
         let mut attracted = pilot.clone();
-        density.attract(&mut attracted, chords, share);
-        Self { stretch: Stretch::between(&attracted.into(), &pilot.into()), density, share }
+        density.attract(&mut attracted, chords, share)?;
+        Ok(Self { stretch: Stretch::between(&attracted.into(), &pilot.into()), density, share })
     }
 
-    pub fn apply(&self, positions: &mut Points, chords: &Points) {
-        self.density.attract(positions, chords, self.share);
+    pub fn apply(&self, positions: &mut Points, chords: &Points) -> Result<()> {
+        self.density.attract(positions, chords, self.share)?;
         self.stretch.apply(positions);
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Bridge, WEIGHT_ACCURACY};
 use crate::potential::SinkhornPotential;
-use crate::{Class, Points};
+use crate::{Class, Points, Result};
 
 impl Bridge {
     pub(crate) fn guarded(self, is_guarded: bool) -> Self {
@@ -20,9 +20,9 @@ impl Bridge {
     }
 
     /// `log_g`, but log C\[g\] at each new point where the two differ by more than 1.
-    pub(super) fn guard(&self, points: &Points, log_g: Vec<f64>) -> Vec<f64> {
-        let image = SinkhornPotential::new(&self.problem, &self.log_d(WEIGHT_ACCURACY));
-        let log_c = image.log_values_on(self.device, &self.problem, points);
+    pub(super) fn guard(&self, points: &Points, log_g: Vec<f64>) -> Result<Vec<f64>> {
+        let transform = SinkhornPotential::new(&self.problem, &self.log_d(WEIGHT_ACCURACY)?);
+        let log_c = transform.log_values_on(self.device, &self.problem, points)?;
         let bits = |point: &[f64]| point.iter().map(|x| x.to_bits()).collect::<Vec<u64>>();
         let fitted: HashSet<_> = self.problem.target().points().rows().map(bits).collect();
         let pick = |((log_g, log_c), point): ((f64, f64), &[f64])| {
@@ -32,6 +32,6 @@ impl Bridge {
                 log_c
             }
         };
-        log_g.into_iter().zip(log_c).zip(points.rows()).map(pick).collect()
+        Ok(log_g.into_iter().zip(log_c).zip(points.rows()).map(pick).collect())
     }
 }

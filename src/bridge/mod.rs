@@ -35,7 +35,7 @@ pub(crate) use spline::REACH;
 use crate::error::check_range;
 use crate::kernel::Compute;
 use crate::numeric::{softmax, squared_distance};
-use crate::operator::{Image, Operator, log_normaliser};
+use crate::operator::{Operator, Transform, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Cloud, Device, Error, Points, Problem, Result, Schedule};
 use atoms::Atoms;
@@ -113,17 +113,17 @@ impl Bridge {
             return Err(Error::Input("log g needs one finite value for each target point".into()));
         }
         let brownian = problem.brownian().into_owned();
-        let image = Operator::new(&brownian, 0.0).apply(log_g);
+        let transform = Operator::new(&brownian, 0.0).apply(log_g)?;
         let potential =
-            Potential::Sinkhorn(SinkhornPotential::new(&brownian, &image.log_d_clipped));
-        Ok(Self::new(brownian, potential, image.log_g).under(&problem))
+            Potential::Sinkhorn(SinkhornPotential::new(&brownian, &transform.log_d_clipped));
+        Ok(Self::new(brownian, potential, transform.log_g).under(&problem))
     }
 
-    /// One step of Sinkhorn's iteration from `image`: a g that is defined everywhere, and no worse.
-    pub(crate) fn after_step(operator: &Operator, image: &Image) -> Self {
-        let mut log_sums = image.log_c.clone();
-        operator.add_log_growth(&mut log_sums, 1.0, &image.log_g);
-        Self::of_sums(operator.problem().clone(), &image.log_d_clipped, &log_sums)
+    /// One step of Sinkhorn's iteration from `transform`: a g that is defined everywhere, and no worse.
+    pub(crate) fn after_step(operator: &Operator, transform: &Transform) -> Self {
+        let mut log_sums = transform.log_c.clone();
+        operator.add_log_growth(&mut log_sums, 1.0, &transform.log_g);
+        Self::of_sums(operator.problem().clone(), &transform.log_d_clipped, &log_sums)
     }
 
     /// The bridge whose g is a multiple of (Σᵢ aᵢ q(Xᵢ, ·)/divisorᵢ)^τ, given that sum on the target.
@@ -160,20 +160,18 @@ impl Bridge {
     pub fn log_potential(&self, points: &Points) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
         let points = &self.whiten(1, points);
-        let log_g = self.device.run(|| {
-            let fitted = match &self.potential {
-                Potential::Hermite(potential) => potential.log_values(points),
-                Potential::LogHermite(potential) => potential.log_values(points),
-                Potential::Mixture(_) => {
-                    return Err(needs_atoms("has no g, since it learns the end law itself"));
-                }
-                Potential::Mlp(potential) => potential.log_values(points),
-                Potential::Sinkhorn(potential) => {
-                    potential.log_values_on(self.device, self.brownian(), points)
-                }
-            };
-            Ok(if self.is_guarded { self.guard(points, fitted) } else { fitted })
-        })?;
+        let fitted = match &self.potential {
+            Potential::Hermite(potential) => potential.log_values(points),
+            Potential::LogHermite(potential) => potential.log_values(points),
+            Potential::Mixture(_) => {
+                return Err(needs_atoms("has no g, since it learns the end law itself"));
+            }
+            Potential::Mlp(potential) => potential.log_values(points),
+            Potential::Sinkhorn(potential) => {
+                potential.log_values_on(self.device, self.brownian(), points)?
+            }
+        };
+        let log_g = if self.is_guarded { self.guard(points, fitted)? } else { fitted };
         match log_g.iter().position(|log| !log.is_finite()) {
             Some(row) => Err(Error::Input(format!(
                 "row {}: the {} potential overflows this far from the fitted points",
@@ -221,7 +219,7 @@ impl Bridge {
     pub fn log_h(&self, points: &Points, time: f64, schedule: Schedule) -> Result<Vec<f64>> {
         self.check_dimension(points)?;
         let remaining = schedule.remaining(self.fraction_before_the_end(time)?);
-        self.device.run(|| Ok(self.end_law(0.0, points.len(), 3)?.log_h(points, remaining)))
+        self.end_law(0.0, points.len(), 3)?.log_h(points, remaining)
     }
 
     /// The drift Ax + b + Q∇log h(x, t), which under Brownian motion is the σₜ²∇log h of Algorithm 2.
@@ -249,7 +247,7 @@ impl Bridge {
     /// The same coupling, as a bridge from the target to the source. Its potential is D. A mixture
     /// learns the way back when it is first asked for it.
     pub fn reversed(&self) -> Result<Self> {
-        self.device.run(|| self.reversed_to(0.0))
+        self.reversed_to(0.0)
     }
 
     pub(crate) fn reversed_to(&self, accuracy: f64) -> Result<Self> {
@@ -260,7 +258,7 @@ impl Bridge {
                 kept_moments: self.kept_moments.as_ref().map(|it| Arc::new(it.reversed())),
                 ..Self::new(brownian, Potential::Mixture(it.reversed(self.brownian())?), Vec::new())
             },
-            _ => Self::of_sums(brownian, &self.log_g, &self.log_d(accuracy)),
+            _ => Self::of_sums(brownian, &self.log_g, &self.log_d(accuracy)?),
         };
         Ok(reversed.under(&self.problem.swapped()).on(self.device))
     }
@@ -333,7 +331,7 @@ impl Bridge {
     }
 
     fn mean_ends(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {
-        self.device.run(|| Ok(self.end_law(0.0, points.len(), 3)?.mean(points, remaining, origin)))
+        self.end_law(0.0, points.len(), 3)?.mean(points, remaining, origin)
     }
 
     fn fraction_before_the_end(&self, time: f64) -> Result<f64> {

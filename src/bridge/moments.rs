@@ -57,12 +57,12 @@ impl Bridge {
             return Ok(moments.clone());
         }
         self.check_points("the matched interpolation")?;
-        let starts = self.problem.source().reweighted(self.start_weights(WEIGHT_ACCURACY));
+        let starts = self.problem.source().reweighted(self.start_weights(WEIGHT_ACCURACY)?);
         let ends = self.problem.target().reweighted(self.end_weights());
         let means = [starts.mean(), ends.mean()];
         let (starts, ends) = (starts.summary(STARTS), ends.summary(ENDS));
         let law = self.end_law(ACCURACY, starts.points().len(), 3)?;
-        let reached = starts.moved_to(law.mean(starts.points(), 1.0, &means[1]));
+        let reached = starts.moved_to(law.mean(starts.points(), 1.0, &means[1])?);
         let [x, y, reached] = [starts, ends, reached].map(|cloud| deviations(&cloud));
         let block = |columns: Range<usize>| {
             [(&x, &x), (&y, &y), (&x, &reached)]

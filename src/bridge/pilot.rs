@@ -42,7 +42,7 @@ impl Route<'_, '_> {
                 let chords = positions[some.len() + 1].minus(&positions[some.len()]);
                 for (&k, pilot) in some.iter().zip(positions) {
                     let share = (times[k] - opening) / (closing - opening);
-                    detours[k] = Some(Detour::new(density.clone(), share, pilot, &chords));
+                    detours[k] = Some(Detour::new(density.clone(), share, pilot, &chords)?);
                 }
             }
         }

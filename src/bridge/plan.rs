@@ -9,13 +9,9 @@ impl Bridge {
     /// Each source point's implied growth: its fitted over its given weight. In a balanced fit it is 1.
     pub fn growth(&self) -> Result<Vec<f64>> {
         self.check_points("growth")?;
-        self.device.run(|| {
-            Ok(zip_with(
-                &self.start_weights(0.0),
-                self.problem.source().weights(),
-                |fitted, given| fitted / given,
-            ))
-        })
+        Ok(zip_with(&self.start_weights(0.0)?, self.problem.source().weights(), |fitted, given| {
+            fitted / given
+        }))
     }
 
     /// For each source point, the mean of `values`, which has a row for each target point, over
@@ -23,7 +19,7 @@ impl Bridge {
     pub fn pull(&self, values: &Points) -> Result<Points> {
         self.check_rows(values)?;
         let starts = self.problem.source().points();
-        self.device.run(|| Ok(self.atoms(0.0, starts.len(), 3).means(starts, 1.0, values)))
+        self.atoms(0.0, starts.len(), 3).means(starts, 1.0, values)
     }
 
     /// Refuses values that do not have a row for each target point.
@@ -44,19 +40,16 @@ impl Bridge {
         values: &Points,
         log_scales: &[f64],
     ) -> Result<(Points, Vec<f64>)> {
-        self.device.run(|| {
-            let source = self.problem.source();
-            let ends = self.atoms(0.0, source.points().len(), 3);
-            let (kernel, epsilon) = ends.kernel(source.points(), 1.0);
-            let scaled = zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale);
-            let (log_sums, means) = kernel.means(&scaled, epsilon, values);
-            let mut log_masses = zip_with(&source.log_weights(), &log_sums, |a, sum| a + sum);
-            let is_scaled = scaled != ends.log_weights;
-            let log_d =
-                if is_scaled { kernel.log_sums(&ends.log_weights, epsilon) } else { log_sums };
-            add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
-            Ok((means, log_masses))
-        })
+        let source = self.problem.source();
+        let ends = self.atoms(0.0, source.points().len(), 3);
+        let (kernel, epsilon) = ends.kernel(source.points(), 1.0);
+        let scaled = zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale);
+        let (log_sums, means) = kernel.means(&scaled, epsilon, values)?;
+        let mut log_masses = zip_with(&source.log_weights(), &log_sums, |a, sum| a + sum);
+        let is_scaled = scaled != ends.log_weights;
+        let log_d = if is_scaled { kernel.log_sums(&ends.log_weights, epsilon)? } else { log_sums };
+        add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
+        Ok((means, log_masses))
     }
 
     /// For each target point, the mean of `values`, which has a row for each source point, over
@@ -67,20 +60,20 @@ impl Bridge {
     }
 
     /// The source marginal of the plan.
-    pub(crate) fn start_weights(&self, accuracy: f64) -> Vec<f64> {
+    pub(crate) fn start_weights(&self, accuracy: f64) -> Result<Vec<f64>> {
         match self.problem.relaxation().source {
-            1.0 => self.problem.source().weights().to_vec(),
-            _ => self.problem.fitted_source_weights(&self.log_d(accuracy)),
+            1.0 => Ok(self.problem.source().weights().to_vec()),
+            _ => Ok(self.problem.fitted_source_weights(&self.log_d(accuracy)?)),
         }
     }
 
     /// log D at each point of the fitted source.
-    pub(super) fn log_d(&self, accuracy: f64) -> Vec<f64> {
+    pub(super) fn log_d(&self, accuracy: f64) -> Result<Vec<f64>> {
         let (source, log_peak) = (
             self.problem.source().points(),
             self.brownian().diffusion().log_peak(self.problem.dim()),
         );
-        let log_h = self.atoms(accuracy, source.len(), 3).log_h(source, 1.0);
-        log_h.iter().map(|sum| sum + log_peak).collect()
+        let log_h = self.atoms(accuracy, source.len(), 3).log_h(source, 1.0)?;
+        Ok(log_h.iter().map(|sum| sum + log_peak).collect())
     }
 }

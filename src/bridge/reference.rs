@@ -1,7 +1,7 @@
 //! Ending on fresh target points: the 𝒴_ref of Algorithm 2.
 
 use super::Bridge;
-use crate::operator::FixedPointGoal;
+use crate::solver::FixedPointGoal;
 use crate::{Cloud, Result};
 
 impl Bridge {
@@ -16,7 +16,7 @@ impl Bridge {
         let goal = FixedPointGoal::default();
         let brownian = problem.brownian();
         let operator = goal.operator(&brownian, self.device);
-        let solved = operator.fixed_point(goal, &|_, _| {})?;
-        Ok(Self::after_step(&operator, &solved.image).under(&problem).on(self.device))
+        let solved = operator.fixed_point(goal, None, &|_, _| Ok(()))?;
+        Ok(Self::after_step(&operator, &solved.transform).under(&problem).on(self.device))
     }
 }

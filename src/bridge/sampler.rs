@@ -14,7 +14,7 @@ use super::steps::{ACCURACY, Stops};
 use super::turnover::Turnover;
 use super::{Birth, Bridge, Manner, Method, Paths, Sampling, WEIGHT_ACCURACY};
 use crate::error::{check_count, check_range};
-use crate::{Advice, Cloud, Device, Error, Result, Value};
+use crate::{Advice, Cancellation, Cloud, Error, Result, Value};
 
 const MAX_STEPS: usize = 1_000_000;
 const MAX_TIMES: usize = 100_000;
@@ -46,7 +46,7 @@ pub struct Sampler<'a> {
     count: usize,
     pub(super) times: Vec<f64>,
     pub(super) legs_of_times: Vec<usize>,
-    device: Device,
+    cancellation: Cancellation,
     pub(super) first_stream: u64,
 }
 
@@ -68,7 +68,13 @@ impl<'a> Sampler<'a> {
         manner: Manner,
     ) -> Result<Self> {
         let route = Route::new(bridges, snapshot_times, sampling, manner);
-        bridges[0].device.run(|| Self::prepare(&route))
+        bridges[0].device.check()?;
+        Self::prepare(&route)
+    }
+
+    /// The same sampler, which draws no more batches once `cancellation` is set.
+    pub fn cancelled_by(self, cancellation: Cancellation) -> Self {
+        Self { cancellation, ..self }
     }
 
     fn prepare(route: &Route<'a, '_>) -> Result<Self> {
@@ -101,9 +107,12 @@ impl<'a> Sampler<'a> {
             ahead[last - first] =
                 Cow::Owned(ahead[last - first].with_reference(reference.clone())?);
         }
-        let fitted =
-            || ahead[0].problem.source().reweighted(ahead[0].start_weights(WEIGHT_ACCURACY));
-        let mut starts = sampling.starts.clone().unwrap_or_else(fitted);
+        let fitted = || {
+            ahead[0]
+                .start_weights(WEIGHT_ACCURACY)
+                .map(|it| ahead[0].problem.source().reweighted(it))
+        };
+        let mut starts = sampling.starts.clone().map_or_else(fitted, Ok)?;
         let stretches = route.stretches((first, &ahead), &times, false)?;
         // Paths that start between snapshots have been stretched already.
         for stretch in
@@ -126,7 +135,7 @@ impl<'a> Sampler<'a> {
         };
         let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect::<Result<_>>()?;
         for k in (1..=reached - first).filter(|_| sampling.start_time.is_none()) {
-            let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge);
+            let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge)?;
             if turnover.is_some() && bridges[0].check_atoms().is_err() {
                 let advice = Advice::new(
                     "growth weights are known only at the fitted points, which a mixture's paths do not pass",
@@ -164,7 +173,7 @@ impl<'a> Sampler<'a> {
             count,
             legs_of_times: times.iter().map(|&time| interval(time) - first).collect(),
             times,
-            device: bridges[0].device,
+            cancellation: Cancellation::default(),
             first_stream: rng.random(),
         })
     }
@@ -198,9 +207,7 @@ impl<'a> Sampler<'a> {
     /// What to tell a user about starting points of their own, if they are at a snapshot.
     pub fn doubts(&self) -> Result<Vec<Advice>> {
         match (self.start_snapshot, &self.legs[0]) {
-            (None, leg) if leg.stops.entry == 1.0 => {
-                self.device.run(|| Ok(leg.bridge.doubts(&self.starts)))
-            }
+            (None, leg) if leg.stops.entry == 1.0 => leg.bridge.doubts(&self.starts),
             _ => Ok(Vec::new()),
         }
     }
@@ -240,7 +247,8 @@ impl<'a> Sampler<'a> {
             .clamp(1, self.legs[0].bridge.log_g.len().max(16_384));
         let batch = move |first: usize| {
             rayon::scope(|_| {
-                self.device.run(|| Ok(self.paths(first..self.count.min(first + size))))
+                self.cancellation.check()?;
+                self.paths(first..self.count.min(first + size))
             })
         };
         (0..self.count).step_by(size).map(batch)

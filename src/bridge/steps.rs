@@ -3,7 +3,7 @@
 use super::ends::EndLaw;
 use super::streams::Streams;
 use crate::diffusion::Reference;
-use crate::{Points, Schedule};
+use crate::{Points, Result, Schedule};
 
 /// The error allowed in the log-probability of an endpoint. No feasible number of paths could show it.
 pub(crate) const ACCURACY: f64 = 1e-3;
@@ -49,7 +49,7 @@ impl Streams {
     ) {
         for &(next, time) in stops {
             if next < remaining {
-                let noise = is_noisy.then(|| self.noise(ends.dim()));
+                let noise = (is_noisy && next > 0.0).then(|| self.noise(ends.dim()));
                 reference.bridge_step(remaining, next).take(&mut positions, ends, noise);
                 remaining = next;
             }
@@ -67,25 +67,27 @@ impl Streams {
         (law, reference): (&dyn EndLaw, &Reference),
         (stops, go_on): (&'a Stops, bool),
         record: &mut dyn FnMut(usize, Points),
-    ) -> Option<(Place, &'a [(f64, usize)])> {
+    ) -> Result<Option<(Place, &'a [(f64, usize)])>> {
         let (mut remaining, mut ahead, dim) = (stops.entry, &stops.recorded[..], starts.dim());
-        let mut flow = law.walk(starts, remaining);
+        let mut flow = law.walk(starts, remaining)?;
         let mut grid = stops.grid().peekable();
         while let Some(&node) = grid.peek().filter(|_| go_on || !ahead.is_empty()) {
             let stop = ahead.split_first().filter(|(stop, _)| stop.0 >= node);
             let next = stop.map_or(node, |(stop, _)| stop.0);
             if next < remaining {
-                flow.step(remaining, &reference.euler_step(remaining, next), self.noise(dim));
+                flow.step(remaining, &reference.euler_step(remaining, next), self.noise(dim))?;
                 remaining = next;
             }
             match stop {
                 Some((&(_, time), rest)) => {
-                    record(time, flow.positions());
+                    record(time, flow.positions()?);
                     ahead = rest;
                 }
                 None => drop(grid.next()),
             }
         }
-        (go_on || !ahead.is_empty()).then(|| ((flow.positions(), remaining), ahead))
+        (go_on || !ahead.is_empty())
+            .then(|| Ok(((flow.positions()?, remaining), ahead)))
+            .transpose()
     }
 }

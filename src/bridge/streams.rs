@@ -21,7 +21,7 @@ impl Streams {
     }
 
     /// A uniform number for each path.
-    pub fn levels(&mut self) -> Vec<f64> {
+    pub fn uniforms(&mut self) -> Vec<f64> {
         self.0.iter_mut().map(|stream| stream.random()).collect()
     }
 

@@ -5,18 +5,18 @@ use std::ops::Range;
 use super::sampler::{Leg, Sampler};
 use super::sampling::{Birth, Paths};
 use super::streams::Streams;
-use crate::Points;
 use crate::numeric::add_scaled;
+use crate::{Points, Result};
 
 impl Leg<'_> {
     /// The endpoints of paths that enter at `from`.
-    fn draw(&self, from: &Points, streams: &mut Streams) -> Points {
-        self.ends.draw(from, self.stops.entry, streams).0
+    fn draw(&self, from: &Points, streams: &mut Streams) -> Result<Points> {
+        Ok(self.ends.draw(from, self.stops.entry, streams)?.0)
     }
 }
 
 impl Sampler<'_> {
-    pub(super) fn paths(&self, numbers: Range<usize>) -> Paths {
+    pub(super) fn paths(&self, numbers: Range<usize>) -> Result<Paths> {
         let start = |path: usize| self.allotted.partition_point(|&end| end <= path);
         let starts: Vec<usize> = numbers.clone().map(start).collect();
         let streams = &mut Streams::new(self.first_stream, numbers.clone());
@@ -27,7 +27,7 @@ impl Sampler<'_> {
         let (mut chords, is_geodesic) = (Vec::new(), self.detours.iter().any(Option::is_some));
         for (k, leg) in self.legs.iter().enumerate() {
             if let Some((turnover, snapshot)) = &leg.turnover {
-                self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams);
+                self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams)?;
                 let (source, dim) = (leg.bridge.problem.source(), from.dim());
                 for (path, point) in turnover.draw(&ends, streams) {
                     from.values_mut()[path * dim..][..dim]
@@ -47,26 +47,28 @@ impl Sampler<'_> {
             );
             let rest = match leg.stops.steps {
                 1 => Some(((starts, leg.stops.entry), &leg.stops.recorded[..])),
-                _ => streams.euler(starts, (&*leg.ends, reference), (&leg.stops, goes_on), record),
+                _ => {
+                    streams.euler(starts, (&*leg.ends, reference), (&leg.stops, goes_on), record)?
+                }
             };
             let Some(((here, remaining), ahead)) = rest else { break };
-            (from, ends) = leg.ends.draw(&here, remaining, streams);
+            (from, ends) = leg.ends.draw(&here, remaining, streams)?;
             chords.extend(is_geodesic.then(|| from.minus(&here)));
             streams.bridge((here, remaining), &from, (reference, self.is_noisy), ahead, record);
         }
-        self.smooth(knots, &from, self.legs.len(), &mut positions, streams);
+        self.smooth(knots, &from, self.legs.len(), &mut positions, streams)?;
         for (time, points) in positions.iter_mut().flatten().enumerate() {
             self.stretches[time].iter().for_each(|stretch| stretch.apply(points));
             if let Some(detour) = &self.detours[time] {
-                detour.apply(points, &chords[self.legs_of_times[time]]);
+                detour.apply(points, &chords[self.legs_of_times[time]])?;
             }
         }
         births.sort_by_key(|birth| birth.path);
-        Paths {
+        Ok(Paths {
             starts: starts.iter().map(|&start| self.starts.input_rows()[start]).collect(),
             positions: positions.into_iter().flatten().collect(),
             births,
-        }
+        })
     }
 
     /// Bends the positions on an unbroken stretch of legs, which ends before the leg `end`, along its
@@ -78,18 +80,18 @@ impl Sampler<'_> {
         end: usize,
         positions: &mut [Option<Points>],
         streams: &mut Streams,
-    ) {
+    ) -> Result<()> {
         let begin = end - knots.len();
         let mut times = self.legs[begin..end].iter().flat_map(|leg| &leg.stops.recorded).peekable();
         if times.peek().is_none() {
-            return;
+            return Ok(());
         }
         knots.push(exit.clone());
         for leg in &self.legs[end..] {
-            knots.push(leg.draw(&knots[knots.len() - 1], streams));
+            knots.push(leg.draw(&knots[knots.len() - 1], streams)?);
         }
         for leg in self.ways_back[..self.skipped + begin].iter().rev() {
-            knots.insert(0, leg.draw(&knots[0], streams));
+            knots.insert(0, leg.draw(&knots[0], streams)?);
         }
         for &(_, time) in times {
             let points = positions[time].as_mut().expect("its leg has recorded it");
@@ -97,5 +99,6 @@ impl Sampler<'_> {
                 add_scaled(points.values_mut(), weight, knots[knot].values());
             }
         }
+        Ok(())
     }
 }

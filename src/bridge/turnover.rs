@@ -9,6 +9,7 @@ use std::collections::HashMap;
 
 use super::streams::Streams;
 use super::{Bridge, WEIGHT_ACCURACY};
+use crate::Result;
 use crate::cloud::Strata;
 
 pub(super) struct Turnover {
@@ -22,11 +23,11 @@ pub(super) struct Turnover {
 
 impl Turnover {
     /// `None` if the plans agree on the snapshot between them.
-    pub fn between(before: &Bridge, after: &Bridge) -> Option<Self> {
+    pub fn between(before: &Bridge, after: &Bridge) -> Result<Option<Self>> {
         let (arriving, leaving) = (before.problem.target(), after.problem.source());
-        let (arrivals, mut surplus) = (before.end_weights(), after.start_weights(WEIGHT_ACCURACY));
+        let (arrivals, mut surplus) = (before.end_weights(), after.start_weights(WEIGHT_ACCURACY)?);
         if arrivals == surplus && arriving.input_rows() == leaving.input_rows() {
-            return None;
+            return Ok(None);
         }
         // The two roles of a snapshot have different points where some weights are zero.
         let places: HashMap<usize, usize> = leaving.input_rows().iter().copied().zip(0..).collect();
@@ -38,12 +39,12 @@ impl Turnover {
         };
         let survival = arriving.input_rows().iter().zip(&arrivals).map(survive).collect();
         let share = surplus.iter().sum();
-        (share > 1e-12).then(|| Self { survival, births: Strata::new(&surplus, 1), share })
+        Ok((share > 1e-12).then(|| Self { survival, births: Strata::new(&surplus, 1), share }))
     }
 
     /// For the paths that arrive at `ends`: each that dies, with the point at which another is born.
     pub fn draw(&self, ends: &[usize], streams: &mut Streams) -> Vec<(usize, usize)> {
-        let (fates, places) = (streams.levels(), streams.levels());
+        let (fates, places) = (streams.uniforms(), streams.uniforms());
         let dead = (0..ends.len()).filter(|&path| fates[path] >= self.survival[ends[path]]);
         dead.map(|path| (path, self.births.point(0, places[path]))).collect()
     }

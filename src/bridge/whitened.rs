@@ -53,19 +53,32 @@ impl WhitenedMixture {
 }
 
 impl EndLaw for WhitenedMixture {
-    fn draw(&self, points: &Points, remaining: f64, streams: &mut Streams) -> (Points, Vec<usize>) {
+    fn draw(
+        &self,
+        points: &Points,
+        remaining: f64,
+        streams: &mut Streams,
+    ) -> Result<(Points, Vec<usize>)> {
         let (mixture, starts, _) = self.seen_from(points, remaining);
-        (self.back.apply(&mixture.draw(&starts, 1.0, streams).0), Vec::new())
+        Ok((self.back.apply(&mixture.draw(&starts, 1.0, streams)?.0), Vec::new()))
     }
 
-    fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Points {
+    fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {
         let (mixture, starts, _) = self.seen_from(points, remaining);
-        self.back.apply(&mixture.mean(&starts, 1.0, &vec![0.0; origin.len()])).relative_to(origin)
+        Ok(self
+            .back
+            .apply(&mixture.means(&starts, 1.0, &vec![0.0; origin.len()]))
+            .relative_to(origin))
     }
 
-    fn log_h(&self, points: &Points, remaining: f64) -> Vec<f64> {
+    fn log_h(&self, points: &Points, remaining: f64) -> Result<Vec<f64>> {
         let (mixture, starts, gaps) = self.seen_from(points, remaining);
         let squares = starts.rows().zip(gaps.rows()).map(|(x, v)| (dot(x, x) - dot(v, v)) / 2.0);
-        mixture.log_h(&starts, 1.0).into_iter().zip(squares).map(|(log, rest)| log + rest).collect()
+        Ok(mixture
+            .log_h(&starts, 1.0)
+            .into_iter()
+            .zip(squares)
+            .map(|(log, rest)| log + rest)
+            .collect())
     }
 }

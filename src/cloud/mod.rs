@@ -6,7 +6,7 @@ mod matrix;
 mod pca;
 mod points;
 mod resampling;
-mod spread;
+mod scale;
 mod support;
 
 use std::collections::HashMap;
@@ -22,7 +22,7 @@ pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 pub(crate) use resampling::Strata;
-pub(crate) use spread::default_epsilon;
+pub(crate) use scale::default_epsilon;
 pub(crate) use support::{Mismatch, Support};
 
 use crate::numeric::{max, median, quantile, softmax, squared_distance, zip_with};
@@ -112,11 +112,6 @@ impl Cloud {
         let least =
             |points: usize| if points < 10 { 1.0 / self.weights.len() as f64 } else { 1e-7 };
         totals.into_values().map(|(points, mass)| mass.max(least(points))).fold(1.0, f64::min)
-    }
-
-    /// The distance from the mean to the farthest point.
-    pub(crate) fn radius(&self) -> f64 {
-        self.points.radius(&self.mean())
     }
 
     /// The weighted covariance.

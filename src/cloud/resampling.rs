@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::Cloud;
 use super::points::extents;
-use crate::numeric::max;
+use crate::numeric::{max, squared_distance};
 
 /// Equal shares of some masses, in their order.
 pub(crate) struct Strata {
@@ -50,6 +50,23 @@ impl Cloud {
         let rows: Vec<usize> =
             (0..count).map(|k| strata.point(k, rng.random::<f32>().into())).collect();
         self.points.select(&rows).into()
+    }
+
+    /// About `count` points that stand for the cloud, and their places in it. The quarter of them that lie
+    /// farthest out keep their own weights, and the others are drawn evenly.
+    pub(crate) fn sample_with_tails(&self, count: usize) -> (Self, Vec<usize>) {
+        let (mean, mut masses) = (self.mean(), self.weights.clone());
+        let mut squares: Vec<(f64, usize)> =
+            self.points.rows().map(|x| squared_distance(x, &mean)).zip(0..).collect();
+        let tails = squares.select_nth_unstable_by(count / 4, |a, b| b.0.total_cmp(&a.0)).0;
+        let mut rows: Vec<usize> = tails.iter().map(|tail| tail.1).collect();
+        let mut weights: Vec<f64> =
+            rows.iter().map(|&row| std::mem::take(&mut masses[row])).collect();
+        let (drawn, rest) = (count - rows.len(), masses.iter().sum::<f64>());
+        let (strata, mut rng) = (Strata::new(&masses, drawn), Xoshiro256PlusPlus::seed_from_u64(0));
+        rows.extend((0..drawn).map(|k| strata.point(k, rng.random())));
+        weights.resize(count, rest / drawn as f64);
+        (Self::from(self.points.select(&rows)).reweighted(weights), rows)
     }
 
     /// How many of `count` paths start from each point or from one before it.

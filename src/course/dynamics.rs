@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::learning::learn;
 use super::noise::{Noise, coupling_epsilon};
 use super::snapshot::Snapshot;
-use crate::{Cloud, Error, Interpolation, Problem, Process, Relaxation, Result};
+use crate::{Cloud, Error, FitOptions, Interpolation, Problem, Process, Relaxation, Result};
 
 /// The reference process of a fit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,10 +79,11 @@ impl Dynamics {
     }
 
     /// The same, with a process that is to be learned replaced by the one that the snapshots give.
-    pub(super) fn settled(&self, snapshots: &[Snapshot]) -> Result<Self> {
+    pub(super) fn settled(&self, snapshots: &[Snapshot], options: &FitOptions) -> Result<Self> {
         Ok(match self.process {
             Some(Motion::Learned) => {
-                let process = learn(snapshots, self.relaxation.unwrap_or_default())?;
+                let process =
+                    learn(snapshots, self.relaxation.unwrap_or_default(), &options.rough())?;
                 Self { process: Some(Motion::Linear(process)), ..self.clone() }
             }
             _ => self.clone(),

@@ -11,8 +11,8 @@ use super::noise::{Noise, small_epsilon};
 use super::snapshot::Snapshot;
 use crate::numeric::zip_with;
 use crate::{
-    Class, Cloud, Device, Entries, Error, FitOptions, MAX_PROCESS_DIMENSION, Points, Problem,
-    Process, Relaxation, Result, Sampling,
+    Cloud, Entries, Error, FitOptions, MAX_PROCESS_DIMENSION, Points, Problem, Process, Relaxation,
+    Result, Sampling,
 };
 
 /// The most rounds, and the relative change of the drift at which they stop.
@@ -25,7 +25,11 @@ const PIECES: usize = 4;
 /// As a share of the mean variance of the positions. It keeps A small where they hardly vary.
 const RIDGE: f64 = 0.01;
 
-pub(super) fn learn(snapshots: &[Snapshot], relaxation: Relaxation) -> Result<Process> {
+pub(super) fn learn(
+    snapshots: &[Snapshot],
+    relaxation: Relaxation,
+    options: &FitOptions,
+) -> Result<Process> {
     let dim = snapshots[0].leaving.points().dim();
     if snapshots.len() < 3 {
         return Err(Error::setting(
@@ -45,7 +49,7 @@ pub(super) fn learn(snapshots: &[Snapshot], relaxation: Relaxation) -> Result<Pr
             let rule = small_epsilon;
             let problem =
                 Noise::FromData.problem_under(Some(&process), clouds.clone(), *horizon, rule)?;
-            pieces(&problem.unbalanced(relaxation)?)
+            pieces(&problem.unbalanced(relaxation)?, options)
         };
         let (drift, offset) =
             regress(&intervals.par_iter().map(pieces).collect::<Result<Vec<_>>>()?)?;
@@ -69,14 +73,9 @@ struct Pieces {
     covariance: DMatrix<f64>,
 }
 
-fn pieces(problem: &Problem) -> Result<Pieces> {
+fn pieces(problem: &Problem, options: &FitOptions) -> Result<Pieces> {
     let (time, dim) = (problem.diffusion().horizon(), problem.dim());
-    let options = FitOptions {
-        tolerance: Some(0.01),
-        device: Device::Cpu,
-        ..FitOptions::with(Class::Sinkhorn)
-    };
-    let paths = problem.fit(&options)?.0.sample(&Sampling::at(&[0.0, time]))?.positions;
+    let paths = problem.fit(options)?.0.sample(&Sampling::at(&[0.0, time]))?.positions;
     let (mut here, mut rows) = (paths[0].clone(), Vec::new());
     for left in (0..PIECES).rev() {
         let (before, share) = (here.clone(), |left: usize| left as f64 / PIECES as f64);

@@ -69,7 +69,7 @@ impl Course {
     ) -> Result<(Self, Vec<Report>)> {
         snapshot::check(snapshots)?;
         let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
-        let (settled, options) = (dynamics.settled(snapshots)?, &options.for_course());
+        let (settled, options) = (dynamics.settled(snapshots, options)?, &options.for_course());
         let fit = |(k, pair): (usize, &[Snapshot])| {
             let fitted = settled
                 .interval(&pair[0], &pair[1])?

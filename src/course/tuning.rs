@@ -192,13 +192,13 @@ impl<'a> Fold<'a> {
         let reach = if dynamics.has_splines() { REACH } else { 1 };
         let near = &self.others
             [self.after.saturating_sub(reach)..self.others.len().min(self.after + reach)];
-        let options = FitOptions {
-            tolerance: Some(0.01),
-            device: options.device,
-            ..FitOptions::with(Class::Sinkhorn)
-        };
-        let (course, _) =
-            Course::fit_with(near, &dynamics.settled(&self.others)?, &options, &|_, _| {})?;
+        let options = options.rough();
+        let (course, _) = Course::fit_with(
+            near,
+            &dynamics.settled(&self.others, &options)?,
+            &options,
+            &|_, _| {},
+        )?;
         let sampling = Sampling { count: Some(POINTS), ..Sampling::at(&[self.held_out.time]) };
         let predicted = Cloud::from(course.sample(&sampling)?.positions.remove(0));
         let across = mean_distance(&predicted, &self.held_out.arriving);

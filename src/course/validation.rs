@@ -190,6 +190,7 @@ impl Validation {
                     predict(held_out, seed)?
                         .map_or(Ok(Distances::NONE), |clouds| self.distances(clouds, seed))
                 };
+                self.options.cancellation.check()?;
                 let draws: Vec<Distances> = (0..self.repeats).map(draw).collect::<Result<_>>()?;
                 done += 1;
                 progress(done, all);
@@ -216,7 +217,8 @@ impl Validation {
             true => dynamics.tuned(&others, &self.options, self.has_growth_rates, &|_, _| {})?.0,
             false => dynamics.clone(),
         };
-        let (dynamics, options) = (dynamics.settled(&others)?, self.options.for_course());
+        let (dynamics, options) =
+            (dynamics.settled(&others, &self.options)?, self.options.for_course());
         let kept = if dynamics.has_splines() { &others } else { &others[held_out - 1..=held_out] };
         let bridge = |pair: &[Snapshot]| {
             let problem = dynamics.interval(&pair[0], &pair[1])?;

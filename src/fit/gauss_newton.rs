@@ -27,16 +27,16 @@ pub struct Minimum {
 /// Minimises the risk over the normalised members of the class, from the normalised `start`.
 ///
 /// It takes at most `budget` steps, and stops early once the residual is down to `resolution`.
-/// `progress` hears of each step.
+/// `progress` hears of each step, and cancels by an error.
 pub fn minimise(
     objective: Objective,
     start: Vec<f64>,
     resolution: f64,
     budget: usize,
-    progress: &dyn Fn(usize, &Member),
-) -> Minimum {
+    progress: &dyn Fn(usize, &Member) -> crate::Result<()>,
+) -> crate::Result<Minimum> {
     let solver = GaussNewton {
-        current: objective.member(start),
+        current: objective.member(start)?,
         curvature: None,
         gradient: None,
         damping: FIRST_DAMPING,
@@ -46,8 +46,8 @@ pub fn minimise(
     let result = Executor::new(objective, solver)
         .configure(|state: Iterate| state.max_iters(budget as u64))
         .run()
-        .expect("no step of this solver returns an error");
-    Minimum { iterations: result.state.get_iter() as usize, member: result.solver.current }
+        .map_err(crate::Error::of_solver)?;
+    Ok(Minimum { iterations: result.state.get_iter() as usize, member: result.solver.current })
 }
 
 type Iterate = IterState<Vec<f64>, (), (), (), (), f64>;
@@ -62,7 +62,7 @@ struct GaussNewton<'a> {
     gradient: Option<Vec<f64>>,
     damping: f64,
     resolution: f64,
-    progress: &'a dyn Fn(usize, &Member),
+    progress: &'a dyn Fn(usize, &Member) -> crate::Result<()>,
 }
 
 struct Curvature {
@@ -75,25 +75,33 @@ struct Curvature {
 }
 
 impl Curvature {
-    fn at(objective: &Objective, member: &Member, may_sketch: bool) -> Self {
+    fn at(objective: &Objective, member: &Member, may_sketch: bool) -> crate::Result<Self> {
         let whitening = Whitening::new(objective.class, &member.values.slopes, objective.weights());
         let directions = whitening.directions(objective.class.design(), &member.slopes());
-        let (operator, image) = (objective.operator, &member.image);
-        let sketch = may_sketch.then(|| operator.sketched_derivative(image, &directions)).flatten();
+        let (operator, transform) = (objective.operator, &member.transform);
+        let sketch = may_sketch
+            .then(|| operator.sketched_derivative(transform, &directions))
+            .transpose()?
+            .flatten();
         let is_sketch = sketch.is_some();
-        let derivative = sketch.unwrap_or_else(|| operator.rough().derivative(image, &directions));
-        let jacobian = objective.loss.jacobian(operator, image, &directions, derivative);
-        Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true, is_sketch }
+        let derivative =
+            sketch.map_or_else(|| operator.rough().derivative(transform, &directions), Ok)?;
+        let jacobian = objective.loss.jacobian(operator, transform, &directions, derivative);
+        Ok(Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true, is_sketch })
     }
 }
 
 impl GaussNewton<'_> {
     /// Tries one step, and says whether the search is over.
-    fn step(&mut self, objective: &Objective, is_first: bool) -> bool {
+    fn step(&mut self, objective: &Objective, is_first: bool) -> crate::Result<bool> {
         let (class, current) = (objective.class, &self.current);
-        let curvature =
-            self.curvature.get_or_insert_with(|| Curvature::at(objective, current, is_first));
-        let gradient = self.gradient.get_or_insert_with(|| objective.risk_gradient(current));
+        let curvature = self
+            .curvature
+            .take()
+            .map_or_else(|| Curvature::at(objective, current, is_first), Ok)?;
+        let gradient = self.gradient.take().map_or_else(|| objective.risk_gradient(current), Ok)?;
+        let (curvature, gradient) =
+            (self.curvature.insert(curvature), self.gradient.insert(gradient));
         let masses =
             zip_with(objective.weights(), &current.values.log_g, |b, log_g| (b.ln() - log_g).exp());
         let model = Model {
@@ -120,13 +128,14 @@ impl GaussNewton<'_> {
                     && dot(&proposal.coefficients, &proposal.coefficients) < norm * (1.0 - 1e-4));
             let negligible = inside && proposal.gain <= RELATIVE_GAIN * current.risk;
             if allowed && negligible {
-                return true;
+                return Ok(true);
             }
             if curvature.is_sketch && !is_first {
                 self.curvature = None;
                 return self.step(objective, false);
             }
-            if let Some(next) = allowed.then(|| objective.member(proposal.coefficients))
+            if let Some(next) =
+                allowed.then(|| objective.member(proposal.coefficients)).transpose()?
                 && (!inside || next.risk < current.risk)
             {
                 let agreement = (current.risk - next.risk) / proposal.gain;
@@ -141,7 +150,7 @@ impl GaussNewton<'_> {
                     self.curvature = None;
                 }
                 (self.current, self.gradient) = (next, None);
-                return false;
+                return Ok(false);
             }
         }
         if curvature.fresh && !curvature.is_sketch {
@@ -149,7 +158,7 @@ impl GaussNewton<'_> {
         } else {
             self.curvature = None;
         }
-        self.damping > LAST_DAMPING
+        Ok(self.damping > LAST_DAMPING)
     }
 }
 
@@ -165,8 +174,8 @@ impl<'a> Solver<Objective<'a>, Iterate> for GaussNewton<'_> {
     ) -> Result<(Iterate, Option<KV>), Error> {
         let is_first = state.get_iter() == 0;
         let finished =
-            problem.problem("step_count", |objective| Ok(self.step(objective, is_first)))?;
-        (self.progress)(state.get_iter() as usize + 1, &self.current);
+            problem.problem("step_count", |objective| Ok(self.step(objective, is_first)?))?;
+        (self.progress)(state.get_iter() as usize + 1, &self.current)?;
         let state = state.param(self.current.coefficients.clone()).cost(self.current.risk);
         Ok((
             if finished { state.terminate_with(TerminationReason::SolverConverged) } else { state },
@@ -175,9 +184,12 @@ impl<'a> Solver<Objective<'a>, Iterate> for GaussNewton<'_> {
     }
 
     fn terminate(&mut self, state: &Iterate) -> TerminationStatus {
-        let image = &self.current.image;
-        let resolved =
-            image.log_g.iter().zip(&image.log_c).all(|(g, c)| (g - c).abs() <= self.resolution);
+        let transform = &self.current.transform;
+        let resolved = transform
+            .log_g
+            .iter()
+            .zip(&transform.log_c)
+            .all(|(g, c)| (g - c).abs() <= self.resolution);
         if resolved && state.get_iter() > 0 {
             return TerminationStatus::Terminated(TerminationReason::TargetCostReached);
         }

@@ -15,7 +15,7 @@ const COMPARED: usize = 1000;
 pub(super) fn fit(
     problem: &Problem,
     options: &FitOptions,
-    progress: &dyn Fn(Progress),
+    progress: &dyn Fn(Progress) -> Result<()>,
 ) -> Result<(Bridge, Report)> {
     let progress = |iteration| {
         progress(Progress {

@@ -24,7 +24,7 @@ pub use start::{cold_start, warm_start};
 pub use training::Training;
 
 use crate::numeric::max;
-use crate::operator::{Image, Loss, Marginal, Operator};
+use crate::operator::{Loss, Marginal, Operator, Transform};
 use crate::potential::Class;
 use crate::{Bridge, Error, Problem, Result};
 use family::Family;
@@ -88,9 +88,12 @@ impl Problem {
         options.check(self)?;
         // From within the pool, each of the many short parallel loops starts without waking a thread.
         rayon::scope(|_| {
-            let brownian = self.brownian();
-            let (bridge, report) =
-                options.device.run(|| brownian.fit_checked(options, progress))?;
+            let progress = |state| {
+                progress(state);
+                options.cancellation.check()
+            };
+            let start = options.start_on(self)?;
+            let (bridge, report) = self.brownian().fit_checked(options, start, &progress)?;
             Ok((bridge.under(self), Report { epsilon: self.epsilon(), ..report }))
         })
     }
@@ -98,7 +101,8 @@ impl Problem {
     fn fit_checked(
         &self,
         options: &FitOptions,
-        progress: &dyn Fn(Progress),
+        start: Option<Vec<f64>>,
+        progress: &dyn Fn(Progress) -> Result<()>,
     ) -> Result<(Bridge, Report)> {
         let clock = Instant::now();
         if options.potential == Class::Mixture {
@@ -108,17 +112,24 @@ impl Problem {
         let goal = options.goal();
         let operator = goal.operator(self, options.device);
         let mut passed_over = Vec::new();
-        let (fit, fixed_point_iterations) = if options.potential == Class::Mlp {
+        let (fit, fixed_point_iterations, descendants) = if options.potential == Class::Mlp {
             operator.check_resolution(goal.tolerance)?;
-            (training::train(&operator, options, progress)?, 0)
+            let fit = training::train(&operator, options, progress)?;
+            let descendants = operator.effective_descendants(fit.bridge.target_log_potential())?;
+            (fit, 0, descendants)
         } else {
-            let solved = operator.fixed_point(goal, &|iteration, marginal_error| {
-                progress(Progress { class: None, degree: None, iteration, marginal_error });
+            let solved = operator.fixed_point(goal, start, &|iteration, marginal_error| {
+                progress(Progress { class: None, degree: None, iteration, marginal_error })
             })?;
-            (
-                choose(&operator, &solved.image, options, progress, &mut passed_over)?,
-                solved.iterations,
-            )
+            let descendants = operator.effective_descendants(&solved.transform.log_g)?;
+            let fit = choose(
+                &operator,
+                (&solved.transform, descendants),
+                options,
+                progress,
+                &mut passed_over,
+            )?;
+            (fit, solved.work.full, descendants)
         };
         if fit.class == Class::Sinkhorn && !fit.marginal.meets(goal.tolerance) {
             return Err(Error::NotConverged(format!(
@@ -149,9 +160,7 @@ impl Problem {
                 _ => options.class_tolerance(),
             },
             effective_points: Some(fit.effective_points),
-            effective_descendants: Some(
-                operator.effective_descendants(fit.bridge.target_log_potential()),
-            ),
+            effective_descendants: Some(descendants),
             held_out: None,
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,
@@ -170,9 +179,9 @@ fn squared_loss_overflows() -> Error {
 /// The fit in the class that the options name, or in the first that serves.
 fn choose(
     operator: &Operator,
-    fixed_point: &Image,
+    (fixed_point, descendants): (&Transform, f64),
     options: &FitOptions,
-    progress: &dyn Fn(Progress),
+    progress: &dyn Fn(Progress) -> Result<()>,
     passed_over: &mut Vec<String>,
 ) -> Result<Candidate> {
     if options.loss == Loss::Squared && max(&fixed_point.log_g) > 150.0 {
@@ -181,25 +190,38 @@ fn choose(
     let (problem, tolerance) = (operator.problem(), options.class_tolerance());
     let exact = Bridge::after_step(operator, fixed_point);
     let exact_log_g = exact.target_log_potential();
-    let family = |class| Family { class, operator, fixed_point, exact_log_g, options, progress };
+    let family = |class| Family {
+        class,
+        operator,
+        fixed_point,
+        exact_log_g,
+        options,
+        limits: Default::default(),
+        progress,
+    };
     match (options.potential, options.degree) {
-        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => Ok(sinkhorn(operator, exact, options.loss)),
+        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => sinkhorn(operator, exact, options.loss),
         (Class::Auto, None) => {
             for class in [Class::Hermite, Class::LogHermite] {
                 if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
                     passed_over.push(format!("{class}: too many coefficients for these points, even at degree 2"));
                     continue;
                 }
-                match family(class).search() {
+                if crate::hermite::basis_size(problem.dim(), options.search_limit(problem) + 1) < family::fewest_coefficients(problem, descendants) {
+                    passed_over.push(format!("{class}: the kernel is too narrow for the coefficients that these points allow"));
+                    continue;
+                }
+                match family(class).search()? {
                     Ok(fit) => return Ok(fit),
                     Err(shortfall) => passed_over.push(format!("{class}: {shortfall}")),
                 }
             }
-            Ok(sinkhorn(operator, exact, options.loss))
+            sinkhorn(operator, exact, options.loss)
         }
         (Class::Auto, Some(degree)) => {
             let hermite = match family(Class::Hermite).fit(degree) {
                 Ok(fit) if fit.marginal.meets(tolerance) => return Ok(fit),
+                Err(error @ (Error::Cancelled | Error::Setting { name: "device", .. })) => return Err(error),
                 other => other,
             };
             let log_hermite = family(Class::LogHermite).fit(degree)?;
@@ -211,7 +233,7 @@ fn choose(
             Ok(log_hermite)
         }
         (class, Some(degree)) => family(class).fit(degree),
-        (class, None) => family(class).search().map_err(|shortfall| {
+        (class, None) => family(class).search()?.map_err(|shortfall| {
             Error::NotConverged(format!(
                 "no {class} potential serves at the tolerance {tolerance}: {shortfall}. Try the sinkhorn potential, a larger epsilon or a larger tolerance"
             ))
@@ -219,17 +241,17 @@ fn choose(
     }
 }
 
-fn sinkhorn(operator: &Operator, bridge: Bridge, loss: Loss) -> Candidate {
-    let image = operator.apply(bridge.target_log_potential().to_vec());
-    Candidate {
-        effective_points: EffectivePoints::of(operator, &image),
+fn sinkhorn(operator: &Operator, bridge: Bridge, loss: Loss) -> Result<Candidate> {
+    let transform = operator.apply(bridge.target_log_potential().to_vec())?;
+    Ok(Candidate {
+        effective_points: EffectivePoints::of(operator, &transform),
         bridge,
         class: Class::Sinkhorn,
         degree: None,
         coefficients: None,
-        risk: loss.risk(operator, &image),
-        marginal: operator.marginal(&image),
+        risk: loss.risk(operator, &transform),
+        marginal: operator.marginal(&transform),
         clipping: None,
         iterations: 0,
-    }
+    })
 }

@@ -4,7 +4,7 @@ use argmin::core::{CostFunction, Error, Gradient};
 
 use super::quadratic::transposed_product;
 use crate::numeric::zip_with;
-use crate::operator::{Image, Loss, Operator};
+use crate::operator::{Loss, Operator, Transform};
 use crate::potential::{LinearClass, Values};
 
 /// The risk (2.6) over one class, as a problem for argmin.
@@ -25,8 +25,8 @@ pub struct Member {
     pub coefficients: Vec<f64>,
     /// Its values on the target.
     pub values: Values,
-    /// Its image, with D clipped as the class asks.
-    pub image: Image,
+    /// Its transform, with D clipped as the class asks.
+    pub transform: Transform,
     /// Its empirical risk.
     pub risk: f64,
 }
@@ -41,10 +41,16 @@ impl Member {
 
 impl Objective<'_> {
     /// The member with these coefficients.
-    pub fn member(&self, coefficients: Vec<f64>) -> Member {
+    pub fn member(&self, coefficients: Vec<f64>) -> crate::Result<Member> {
         let values = self.class.values(&coefficients);
-        let image = self.operator.apply_clipped(values.log_g.clone(), self.class.d_interval());
-        Member { risk: self.loss.risk(self.operator, &image), coefficients, values, image }
+        let transform =
+            self.operator.apply_clipped(values.log_g.clone(), self.class.d_interval())?;
+        Ok(Member {
+            risk: self.loss.risk(self.operator, &transform),
+            coefficients,
+            values,
+            transform,
+        })
     }
 
     pub(super) fn weights(&self) -> &[f64] {
@@ -56,8 +62,8 @@ impl Objective<'_> {
         transposed_product(self.class.design(), &zip_with(gradient, &member.slopes(), |g, s| g * s))
     }
 
-    pub(super) fn risk_gradient(&self, member: &Member) -> Vec<f64> {
-        self.chain(member, &self.loss.gradient(self.operator, &member.image))
+    pub(super) fn risk_gradient(&self, member: &Member) -> crate::Result<Vec<f64>> {
+        Ok(self.chain(member, &self.loss.gradient(self.operator, &member.transform)?))
     }
 }
 
@@ -66,7 +72,7 @@ impl CostFunction for Objective<'_> {
     type Output = f64;
 
     fn cost(&self, coefficients: &Vec<f64>) -> Result<f64, Error> {
-        Ok(self.member(coefficients.clone()).risk)
+        Ok(self.member(coefficients.clone())?.risk)
     }
 }
 
@@ -75,6 +81,6 @@ impl Gradient for Objective<'_> {
     type Gradient = Vec<f64>;
 
     fn gradient(&self, coefficients: &Vec<f64>) -> Result<Vec<f64>, Error> {
-        Ok(self.risk_gradient(&self.member(coefficients.clone())))
+        Ok(self.risk_gradient(&self.member(coefficients.clone())?)?)
     }
 }

@@ -3,9 +3,11 @@
 use super::Training;
 use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
-use crate::operator::{FixedPointGoal, Loss};
+use crate::operator::Loss;
 use crate::potential::{Class, MAX_COMPONENTS};
-use crate::{Cloud, Device, Error, Problem, Result};
+use crate::solver::FixedPointGoal;
+use crate::{Bridge, Cancellation, Cloud, Device, Error, Problem, Result};
+use std::sync::Arc;
 
 /// The highest degree of a Hermite class.
 pub const MAX_DEGREE: usize = 1000;
@@ -51,6 +53,11 @@ pub struct FitOptions {
     pub components: Option<usize>,
     /// Where the sums run.
     pub device: Device,
+    /// An earlier fit to similar clouds, whose potential the fixed point starts from. That changes the
+    /// work, and the result only within the tolerance.
+    pub start: Option<Arc<Bridge>>,
+    /// Lets another thread stop the fit.
+    pub cancellation: Cancellation,
 }
 
 impl FitOptions {
@@ -115,6 +122,7 @@ impl FitOptions {
         check_range("tolerance", goal.tolerance, 1e-12..=1.0)?;
         check_count("max-iterations", goal.budget, 1_000_000_000)?;
         self.check_mixture()?;
+        self.device.check()?;
         match (self.potential, self.training, self.loss) {
             (Class::Mlp, _, Loss::Squared) => {
                 return Err(Error::setting("loss", "mlp is trained on the log loss"));
@@ -165,6 +173,44 @@ impl FitOptions {
             return Err(Error::setting("degree", reason));
         }
         Ok(())
+    }
+
+    /// Options for the quick fits by which a course is learned or tuned.
+    pub(crate) fn rough(&self) -> Self {
+        let (device, cancellation) = (self.device, self.cancellation.clone());
+        Self {
+            tolerance: Some(CHOSEN_CLASS_TOLERANCE),
+            device,
+            cancellation,
+            ..Self::with(Class::Sinkhorn)
+        }
+    }
+
+    /// The log g of the start on the problem's target. ε·log g hardly depends on ε, so it is scaled.
+    pub(super) fn start_on(&self, problem: &Problem) -> Result<Option<Vec<f64>>> {
+        let Some(start) = &self.start else { return Ok(None) };
+        let (target, factor) =
+            (problem.target().points(), start.problem().epsilon() / problem.epsilon());
+        let reason = match (self.potential, start.potential().class()) {
+            (Class::Mlp | Class::Mixture, _) => {
+                "does not suit mlp or mixture, which solve no fixed point"
+            }
+            (_, Class::Mixture) => "cannot be a mixture, which has no potential g",
+            _ if start.problem().dim() != problem.dim() => "was fitted in another dimension",
+            _ => {
+                let log_g = match start.problem().target().points() == target {
+                    true => Some(start.target_log_potential().to_vec()),
+                    // A polynomial that overflows on these points is of no use, and is no fault.
+                    false => start.log_potential(target).ok(),
+                };
+                let is_usable =
+                    |log_g: &Vec<f64>| factor * crate::numeric::max_magnitude(log_g) < 1e12;
+                return Ok(log_g
+                    .filter(is_usable)
+                    .map(|it| it.iter().map(|log| factor * log).collect()));
+            }
+        };
+        Err(Error::setting("start", reason))
     }
 
     fn check_mixture(&self) -> Result<()> {

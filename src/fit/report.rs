@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::difference;
 use crate::numeric::{brief, dot, softmax, zip_with};
-use crate::operator::{Image, Loss, Marginal, Operator, divided};
+use crate::operator::{Loss, Marginal, Operator, Transform};
 use crate::potential::{Potential, Shape};
 use crate::{Bridge, Class, Cloud, Relaxation};
 
@@ -128,12 +129,12 @@ pub struct EffectivePoints {
 }
 
 impl EffectivePoints {
-    pub(super) fn of(operator: &Operator, image: &Image) -> Self {
+    pub(super) fn of(operator: &Operator, transform: &Transform) -> Self {
         let count = |weights: Vec<f64>| 1.0 / dot(&weights, &weights);
-        let wanted = operator.wanted_weights(&image.log_g);
-        let log_ratios = divided(&image.log_c, &image.log_g);
+        let wanted = operator.wanted_weights(&transform.log_g);
+        let log_ratios = difference(&transform.log_c, &transform.log_g);
         Self {
-            source: count(operator.problem().fitted_source_weights(&image.log_d)),
+            source: count(operator.problem().fitted_source_weights(&transform.log_d)),
             target: count(softmax(&zip_with(&wanted, &log_ratios, |b, ratio| b.ln() + ratio))),
         }
     }

@@ -91,7 +91,7 @@ struct Batches<'a> {
     batch: usize,
     scratch: RefCell<(Xoshiro256PlusPlus, Tape<f32>)>,
     step: Cell<usize>,
-    progress: &'a dyn Fn(Progress),
+    progress: &'a dyn Fn(Progress) -> Result<()>,
 }
 
 impl Gradient for Batches<'_> {
@@ -120,7 +120,8 @@ impl Gradient for Batches<'_> {
                 )
             })
             .transpose()?;
-        let on_batch = problem.as_ref().map(|problem| self.operator.like(problem));
+        let on_batch =
+            problem.as_ref().map(|problem| Operator::new(problem, self.operator.compute));
         let operator = on_batch.as_ref().unwrap_or(self.operator);
 
         let MlpPotential { network, gain, .. } = *self.potential;
@@ -138,20 +139,23 @@ impl Gradient for Batches<'_> {
         if !log_g.iter().all(|log| log.abs() < 1e15) {
             return Err(diverged().into());
         }
-        let image = operator.apply(log_g);
-        let rates: Vec<f32> =
-            Loss::Log.gradient(operator, &image).iter().map(|rate| (gain * rate) as f32).collect();
+        let transform = operator.apply(log_g)?;
+        let rates: Vec<f32> = Loss::Log
+            .gradient(operator, &transform)?
+            .iter()
+            .map(|rate| (gain * rate) as f32)
+            .collect();
         let mut gradient = vec![0.0; parameters.len()];
         network.backward(parameters, &inputs, tape, &rates, &mut gradient);
 
         self.step.set(self.step.get() + 1);
-        let marginal_error = operator.marginal(&image).error;
+        let marginal_error = operator.marginal(&transform).error;
         (self.progress)(Progress {
             class: Some(Class::Mlp),
             degree: None,
             iteration: self.step.get(),
             marginal_error,
-        });
+        })?;
         Ok(gradient)
     }
 }
@@ -163,7 +167,7 @@ fn diverged() -> Error {
 pub(super) fn train(
     operator: &Operator,
     options: &FitOptions,
-    progress: &dyn Fn(Progress),
+    progress: &dyn Fn(Progress) -> Result<()>,
 ) -> Result<Candidate> {
     let (problem, training) = (operator.problem(), options.training.unwrap_or_default());
     let mut potential = MlpPotential::new(problem, training.width, training.depth, training.seed);
@@ -185,23 +189,23 @@ pub(super) fn train(
             })
             .run()
             .map(|result| result.state.param.unwrap_or_default());
-    potential.parameters = trained.map_err(|_| diverged())?.into_iter().map(f64::from).collect();
+    potential.parameters = trained.map_err(Error::of_solver)?.into_iter().map(f64::from).collect();
 
     let log_g = potential.log_values(problem.target().points());
     if !log_g.iter().all(|log| log.is_finite()) || max_magnitude(&log_g) > 1e15 {
         return Err(diverged());
     }
     potential.shift = log_normaliser(problem.target(), &log_g);
-    let image = operator.apply(log_g.iter().map(|log| log + potential.shift).collect());
+    let transform = operator.apply(log_g.iter().map(|log| log + potential.shift).collect())?;
     Ok(Candidate {
         class: Class::Mlp,
         degree: None,
         coefficients: Some(potential.parameters.len()),
-        risk: Loss::Log.risk(operator, &image),
-        marginal: operator.marginal(&image),
-        effective_points: EffectivePoints::of(operator, &image),
+        risk: Loss::Log.risk(operator, &transform),
+        marginal: operator.marginal(&transform),
+        effective_points: EffectivePoints::of(operator, &transform),
         clipping: None,
         iterations: training.steps,
-        bridge: Bridge::new(problem.clone(), Potential::Mlp(potential), image.log_g),
+        bridge: Bridge::new(problem.clone(), Potential::Mlp(potential), transform.log_g),
     })
 }

@@ -8,9 +8,11 @@ use rand::{RngExt, SeedableRng};
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::grid::Grid;
+use super::choice::Choice;
+use super::pass::{Backend, Request};
 use super::real::{Real, exp2};
-use super::{Frame, Kernel, Request, Sources};
+use super::simd::{BlockSparse, SourceBlocks};
+use super::{Frame, Kernel, Sources};
 use crate::Points;
 use crate::numeric::{log_sum_exp, softmax, squared_distance};
 
@@ -28,6 +30,10 @@ fn levels() -> Vec<Level> {
     lower.into_iter().flatten().chain([best]).collect()
 }
 
+fn is_on_the_grid(kernel: &Kernel, variance: f64, request: Request) -> bool {
+    matches!(kernel.pair.choose(&kernel.unweighted(variance, request)).0, Choice::Grid(_))
+}
+
 pub(super) fn for_seeds(count: u64, property: fn(u64)) {
     QuickCheck::new().rng(Gen::from_size_and_seed(100, 1)).tests(count).quickcheck(property);
 }
@@ -38,7 +44,7 @@ pub(super) struct Case {
     pub log_weights: Vec<f64>,
     pub variance: f64,
     values: Points,
-    levels: Vec<f64>,
+    uniforms: Vec<f64>,
 }
 
 impl Case {
@@ -63,7 +69,7 @@ impl Case {
             log_weights,
             variance,
             values: Points::computed(columns, uniform(m * columns, 6.0, 8.0)),
-            levels: uniform(n, 0.0, 1.0),
+            uniforms: uniform(n, 0.0, 1.0),
         }
     }
 
@@ -98,11 +104,13 @@ impl Case {
 
     /// Checks up to 150 of the queries.
     pub fn assert_matches_plain_loop(&self, kernel: &Kernel, tolerance: f64) {
-        let log_sums = kernel.log_sums(&self.log_weights, self.variance);
-        let (log_sums_again, means) = kernel.means(&self.log_weights, self.variance, &self.values);
-        let draws = kernel.draws(&self.log_weights, self.variance, &self.levels);
-        let draws_by_rejection =
-            Grid::plan(kernel, self.variance, Request::Draws(&self.levels)).is_some();
+        let log_sums = kernel.log_sums(&self.log_weights, self.variance).unwrap();
+        let (log_sums_again, means) =
+            kernel.means(&self.log_weights, self.variance, &self.values).unwrap();
+        let draws = kernel.draws(&self.log_weights, self.variance, &self.uniforms).unwrap();
+        // The grid draws by rejection, and blocks have an order of their own.
+        let is_in_any_order = kernel.pair.sources.in_blocks.get().is_some()
+            || is_on_the_grid(kernel, self.variance, Request::Draws(&self.uniforms));
         for (i, x) in self.queries.rows().enumerate().step_by(self.queries.len().div_ceil(150)) {
             let exponents = self.exponents(x);
             let (log_sum, softmax) = (log_sum_exp(&exponents), softmax(&exponents));
@@ -115,9 +123,9 @@ impl Case {
             let before: f64 = softmax[..draws[i]].iter().sum();
             assert!(softmax[draws[i]] > 1e-15, "drew a source that has no mass");
             assert!(
-                draws_by_rejection
+                is_in_any_order
                     || (before - tolerance..=before + softmax[draws[i]] + tolerance)
-                        .contains(&self.levels[i])
+                        .contains(&self.uniforms[i])
             );
         }
     }
@@ -135,7 +143,7 @@ pub(super) const ACCURACIES: [(f64, f64); 3] = [(0.0, 1e-11), (1e-5, 1e-5), (1e-
 #[test]
 fn every_simd_level_matches_a_plain_loop_in_both_precisions() {
     for_seeds(150, |seed| {
-        let case = Case::ragged(seed, &[1, 2, 3, 5, 17, 50]);
+        let case = Case::ragged(seed, &[1, 2, 3, 5, 17, 30, 50]);
         for level in levels() {
             for (accuracy, tolerance) in ACCURACIES {
                 case.assert_matches_plain_loop(&case.kernel_at(level, accuracy), tolerance);
@@ -155,7 +163,7 @@ fn the_grid_keeps_its_relative_error_on_every_output() {
             }
             for (accuracy, tolerance) in ACCURACIES {
                 let kernel = case.kernel_at(levels[seed as usize % levels.len()], accuracy);
-                if Grid::plan(&kernel, case.variance, Request::Means(&case.values)).is_some() {
+                if is_on_the_grid(&kernel, case.variance, Request::Means(&case.values)) {
                     case.assert_matches_plain_loop(&kernel, tolerance);
                     on_the_grid += 1;
                 }
@@ -176,11 +184,11 @@ fn the_grid_serves_a_lone_far_source_or_hands_it_on() {
             (0..6000).map(|j| if j == 0 { 0.0 } else { f64::NEG_INFINITY }).collect();
         case.variance = variance;
         let kernel = Kernel::new(&case.queries, &case.sources, 1e-5);
-        let grid = Grid::plan(&kernel, variance, Request::Sums).unwrap();
-        assert_eq!(
-            grid.run(&kernel.pass(&case.log_weights, variance, Request::Sums))[0].is_finite(),
-            is_served
-        );
+        assert!(is_on_the_grid(&kernel, variance, Request::Sums));
+        let pass = kernel.pass(&case.log_weights, variance, Request::Sums).0;
+        let mut output = pass.blank_output();
+        kernel.pair.backend(&pass).fill(&pass, &mut output).unwrap();
+        assert_eq!(output[0].is_finite(), is_served);
         case.assert_matches_plain_loop(&kernel, 1e-5);
     }
 }
@@ -199,10 +207,11 @@ fn draws_through_the_grid_pass_a_chi_squared_test() {
             frame,
             Sources::new(&case.sources, 1e-3),
         );
-        assert!(Grid::plan(&kernel, case.variance, Request::Draws(&case.levels)).is_some());
+        assert!(is_on_the_grid(&kernel, case.variance, Request::Draws(&case.uniforms)));
         let mut counts = vec![0.0; 3000];
         kernel
-            .draws(&case.log_weights, case.variance, &case.levels)
+            .draws(&case.log_weights, case.variance, &case.uniforms)
+            .unwrap()
             .iter()
             .for_each(|&j| counts[j] += 1.0);
         let cells = counts
@@ -220,58 +229,127 @@ fn draws_through_the_grid_pass_a_chi_squared_test() {
     }
 }
 
+/// Checks a fused step in which a query's mass depends on its sum, and tells whether it gave a plan.
+fn assert_step_matches_plain_loop(case: &Case, kernel: &Kernel, tolerance: f64) -> bool {
+    let log_mass = |row: usize, log_sum: f64| 40.0 * case.uniforms[row / 100] + 0.01 * log_sum;
+    let step = kernel.fused_step(&case.log_weights, case.variance, log_mass, true).unwrap();
+    let (mut received, mut masses) = (vec![0.0; case.sources.len()], Vec::new());
+    for (row, x) in case.queries.rows().enumerate() {
+        let exponents = case.exponents(x);
+        approx::assert_abs_diff_eq!(
+            step.log_sums[row],
+            log_sum_exp(&exponents),
+            epsilon = tolerance
+        );
+        masses.push(log_mass(row, step.log_sums[row]).exp());
+        crate::numeric::add_scaled(&mut received, masses[row], &softmax(&exponents));
+    }
+    let average = masses.iter().sum::<f64>() / received.len() as f64;
+    let is_starved = step.log_received.iter().any(|log| log.is_nan());
+    // A starved source's share is one lone term, with that term's error and its sum's too.
+    let tolerance = if is_starved { 2.0 * tolerance } else { tolerance };
+    let least = if kernel.pair.sources.in_blocks.get().is_some() { 0.011 } else { 1e-8 };
+    for (log, plain) in step.log_received.iter().zip(received) {
+        assert!(
+            (log - plain.ln()).abs() <= tolerance || (log.is_nan() && plain < least * average),
+            "{log} for {plain}"
+        );
+    }
+    let Some(plan) = step.plan else { return false };
+    let (sums, gains) = plan.step(&vec![4.0; case.sources.len()], 0.5);
+    assert!(
+        sums.iter().all(|sum| (sum - 4.0).abs() < 2e-5)
+            && gains.iter().all(|gain| (gain - 0.5).abs() < 1e-4)
+    );
+    true
+}
+
 #[test]
-fn the_fused_step_and_its_sparse_plan_match_a_plain_loop() {
+fn the_fused_step_and_its_truncated_plan_match_a_plain_loop() {
     let mut plans = 0;
     for seed in 0..12 {
-        let mut case = Case::new(seed, [5, 17, 50][seed as usize % 3], (700, 1001));
+        // In four dimensions, the later terms of so many sources are computed twice.
+        let (dim, sizes) =
+            [(5, (700, 1001)), (17, (700, 1001)), (50, (700, 1001)), (4, (70, 26_001))]
+                [seed as usize % 4];
+        let mut case = Case::new(seed, dim, sizes);
         // Weights near a fixed point, under which every source receives some mass.
         case.log_weights = case
             .sources
             .rows()
             .map(|y| y.iter().map(|y| 0.5 * (y - 101.5) / case.variance).sum())
             .collect();
-        let masses = softmax(&case.levels);
-        let mut received = vec![0.0; 1001];
-        for (x, mass) in case.queries.rows().zip(&masses) {
-            crate::numeric::add_scaled(&mut received, *mass, &softmax(&case.exponents(x)));
+        for (level, (accuracy, tolerance)) in
+            levels().into_iter().zip(ACCURACIES.into_iter().cycle())
+        {
+            plans += usize::from(assert_step_matches_plain_loop(
+                &case,
+                &case.kernel_at(level, accuracy),
+                tolerance,
+            ));
         }
+    }
+    assert!(plans >= 4);
+}
+
+/// Twelve clusters, some of which touch, with weights that differ by cluster.
+fn clustered(seed: u64, dim: usize, sizes: (usize, usize)) -> Case {
+    let (mut case, centres) =
+        (Case::new(seed, dim, sizes), crate::synthetic::normal(12, dim, seed).unwrap());
+    for points in [&mut case.queries, &mut case.sources] {
+        for (row, point) in points.values_mut().chunks_exact_mut(dim).enumerate() {
+            crate::numeric::add_scaled(point, 8.0 / (dim as f64).sqrt(), centres.row(row % 12));
+        }
+    }
+    case.log_weights = (0..sizes.1).map(|row| (row % 12) as f64 + (row as f64).sin()).collect();
+    Case { variance: 0.1, ..case }
+}
+
+#[test]
+fn block_sparse_sums_match_a_plain_loop_on_ragged_sizes() {
+    for_seeds(60, |seed| {
+        let Case { queries, sources, .. } = Case::ragged(seed, &[1, 2, 3, 5, 17]);
+        let sizes = (9 * queries.len(), 5 * sources.len());
+        let case = [Case::new, clustered][seed as usize % 2](seed, queries.dim(), sizes);
         for (level, (accuracy, tolerance)) in
             levels().into_iter().zip(ACCURACIES.into_iter().cycle())
         {
             let kernel = case.kernel_at(level, accuracy);
-            let spread = kernel.spread(&case.log_weights, case.variance, &masses, true).unwrap();
-            assert_eq!(spread.log_sums, kernel.log_sums(&case.log_weights, case.variance));
-            let is_starved = spread.received.iter().any(|mass| mass.is_nan());
-            // A starved source's share is one lone term, with that term's error and its sum's too.
-            let tolerance = if is_starved { 2.0 * tolerance } else { tolerance };
-            let exact = |masses: &[f64]| -> Vec<f64> {
-                let pairs = masses.iter().zip(&spread.received);
-                pairs.filter(|(_, fused)| !fused.is_nan()).map(|(mass, _)| *mass).collect()
-            };
-            let fused = exact(&spread.received);
-            let mut pairs = spread.received.iter().zip(&received);
-            assert!(pairs.all(|(fused, plain)| !fused.is_nan() || *plain < 1e-11));
-            approx::assert_relative_eq!(
-                &fused[..],
-                &exact(&received)[..],
-                epsilon = 0.0,
-                max_relative = tolerance
-            );
-            if let Some(plan) = &spread.plan {
-                let (sums, sparse) = plan.spread(&[2.0; 1001]);
-                approx::assert_abs_diff_eq!(&sums[..], &[2.0; 700][..], epsilon = 1e-5);
-                approx::assert_relative_eq!(
-                    &exact(&sparse)[..],
-                    &fused[..],
-                    epsilon = 0.0,
-                    max_relative = 1e-4
-                );
-                plans += 1;
-            }
+            let pass = kernel.pass(&case.log_weights, case.variance, Request::Sums).0;
+            let (mut sparse, mut dense) = (pass.blank_output(), pass.blank_output());
+            BlockSparse(&SourceBlocks::of(pass.sources)).fill(&pass, &mut sparse).unwrap();
+            kernel
+                .pair
+                .dense()
+                .fill(&super::pass::Pass { accuracy: 0.0, ..pass }, &mut dense)
+                .unwrap();
+            approx::assert_abs_diff_eq!(sparse[..], dense[..], epsilon = tolerance);
         }
+    });
+}
+
+#[test]
+fn clusters_are_summed_block_sparse_with_every_result_right() {
+    let case = clustered(3, 6, (8100, 8200));
+    for (accuracy, tolerance) in ACCURACIES {
+        let kernel = case.kernel_at(Level::new(), accuracy);
+        case.assert_matches_plain_loop(&kernel, tolerance);
+        let pass = kernel.pass(&case.log_weights, case.variance, Request::Sums).0;
+        assert!(BlockSparse(kernel.pair.sources.in_blocks.get().unwrap()).pays(&pass));
     }
-    assert!(plans >= 4);
+    let kernel = case.kernel_at(Level::new(), 1e-3);
+    assert_step_matches_plain_loop(&case, &kernel, 1e-3);
+    // The log-probability of a draw has the mean and the variance that its softmax gives it.
+    let draws = kernel.draws(&case.log_weights, case.variance, &case.uniforms).unwrap();
+    let (mut excess, mut variance) = (0.0, 0.0);
+    for (x, &draw) in case.queries.rows().zip(&draws).take(1500) {
+        let (logs, shares) = (case.exponents(x), softmax(&case.exponents(x)));
+        let mean = crate::numeric::dot(&logs, &shares);
+        excess += logs[draw] - mean;
+        variance +=
+            logs.iter().zip(shares).map(|(log, share)| share * (log - mean).powi(2)).sum::<f64>();
+    }
+    assert!(excess.abs() < 4.0 * variance.sqrt(), "{excess} against {variance}");
 }
 
 #[test]
@@ -280,6 +358,7 @@ fn accuracy_decides_the_precision() {
     let sums = |accuracy: f64| {
         Kernel::new(&case.queries, &case.sources, accuracy)
             .log_sums(&case.log_weights, case.variance)
+            .unwrap()
     };
     assert_eq!(sums(1e-7), sums(0.0));
     assert_ne!(sums(1e-3), sums(0.0));
@@ -294,6 +373,7 @@ fn within_a_frame_a_query_ignores_a_stray_neighbour() {
         let [plain, with_stray] = [&case.queries, &with_stray].map(|queries| {
             Kernel::within(queries, Frame::of(&case.queries), Sources::new(&case.sources, 1e-3))
                 .log_sums(&case.log_weights, 1.0)
+                .unwrap()
         });
         assert!(with_stray[0].is_finite() && with_stray[1..] == plain[1..]);
     }

@@ -1,9 +1,10 @@
 //! The derivative of log C\[g\] in log g, and its transpose.
 
-use super::{Image, Operator, divided};
-use crate::Points;
+use super::empirical::Operator;
+use super::transform::Transform;
 use crate::kernel::Compute;
-use crate::numeric::{add_scaled, dot, zip_with};
+use crate::numeric::{add_scaled, difference, dot, zip_with};
+use crate::{Points, Result};
 
 /// As a share of ε, the blur of the landmarks in a sketch.
 const SKETCH_BLUR: f64 = 0.05;
@@ -16,49 +17,52 @@ impl Operator<'_> {
     /// It is QP·directions, where P and Q are the softmaxes of the sums for D and for C. A relaxed
     /// source turns P into (τₛ + (1 − τₛ)1αᵀ)P, and a relaxed target adds (1 − 1/τₜ)(I − 1βᵀ),
     /// where α and β are the weights that the plan is to have.
-    pub fn derivative(&self, image: &Image, directions: &Points) -> Points {
+    pub fn derivative(&self, transform: &Transform, directions: &Points) -> Result<Points> {
         let (epsilon, tau) = (self.problem.epsilon(), self.problem.relaxation());
         let columns = directions.dim();
         let (_, mut at_source) =
-            self.forward.means(&divided(&self.log_b, &image.log_g), epsilon, directions);
+            self.forward.means(&difference(&self.log_b, &transform.log_g), epsilon, directions)?;
         if tau.source < 1.0 {
-            let masses = self.problem.fitted_source_weights(&image.log_d);
+            let masses = self.problem.fitted_source_weights(&transform.log_d);
             let mean = at_source.weighted_mean(masses.into_iter());
             for (change, mean) in at_source.values_mut().iter_mut().zip(mean.iter().cycle()) {
                 *change = mean + tau.source * (*change - mean);
             }
         } else {
-            image
+            transform
                 .clipped()
                 .for_each(|i| at_source.values_mut()[i * columns..][..columns].fill(0.0));
         }
-        let (_, mut changes) =
-            self.backward.means(&divided(&self.log_a, &image.log_d_clipped), epsilon, &at_source);
+        let (_, mut changes) = self.backward().means(
+            &difference(&self.log_a, &transform.log_d_clipped),
+            epsilon,
+            &at_source,
+        )?;
         if tau.target < 1.0 {
-            let mean = directions.weighted_mean(self.wanted_weights(&image.log_g).into_iter());
+            let mean = directions.weighted_mean(self.wanted_weights(&transform.log_g).into_iter());
             let centred = directions.relative_to(&mean);
             add_scaled(changes.values_mut(), 1.0 - 1.0 / tau.target, centred.values());
         }
-        changes
+        Ok(changes)
     }
 
     /// The gradient of Σⱼ bⱼ·`rates`ⱼ·log C\[g\](Yⱼ) in log g: the transpose of [`Self::derivative`].
     ///
     /// Each transposed softmax is a softmax again, times a total mass, so nothing overflows.
-    pub fn adjoint(&self, image: &Image, rates: Vec<f64>) -> Vec<f64> {
+    pub fn adjoint(&self, transform: &Transform, rates: Vec<f64>) -> Result<Vec<f64>> {
         let (epsilon, log_peak) = (self.problem.epsilon(), self.log_peak());
         let (tau, weights) = (self.problem.relaxation(), self.problem.target().weights());
-        let (rates, mut log_c) = (Points::computed(1, rates), image.log_c.clone());
-        self.add_log_growth(&mut log_c, 1.0, &image.log_g);
+        let (rates, mut log_c) = (Points::computed(1, rates), transform.log_c.clone());
+        self.add_log_growth(&mut log_c, 1.0, &transform.log_g);
         let (log_sums, mut at_source) =
-            self.forward.means(&divided(&self.log_b, &log_c), epsilon, &rates);
+            self.forward.means(&difference(&self.log_b, &log_c), epsilon, &rates)?;
         let mut log_masses: Vec<f64> = (0..log_sums.len())
-            .map(|i| self.log_a[i] + (log_sums[i] + log_peak - image.log_d_clipped[i]))
+            .map(|i| self.log_a[i] + (log_sums[i] + log_peak - transform.log_d_clipped[i]))
             .collect();
         let total = dot(weights, rates.values());
         if tau.source < 1.0 {
             // Two masses meet at each point, and the larger becomes its unit.
-            let fitted = self.problem.fitted_source_weights(&image.log_d);
+            let fitted = self.problem.fitted_source_weights(&transform.log_d);
             let points = at_source.values_mut().iter_mut().zip(&mut log_masses).zip(fitted);
             for ((rate, log_mass), fitted) in points {
                 let log_unit = log_mass.max(fitted.ln());
@@ -67,19 +71,22 @@ impl Operator<'_> {
                 *log_mass = log_unit;
             }
         } else {
-            image.clipped().for_each(|i| at_source.values_mut()[i] = 0.0);
+            transform.clipped().for_each(|i| at_source.values_mut()[i] = 0.0);
         }
-        let (log_sums, means) =
-            self.backward.means(&divided(&log_masses, &image.log_d), epsilon, &at_source);
-        let mass = |j: usize| (self.log_b[j] + (log_sums[j] + log_peak - image.log_g[j])).exp();
+        let (log_sums, means) = self.backward().means(
+            &difference(&log_masses, &transform.log_d),
+            epsilon,
+            &at_source,
+        )?;
+        let mass = |j: usize| (self.log_b[j] + (log_sums[j] + log_peak - transform.log_g[j])).exp();
         let mut gradient: Vec<f64> =
             means.values().iter().enumerate().map(|(j, rate)| mass(j) * rate).collect();
         if tau.target < 1.0 {
             let mut centred = zip_with(weights, rates.values(), |b, rate| b * rate);
-            add_scaled(&mut centred, -total, &self.wanted_weights(&image.log_g));
+            add_scaled(&mut centred, -total, &self.wanted_weights(&transform.log_g));
             add_scaled(&mut gradient, 1.0 - 1.0 / tau.target, &centred);
         }
-        gradient
+        Ok(gradient)
     }
 
     /// The same operator, on the same device, with sums that are only good for a Hessian.
@@ -92,19 +99,24 @@ impl Operator<'_> {
     }
 
     /// [`Self::derivative`] with landmarks in place of the source, if that is three times cheaper.
-    pub(crate) fn sketched_derivative(&self, image: &Image, directions: &Points) -> Option<Points> {
+    pub(crate) fn sketched_derivative(
+        &self,
+        transform: &Transform,
+        directions: &Points,
+    ) -> Result<Option<Points>> {
         let (problem, epsilon) = (self.problem, self.problem.epsilon());
-        if self.marginal(image).error > SKETCH_ERROR || image.clipped().next().is_some() {
-            return None;
+        if self.marginal(transform).error > SKETCH_ERROR || transform.clipped().next().is_some() {
+            return Ok(None);
         }
         let most = problem.source().points().len() / 3;
         let landmarks = problem.source().landmarks(most, SKETCH_BLUR * epsilon);
         if landmarks.blur > SKETCH_BLUR * epsilon {
-            return None;
+            return Ok(None);
         }
         let summary = problem.between(landmarks.cloud, problem.target().clone());
         let sketch = Operator::new(&summary, self.rough_compute());
         (3.0 * sketch.forward.cost(epsilon) <= self.forward.cost(epsilon))
-            .then(|| sketch.derivative(&sketch.apply(image.log_g.clone()), directions))
+            .then(|| sketch.derivative(&sketch.apply(transform.log_g.clone())?, directions))
+            .transpose()
     }
 }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::Image;
+use super::transform::Transform;
 use crate::numeric::{brief, max_magnitude, par_zip_with, zip_with};
 
 /// How far the fitted target weights, bⱼ·C\[g\](Yⱼ)/g(Yⱼ), lie from the given bⱼ.
@@ -18,18 +18,24 @@ impl Marginal {
     /// Beyond this factor a rare population could vanish behind a small L1 error.
     pub const MAX_RATIO: f64 = 2.0;
 
-    /// The marginal of an image whose D was not clipped.
-    pub fn of(image: &Image, weights: &[f64]) -> Self {
-        Self::with_shortfalls(image, weights).0
+    /// The marginal of a transform whose D was not clipped.
+    pub fn of(transform: &Transform, weights: &[f64]) -> Self {
+        Self::with_shortfalls(transform, weights).0
     }
 
     /// Also each point's given minus its fitted weight.
-    pub(super) fn with_shortfalls(image: &Image, weights: &[f64]) -> (Self, Vec<f64>) {
-        let log_ratios = zip_with(&image.log_c, &image.log_g, |c, g| (c - g).min(700.0));
+    pub(crate) fn with_shortfalls(transform: &Transform, weights: &[f64]) -> (Self, Vec<f64>) {
+        let log_ratios = zip_with(&transform.log_c, &transform.log_g, |c, g| (c - g).min(700.0));
         let shortfalls =
             par_zip_with(&log_ratios, weights, |log_ratio, weight| -weight * log_ratio.exp_m1());
         let error = shortfalls.iter().map(|shortfall| shortfall.abs()).sum();
         (Self { error, worst_ratio: max_magnitude(&log_ratios).min(700.0).exp() }, shortfalls)
+    }
+
+    /// Any within the factor of two is better than any beyond it.
+    pub(crate) fn is_better_than(self, other: Self) -> bool {
+        let rank = |it: Self| (it.worst_ratio > Self::MAX_RATIO, it.error);
+        rank(self) < rank(other)
     }
 
     /// Whether the error is within `tolerance`, and every point's weight within a factor of two.

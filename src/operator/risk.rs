@@ -1,8 +1,9 @@
 //! The empirical risks and their derivatives.
 
-use super::{Image, Operator};
-use crate::Points;
+use super::empirical::Operator;
+use super::transform::Transform;
 use crate::numeric::{add_scaled, dot, zip_with};
+use crate::{Points, Result};
 
 /// The loss between g and C\[g\] on the target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -28,9 +29,9 @@ impl Loss {
         }
     }
 
-    fn residuals(self, image: &Image, weights: &[f64]) -> Vec<f64> {
+    fn residuals(self, transform: &Transform, weights: &[f64]) -> Vec<f64> {
         let mut residuals =
-            zip_with(&image.log_g, &image.log_c, |g, c| self.link(g).0 - self.link(c).0);
+            zip_with(&transform.log_g, &transform.log_c, |g, c| self.link(g).0 - self.link(c).0);
         if self == Self::Log {
             let mean = dot(weights, &residuals);
             residuals.iter_mut().for_each(|residual| *residual -= mean);
@@ -39,19 +40,19 @@ impl Loss {
     }
 
     /// The empirical risk.
-    pub fn risk(self, operator: &Operator, image: &Image) -> f64 {
+    pub fn risk(self, operator: &Operator, transform: &Transform) -> f64 {
         let weights = operator.problem().target().weights();
-        self.residuals(image, weights).iter().zip(weights).map(|(r, b)| b * r * r / 2.0).sum()
+        self.residuals(transform, weights).iter().zip(weights).map(|(r, b)| b * r * r / 2.0).sum()
     }
 
     /// The risk's gradient in log g(Yⱼ), through C\[g\] as well.
-    pub fn gradient(self, operator: &Operator, image: &Image) -> Vec<f64> {
+    pub fn gradient(self, operator: &Operator, transform: &Transform) -> Result<Vec<f64>> {
         let weights = operator.problem().target().weights();
-        let residuals = self.residuals(image, weights);
+        let residuals = self.residuals(transform, weights);
         let rates = |logs: &[f64]| zip_with(&residuals, logs, |r, log| r * self.link(log).1);
-        let mut gradient = zip_with(weights, &rates(&image.log_g), |b, rate| b * rate);
-        add_scaled(&mut gradient, -1.0, &operator.adjoint(image, rates(&image.log_c)));
-        gradient
+        let mut gradient = zip_with(weights, &rates(&transform.log_g), |b, rate| b * rate);
+        add_scaled(&mut gradient, -1.0, &operator.adjoint(transform, rates(&transform.log_c))?);
+        Ok(gradient)
     }
 
     /// The change in each residual rⱼ for each column of `directions`, a change in log g, given the
@@ -59,14 +60,15 @@ impl Loss {
     pub(crate) fn jacobian(
         self,
         operator: &Operator,
-        image: &Image,
+        transform: &Transform,
         directions: &Points,
         derivative: Points,
     ) -> Points {
         let (columns, weights) = (directions.dim(), operator.problem().target().weights());
         let mut jacobian = derivative;
         for (j, row) in jacobian.values_mut().chunks_exact_mut(columns).enumerate() {
-            let (along_g, along_c) = (self.link(image.log_g[j]).1, self.link(image.log_c[j]).1);
+            let (along_g, along_c) =
+                (self.link(transform.log_g[j]).1, self.link(transform.log_c[j]).1);
             for (entry, direction) in row.iter_mut().zip(directions.row(j)) {
                 *entry = along_g * direction - along_c * *entry;
             }

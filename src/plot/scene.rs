@@ -47,8 +47,9 @@ pub(super) fn evenly(first: f64, last: f64, count: usize) -> Vec<f64> {
 
 /// A kernel estimate of the density of `points` at `nodes`, up to a constant.
 pub(super) fn density(points: &Points, nodes: &Points, bandwidth: f64) -> Vec<f64> {
-    let log_sums =
-        Kernel::new(nodes, points, 1e-3).log_sums(&vec![0.0; points.len()], bandwidth * bandwidth);
+    let log_sums = Kernel::new(nodes, points, 1e-3)
+        .log_sums(&vec![0.0; points.len()], bandwidth * bandwidth)
+        .expect("only a GPU can fail");
     log_sums.iter().map(|log| log.exp()).collect()
 }
 

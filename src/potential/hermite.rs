@@ -7,8 +7,9 @@ use faer::MatRef;
 use super::linear::{combine, map_with_row, tabulate};
 use super::{LinearClass, Potential, SinkhornPotential, Values};
 use crate::hermite::FunctionBasis;
+use crate::numeric::difference;
 use crate::numeric::{dot, log_sum_exp, max, min, squared_distance, zip_with};
-use crate::operator::{LogInterval, divided};
+use crate::operator::LogInterval;
 use crate::{Points, Problem};
 
 /// The bounds (3.1) on g: exp(`log_floor` − `decay`·|y − `centre`|²) ≤ g(y) ≤ exp(`log_ceiling`).
@@ -170,7 +171,7 @@ impl LinearClass for HermiteClass {
         const LOG_SCALE_LIMIT: f64 = 300.0;
         let log_sums = self.log_sums(coefficients);
         let excess =
-            |shift: f64| log_sum_exp(&divided(&self.log_weights, &self.clip(&log_sums, shift)));
+            |shift: f64| log_sum_exp(&difference(&self.log_weights, &self.clip(&log_sums, shift)));
         let (mut low, mut high) = (-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT);
         // Where nothing is clipped, the first guess is the root.
         let mut shift = excess(0.0).clamp(low, high);

@@ -5,8 +5,8 @@ use faer::MatRef;
 use super::linear::{combine, map_with_row, tabulate};
 use super::{LinearClass, Potential, Values};
 use crate::hermite::PolynomialBasis;
+use crate::numeric::difference;
 use crate::numeric::{dot, log_sum_exp};
-use crate::operator::divided;
 use crate::{Points, Problem};
 
 /// log g = Σ c_α h_α(W(y − m)).
@@ -64,7 +64,7 @@ impl LinearClass for LogHermiteClass {
         let mut normalised = coefficients.to_vec();
         // The first polynomial is the constant 1.
         normalised[0] +=
-            log_sum_exp(&divided(&self.log_weights, &combine(&self.design, coefficients)));
+            log_sum_exp(&difference(&self.log_weights, &combine(&self.design, coefficients)));
         normalised[0].is_finite().then_some(normalised)
     }
 

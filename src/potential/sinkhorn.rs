@@ -1,8 +1,8 @@
 //! The potential that the operator itself produces.
 
 use crate::kernel::{Compute, Device, Frame, Kernel, Sources};
+use crate::numeric::difference;
 use crate::numeric::log_sum_exp;
-use crate::operator::divided;
 use crate::{Cloud, Points, Problem};
 
 /// g(y) = Σᵢ wᵢ q(Xᵢ, y), with wᵢ = aᵢ/D(Xᵢ): the form of every C\[g\], and so of the fixed point.
@@ -16,12 +16,12 @@ pub struct SinkhornPotential {
 impl SinkhornPotential {
     /// C\[g\] for the g whose D on the source is given.
     pub fn new(problem: &Problem, log_d: &[f64]) -> Self {
-        Self { log_weights: divided(&problem.source().log_weights(), log_d) }
+        Self { log_weights: difference(&problem.source().log_weights(), log_d) }
     }
 
     /// log g at each point, in double precision.
     pub fn log_values(&self, problem: &Problem, points: &Points) -> Vec<f64> {
-        self.log_values_on(Device::Cpu, problem, points)
+        self.log_values_on(Device::Cpu, problem, points).expect("only a GPU can fail")
     }
 
     pub(crate) fn log_values_on(
@@ -29,7 +29,7 @@ impl SinkhornPotential {
         device: Device,
         problem: &Problem,
         points: &Points,
-    ) -> Vec<f64> {
+    ) -> crate::Result<Vec<f64>> {
         let (source, epsilon, power) =
             (problem.source().points(), problem.epsilon(), problem.relaxation().target);
         let device = device.for_job(points.len().saturating_mul(source.len()), problem.dim(), 3);
@@ -38,11 +38,11 @@ impl SinkhornPotential {
         let kernel =
             Kernel::within(points, frame, Sources::new(source, Compute { accuracy: 0.0, device }));
         let log_peak = problem.diffusion().log_peak(problem.dim());
-        kernel
-            .log_sums(&self.log_weights, epsilon)
+        Ok(kernel
+            .log_sums(&self.log_weights, epsilon)?
             .iter()
             .map(|sum| power * (sum + log_peak))
-            .collect()
+            .collect())
     }
 
     /// log M₀ = log Σwᵢ, and the source under the weights w/M₀.

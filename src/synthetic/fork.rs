@@ -40,7 +40,7 @@ impl Fork {
                 .flat_map(|(x, z)| x.iter().copied().chain(z[2..].iter().map(|z| deviation * z)));
             Points::new(2 + columns, values.collect())
         };
-        let fates = fates(planar[0].rows().map(|cell| cell[1]).collect(), sigma);
+        let fates = fates(planar[0].rows().map(|cell| cell[1]).collect(), sigma)?;
         Ok(Self { before: widened(0)?, after: widened(1)?, fates })
     }
 
@@ -60,7 +60,7 @@ fn parting(v: f64) -> f64 {
 }
 
 /// By Kolmogorov's backward equation, on a grid that resolves the noise of one of Euler's steps.
-fn fates(starts: Vec<f64>, sigma: f64) -> Points {
+fn fates(starts: Vec<f64>, sigma: f64) -> Result<Points> {
     let (variance, spacing) = (sigma * sigma * STEP, sigma * STEP.sqrt() / 2.0);
     let half = (5.0 / spacing) as i32;
     let nodes: Vec<f64> = (-half..half).map(|k| (f64::from(k) + 0.5) * spacing).collect();
@@ -71,9 +71,9 @@ fn fates(starts: Vec<f64>, sigma: f64) -> Points {
     });
     let mut fates = Points::computed(1, nodes.iter().map(|&v| f64::from(v > 0.0)).collect());
     for _ in 1..(1.0 / STEP).round() as usize {
-        fates = from_nodes.means(&even, variance, &fates).1;
+        fates = from_nodes.means(&even, variance, &fates)?.1;
     }
-    from_starts.means(&even, variance, &fates).1
+    Ok(from_starts.means(&even, variance, &fates)?.1)
 }
 
 #[cfg(test)]
@@ -91,6 +91,10 @@ mod tests {
         };
         let ends = simulation.snapshots(40_000, 0).unwrap().remove(0);
         let share = ends.values().iter().filter(|&&v| v > 0.0).count() as f64 / 40_000.0;
-        approx::assert_abs_diff_eq!(fates(vec![0.2], 0.7).values()[0], share, epsilon = 0.008);
+        approx::assert_abs_diff_eq!(
+            fates(vec![0.2], 0.7).unwrap().values()[0],
+            share,
+            epsilon = 0.008
+        );
     }
 }

@@ -2,10 +2,11 @@
 
 use hermite_bridge::fit::{Objective, cold_start, minimise, warm_start};
 use hermite_bridge::hermite::{MultiIndices, basis_size};
-use hermite_bridge::operator::{FixedPointGoal, Operator};
+use hermite_bridge::operator::Operator;
 use hermite_bridge::potential::{
     HermiteClass, HermiteLimits, LinearClass, LogHermiteClass, Potential,
 };
+use hermite_bridge::solver::FixedPointGoal;
 use hermite_bridge::{Bridge, Class, Error, FitOptions, Loss, Points, Problem, synthetic};
 
 use crate::support::*;
@@ -51,7 +52,8 @@ fn auto_moves_on_as_g_gets_harder_and_says_why() {
 fn a_cold_start_reaches_the_same_bridge_as_the_warm_one() {
     let problem = swiss_roll_problem(600, 0.25);
     let (operator, weights) = (Operator::new(&problem, 0.0), problem.target().weights());
-    let solved = operator.fixed_point(FixedPointGoal::default(), &|_, _| {}).unwrap().image;
+    let solved =
+        operator.fixed_point(FixedPointGoal::default(), None, &|_, _| Ok(())).unwrap().transform;
     let functions = HermiteClass::new(&problem, 12, HermiteLimits::around(&problem, &solved.log_d));
     let classes: [&dyn LinearClass; 2] = [&functions, &LogHermiteClass::new(&problem, 8)];
     for class in classes {
@@ -59,9 +61,9 @@ fn a_cold_start_reaches_the_same_bridge_as_the_warm_one() {
         let warm =
             warm_start(class, &vec![0.0; class.design().ncols()], &solved.log_g, weights).unwrap();
         let cold = cold_start(class, weights).unwrap();
-        assert!(objective.member(cold.clone()).risk > 0.1);
-        let [warm, cold] =
-            [warm, cold].map(|start| minimise(objective, start, 1e-9, 100, &|_, _| {}));
+        assert!(objective.member(cold.clone()).unwrap().risk > 0.1);
+        let [warm, cold] = [warm, cold]
+            .map(|start| minimise(objective, start, 1e-9, 100, &|_, _| Ok(())).unwrap());
         assert!(
             warm.iterations <= 6 && cold.iterations <= 40,
             "{} and {}",
@@ -92,9 +94,9 @@ fn each_loss_is_lowest_at_its_own_normalised_minimiser() {
                 &[1.0],
                 1e-12,
             );
-            let image = operator.apply(log_g);
-            assert_relative(&[report.risk], &[loss.risk(&operator, &image)], 1e-3);
-            image
+            let transform = operator.apply(log_g).unwrap();
+            assert_relative(&[report.risk], &[loss.risk(&operator, &transform)], 1e-3);
+            transform
         });
         assert!(Loss::Log.risk(&operator, &by_log) < 0.9 * Loss::Log.risk(&operator, &by_square));
         assert!(

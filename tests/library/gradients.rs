@@ -2,8 +2,9 @@
 
 use argmin::core::{CostFunction, Gradient};
 use hermite_bridge::fit::{Objective, cold_start};
-use hermite_bridge::operator::{FixedPointGoal, LogInterval, Operator};
+use hermite_bridge::operator::{LogInterval, Operator};
 use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass, LogHermiteClass};
+use hermite_bridge::solver::FixedPointGoal;
 use hermite_bridge::{Bridge, Cloud, Loss, Points, Problem, Relaxation, Schedule, synthetic};
 
 use crate::support::*;
@@ -48,19 +49,23 @@ fn the_operator_and_the_risks_in_log_g() {
 
 fn assert_derivatives_in_log_g(problem: &Problem) {
     let (operator, log_g) = (Operator::new(problem, 0.0), noise(31, 3));
-    for interval in [LogInterval::ALL, inner_interval(&operator.apply(log_g.clone()).log_d)] {
-        let image = operator.apply_clipped(log_g.clone(), interval);
+    for interval in
+        [LogInterval::ALL, inner_interval(&operator.apply(log_g.clone()).unwrap().log_d)]
+    {
+        let transform = operator.apply_clipped(log_g.clone(), interval).unwrap();
         for loss in [Loss::Log, Loss::Squared] {
-            let numeric =
-                differences(|u| loss.risk(&operator, &operator.apply_clipped(u, interval)), &log_g);
-            assert_close(&loss.gradient(&operator, &image), &numeric, 1e-8);
+            let numeric = differences(
+                |u| loss.risk(&operator, &operator.apply_clipped(u, interval).unwrap()),
+                &log_g,
+            );
+            assert_close(&loss.gradient(&operator, &transform).unwrap(), &numeric, 1e-8);
         }
         let identity =
             Points::new(31, (0..31 * 31).map(|k| f64::from(k % 32 == 0)).collect()).unwrap();
-        for (j, row) in operator.derivative(&image, &identity).rows().enumerate() {
+        for (j, row) in operator.derivative(&transform, &identity).unwrap().rows().enumerate() {
             assert_close(
                 row,
-                &differences(|u| operator.apply_clipped(u, interval).log_c[j], &log_g),
+                &differences(|u| operator.apply_clipped(u, interval).unwrap().log_c[j], &log_g),
                 1e-8,
             );
         }
@@ -71,15 +76,16 @@ fn assert_derivatives_in_log_g(problem: &Problem) {
 fn the_risks_in_the_coefficients_of_each_class() {
     let problem = weighted_problem();
     let operator = Operator::new(&problem, 0.0);
-    let solved = operator.fixed_point(FixedPointGoal::default(), &|_, _| {}).unwrap();
-    let loose = HermiteLimits::around(&problem, &solved.image.log_d);
+    let solved = operator.fixed_point(FixedPointGoal::default(), None, &|_, _| Ok(())).unwrap();
+    let loose = HermiteLimits::around(&problem, &solved.transform.log_d);
     let polynomials = LogHermiteClass::new(&problem, 3);
     let functions = HermiteClass::new(&problem, 3, loose.clone());
     let start = |class: &dyn LinearClass| cold_start(class, problem.target().weights()).unwrap();
 
     let member = Objective { class: &functions, operator: &operator, loss: Loss::Log }
-        .member(start(&functions));
-    let mut tight = HermiteLimits { d_interval: inner_interval(&member.image.log_d), ..loose };
+        .member(start(&functions))
+        .unwrap();
+    let mut tight = HermiteLimits { d_interval: inner_interval(&member.transform.log_d), ..loose };
     let LogInterval { low, high } = inner_interval(&member.values.log_g);
     (tight.envelope.log_floor, tight.envelope.decay, tight.envelope.log_ceiling) = (low, 0.0, high);
     let clipping = HermiteClass::new(&problem, 3, tight);
@@ -92,11 +98,11 @@ fn the_risks_in_the_coefficients_of_each_class() {
     for (class, coefficients, clips) in cases {
         for loss in [Loss::Log, Loss::Squared] {
             let objective = Objective { class, operator: &operator, loss };
-            let member = objective.member(coefficients.clone());
+            let member = objective.member(coefficients.clone()).unwrap();
             assert!(
                 !clips
                     || (member.values.clipped.contains(&true)
-                        && member.image.clipped().count() > 0)
+                        && member.transform.clipped().count() > 0)
             );
             let numeric = differences(|c| objective.cost(&c).unwrap(), &coefficients);
             let analytic = objective.gradient(&coefficients).unwrap();

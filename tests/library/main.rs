@@ -16,6 +16,7 @@ mod properties;
 mod reference_values;
 mod relaxed_courses;
 mod sampling;
+mod solver;
 mod support;
 mod unbalanced;
 mod validation;

@@ -25,7 +25,7 @@ fn d_at(bridge: &Bridge, points: &Points) -> Vec<f64> {
     let problem = bridge.problem();
     let probe =
         Problem::with_epsilon(points.clone(), problem.target().clone(), problem.epsilon()).unwrap();
-    exp(&Operator::new(&probe, 0.0).apply(bridge.target_log_potential().to_vec()).log_d)
+    exp(&Operator::new(&probe, 0.0).apply(bridge.target_log_potential().to_vec()).unwrap().log_d)
 }
 
 fn drift_at(bridge: &Bridge, point: &[f64], time: f64) -> Vec<f64> {
@@ -36,7 +36,8 @@ fn drift_at(bridge: &Bridge, point: &[f64], time: f64) -> Vec<f64> {
 /// M₀ and the Hermite coefficients of a bridge's potential, in one dimension.
 fn expansion(bridge: &Bridge, centre: f64, degree: usize) -> (f64, Vec<f64>) {
     let problem = bridge.problem();
-    let log_d = Operator::new(problem, 0.0).apply(bridge.target_log_potential().to_vec()).log_d;
+    let log_d =
+        Operator::new(problem, 0.0).apply(bridge.target_log_potential().to_vec()).unwrap().log_d;
     let (log_mass, mixture) = SinkhornPotential::new(problem, &log_d).mixture(problem);
     let unit = HermiteLimits::around(problem, &log_d).log_unit.exp();
     let basis = FunctionBasis::new(vec![centre], problem.epsilon().sqrt(), degree);
@@ -104,7 +105,7 @@ fn uniform_source_to_gaussian_target() {
     );
 
     let operator = Operator::new(&problem, 0.0);
-    let of_one = operator.apply(vec![0.0; 40]);
+    let of_one = operator.apply(vec![0.0; 40]).unwrap();
     assert_relative(
         &[Loss::Squared.risk(&operator, &of_one)],
         &flat(&values["risk_of_one"]),
@@ -178,23 +179,25 @@ fn the_empirical_operator_and_both_risks_with_and_without_clipping() {
         (Operator::new(&problem, 0.0), flat(&values["log_g"]), flat(&values["clip"]));
     let clipped = LogInterval { low: clip[0].ln(), high: clip[1].ln() };
     for (key, interval) in [("unclipped", LogInterval::ALL), ("clipped", clipped)] {
-        let (image, expected) = (operator.apply_clipped(log_g.clone(), interval), &values[key]);
-        assert_relative(&exp(&image.log_d_clipped), &flat(&expected["D_used"]), 1e-14);
-        assert_close(&image.log_c, &flat(&expected["log_C"]), 1e-14);
-        let off_sample = SinkhornPotential::new(&problem, &image.log_d_clipped)
+        let (transform, expected) =
+            (operator.apply_clipped(log_g.clone(), interval).unwrap(), &values[key]);
+        assert_relative(&exp(&transform.log_d_clipped), &flat(&expected["D_used"]), 1e-14);
+        assert_close(&transform.log_c, &flat(&expected["log_C"]), 1e-14);
+        let off_sample = SinkhornPotential::new(&problem, &transform.log_d_clipped)
             .log_values(&problem, &Points::from_rows(&[[0.1, 2.0]]).unwrap());
         assert_close(&off_sample, &flat(&expected["log_C_off_sample"]), 1e-14);
         for (loss, name) in [(Loss::Squared, "risk_squared"), (Loss::Log, "risk_centred_log")] {
-            assert_close(&[loss.risk(&operator, &image)], &flat(&expected[name]), 1e-14);
+            assert_close(&[loss.risk(&operator, &transform)], &flat(&expected[name]), 1e-14);
             assert_close(
-                &loss.gradient(&operator, &image),
+                &loss.gradient(&operator, &transform).unwrap(),
                 &flat(&expected[format!("grad_{name}")]),
                 1e-14,
             );
         }
         for case in items(&values["rescaled"]) {
             let scaled = log_g.iter().map(|log| log + number(&case["scale"]).ln()).collect();
-            let risk = Loss::Squared.risk(&operator, &operator.apply_clipped(scaled, interval));
+            let risk =
+                Loss::Squared.risk(&operator, &operator.apply_clipped(scaled, interval).unwrap());
             assert_relative(&[risk], &flat(&case[key]), 1e-13);
         }
     }

@@ -28,7 +28,7 @@ impl Hardware {
     /// Starts the threads, and refuses a device that is not there before any work is done.
     pub fn start(&self) -> Result<()> {
         self.start_threads()?;
-        self.device.run(|| Ok(()))
+        self.device.check()
     }
 
     /// For a command that has no kernel sums to put on a GPU.

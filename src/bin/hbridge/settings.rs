@@ -98,6 +98,7 @@ impl Settings {
             coefficient_bound,
             training,
             device,
+            ..FitOptions::default()
         }
     }
 

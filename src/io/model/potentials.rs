@@ -7,11 +7,11 @@ use super::mixture;
 use crate::fit::{MAX_COEFFICIENTS, MAX_DEGREE};
 use crate::hermite::{FunctionBasis, PolynomialBasis, basis_size};
 use crate::io::complaint::Reading;
-use crate::operator::GaussianGuess;
 use crate::potential::{
     Envelope, HermitePotential, LogHermitePotential, MixturePotential, MlpPotential, Network,
     Potential, SinkhornPotential,
 };
+use crate::solver::GaussianGuess;
 use crate::{Bridge, Class, Problem, Report};
 
 pub(super) fn store(tensors: &mut Tensors, prefix: &str, bridge: &Bridge) {

@@ -5,8 +5,9 @@ use std::io::Write;
 use rayon::prelude::*;
 
 use super::compile::{compile, is_nvrtc_present};
+use super::emulator;
 use super::launch::{MAX_REGISTER_DIM, Variant};
-use super::{Gpu, emulator};
+use super::sources::DeviceSources;
 use crate::kernel::tests::{ACCURACIES, Case, for_seeds};
 use crate::kernel::{Compute, Kernel};
 use crate::{Class, Device, Error, FitOptions, Method, Problem, Sampling, Schedule, synthetic};
@@ -118,7 +119,7 @@ fn a_sampler_can_be_dropped_on_a_thread_that_never_used_the_gpu() {
 
 #[test]
 fn memory_that_runs_out_is_an_error_that_names_it() {
-    let outcome = Device::Cuda.run(|| Ok(Gpu::shared().unwrap().allocate(1 << 45).address()));
+    let outcome = DeviceSources::new(Device::Cuda).attempt(|gpu| gpu.allocate(1 << 45).map(drop));
     assert!(
         matches!(&outcome, Err(Error::Setting { name: "device", reason }) if reason.contains("too little free memory"))
     );
@@ -135,18 +136,18 @@ fn auto_keeps_to_the_cpu_for_small_or_linear_jobs_and_once_memory_runs_out() {
             &case.sources,
             Compute { accuracy: 1e-3, device: Device::Auto },
         );
-        kernel.log_sums(&case.log_weights, 1.0);
+        kernel.log_sums(&case.log_weights, 1.0).unwrap();
         kernel.device_name()
     };
     assert!(device(2, 100_000) == "cpu" && device(5, 200).starts_with("cuda"));
 
-    // This comes last, because the GPU is then given up for good.
-    let job = || {
-        let name = device(5, 200);
-        (name != "cpu").then(|| Gpu::shared().unwrap().allocate(1 << 45));
-        Ok(name)
-    };
-    assert_eq!(Device::Auto.run(job).unwrap(), "cpu");
+    // A failure sends those sums to the CPU, and no others.
+    let case = Case::new(1, 5, (200, 200));
+    let kernel =
+        Kernel::new(&case.queries, &case.sources, Compute { accuracy: 1e-3, device: Device::Auto });
+    assert!(kernel.pair.sources.on_device.attempt(|gpu| gpu.allocate(1 << 45)).unwrap().is_none());
+    case.assert_matches_plain_loop(&kernel, 1e-3);
+    assert!(kernel.device_name() == "cpu" && device(5, 200).starts_with("cuda"));
 }
 
 #[test]

@@ -9,17 +9,18 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
+use super::geometry::{Axis, Grid, SMALLEST_SUM, SourceTerms};
 use super::lattice::{Lattice, convolve_and_rotate};
-use super::{Axis, Grid, MAX_DIM, SMALLEST_SUM, SourceTerms};
-use crate::kernel::Pass;
+use crate::kernel::frame::MAX_GRID_DIM;
+use crate::kernel::pass::Pass;
 use crate::numeric::squared_distance;
 
 /// A few lattices, each with the cost of a draw on it: finer cells mean longer scans, and fewer rejections.
-pub(super) fn lattices(axes: &[Axis]) -> impl Iterator<Item = (Lattice, f64)> {
+pub(super) fn lattices(halves: &[f64]) -> impl Iterator<Item = (Lattice, f64)> {
     [1.0, 2.0, 4.0].into_iter().map(move |coarseness: f64| {
-        let lattice = Lattice::covering(axes, |axis| coarseness / axis.half.max(4.0), 0);
+        let lattice = Lattice::covering(halves, |half| coarseness / half.max(4.0), 0);
         // A draw typically reaches across a sixth of the box.
-        let proposals = (coarseness * axes.len() as f64 / 3.0).exp();
+        let proposals = (coarseness * halves.len() as f64 / 3.0).exp();
         let cost = proposals
             * (150.0 + 2.0 * lattice.counts.iter().map(|&count| count as f64).sum::<f64>());
         (lattice, cost)
@@ -69,58 +70,58 @@ fn pick_member(members: &[Member], rng: &mut Xoshiro256PlusPlus) -> usize {
 }
 
 impl Grid {
-    /// (0, the source drawn) for each query, or NaN where a direct draw is needed.
-    pub(super) fn draws(&self, pass: &Pass, levels: &[f64]) -> Vec<f64> {
-        let sources = self.source_terms(pass);
-        let tables = self.tables(pass, &sources.inside);
-        let mut output = vec![f64::NAN; 2 * levels.len()];
+    /// Writes (0, the source drawn) for each query that it can serve.
+    pub(super) fn draws(
+        &self,
+        pass: &Pass,
+        sources: &SourceTerms,
+        uniforms: &[f64],
+        output: &mut [f64],
+    ) {
+        let (tables, scale) = (self.tables(pass, &sources.inside), pass.scale());
         let draw = |running: &mut Vec<f64>, (i, output): (usize, &mut [f64])| {
-            let query = self.place(pass.kernel.queries.row(i), Axis::place_query);
-            let rng = &mut Xoshiro256PlusPlus::seed_from_u64(levels[i].to_bits());
-            if let Some(source) = self
-                .holds(&query)
-                .then(|| self.draw(pass, (&tables, &sources), &query, running, rng))
+            let point = pass.queries.unit.row(i);
+            let strays = sources.strays.get(2 * i..2 * i + 2).map_or((0.0, 0), |it| {
+                ((it[0] - sources.top - self.query_term(scale, point)).exp(), it[1] as usize)
+            });
+            let query = self.place(point, Axis::place_query);
+            let rng = &mut Xoshiro256PlusPlus::seed_from_u64(uniforms[i].to_bits());
+            let is_served = self.holds(&query) && strays.0.is_finite();
+            if let Some(source) = is_served
+                .then(|| self.draw(pass, (&tables, strays), &query, running, rng))
                 .flatten()
             {
                 output.copy_from_slice(&[0.0, source as f64]);
             }
         };
         output.par_chunks_mut(2).enumerate().with_min_len(256).for_each_init(Vec::new, draw);
-        output
     }
 
+    /// The strays are given by their mass, and by one that was drawn from them.
     fn draw(
         &self,
         pass: &Pass,
-        (tables, sources): (&Tables, &SourceTerms),
-        query: &[f64; MAX_DIM],
+        (tables, (stray_mass, stray)): (&Tables, (f64, usize)),
+        query: &[f64; MAX_GRID_DIM],
         running: &mut Vec<f64>,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Option<usize> {
-        let kernel =
-            |place: &[f64; MAX_DIM], term: f64| (term - squared_distance(query, place) / 2.0).exp();
-        let strays: Vec<f64> =
-            running_sums(sources.strays.iter().map(|(_, term, place)| kernel(place, *term)))
-                .collect();
-        let stray_mass =
-            Some(strays.last().copied().unwrap_or(0.0)).filter(|mass| mass.is_finite())?;
         // After so many rejections a direct draw would have been as cheap. Giving up biases nothing.
         for _ in 0..30 + pass.biases.len() / 500 {
             let (source, bound, mass) = self.propose(tables, self.cell(query), running, rng)?;
             // The strays are proposed with their true masses, so they are always accepted.
             if rng.random::<f64>() * (mass + stray_mass) < stray_mass {
-                return Some(sources.strays[pick(&strays, rng)].0);
+                return Some(stray);
             }
-            if rng.random::<f64>() * bound
-                < kernel(&self.place(pass.kernel.sources.unit.row(source), Axis::place_source), 0.0)
-            {
+            let place = self.place(pass.sources.unit.row(source), Axis::place_source);
+            if rng.random::<f64>() * bound < (-squared_distance(query, &place) / 2.0).exp() {
                 return Some(source);
             }
         }
         None
     }
 
-    fn cell(&self, place: &[f64; MAX_DIM]) -> [usize; MAX_DIM] {
+    fn cell(&self, place: &[f64; MAX_GRID_DIM]) -> [usize; MAX_GRID_DIM] {
         std::array::from_fn(|k| {
             self.axes.get(k).map_or(0, |axis| {
                 ((place[k].clamp(-axis.half, axis.half) + axis.half) / self.lattice.spacings[k])
@@ -130,14 +131,14 @@ impl Grid {
     }
 
     /// The offset of a cell in a table whose axes start with `first` and wrap around.
-    fn offset(&self, cell: &[usize; MAX_DIM], first: usize) -> usize {
+    fn offset(&self, cell: &[usize; MAX_GRID_DIM], first: usize) -> usize {
         (first..self.axes.len())
             .chain(0..first)
             .fold(0, |offset, k| offset * self.lattice.counts[k] + cell[k])
     }
 
     fn tables(&self, pass: &Pass, terms: &[f64]) -> Tables {
-        let sources = pass.kernel.sources.unit.rows();
+        let sources = pass.sources.unit.rows();
         let cells: Vec<usize> = sources
             .map(|source| self.offset(&self.cell(&self.place(source, Axis::place_source)), 0))
             .collect();
@@ -171,7 +172,7 @@ impl Grid {
     fn propose(
         &self,
         tables: &Tables,
-        mut cell: [usize; MAX_DIM],
+        mut cell: [usize; MAX_GRID_DIM],
         running: &mut Vec<f64>,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Option<(usize, f64, f64)> {

@@ -4,10 +4,24 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use super::Axis;
-
 /// Lines of the lattice in one task.
 const LINES: usize = 64;
+
+/// The nodes around a point that it spreads to, or gathers from.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    /// Along each axis.
+    pub nodes: usize,
+    /// √s/h.
+    pub deviation: f64,
+}
+
+impl Window {
+    /// Per point.
+    pub fn cost(self, dim: usize, columns: usize) -> f64 {
+        15.0 + 5.0 * dim as f64 + columns as f64 * (5.0 + 0.13 * self.nodes.pow(dim as u32) as f64)
+    }
+}
 
 /// Values on it are stored with the last axis varying fastest.
 pub(super) struct Lattice {
@@ -16,13 +30,13 @@ pub(super) struct Lattice {
 }
 
 impl Lattice {
-    /// A lattice that covers each axis at its own spacing, with `margin` more nodes.
-    pub fn covering(axes: &[Axis], spacing: impl Fn(&Axis) -> f64, margin: usize) -> Self {
-        let spacings: Vec<f64> = axes.iter().map(spacing).collect();
-        let count = |(axis, spacing): (&Axis, &f64)| {
-            ((2.0 * axis.half / spacing) as usize).saturating_add(1 + margin)
+    /// A lattice that covers ±half on each axis, at a spacing that depends on that, with `margin` more nodes.
+    pub fn covering(halves: &[f64], spacing: impl Fn(f64) -> f64, margin: usize) -> Self {
+        let spacings: Vec<f64> = halves.iter().copied().map(spacing).collect();
+        let count = |(half, spacing): (&f64, &f64)| {
+            ((2.0 * half / spacing) as usize).saturating_add(1 + margin)
         };
-        Self { counts: axes.iter().zip(&spacings).map(count).collect(), spacings }
+        Self { counts: halves.iter().zip(&spacings).map(count).collect(), spacings }
     }
 
     pub fn nodes(&self) -> f64 {

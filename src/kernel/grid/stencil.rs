@@ -9,8 +9,9 @@ use std::f64::consts::LOG2_E;
 use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
 
-use super::sums::Window;
-use super::{Grid, MAX_DIM};
+use super::geometry::Grid;
+use super::lattice::Window;
+use crate::kernel::frame::MAX_GRID_DIM;
 use crate::kernel::real::exp2;
 
 pub(super) const BATCH: usize = 64;
@@ -27,7 +28,7 @@ pub(super) struct Stencils<'a, S: Simd, const VECTORS: usize> {
     strides: [usize; 2],
     corners: [usize; BATCH],
     /// exp(2κf) on each axis, counted so that the last is always the third.
-    ratios: [[f64; BATCH]; MAX_DIM],
+    ratios: [[f64; BATCH]; MAX_GRID_DIM],
 }
 
 /// Replaces each value by its exponential, or by 2⁻⁸⁰⁰ if that is larger.
@@ -60,7 +61,7 @@ impl<'a, S: Simd, const VECTORS: usize> Stencils<'a, S, VECTORS> {
             lengths: [3, 2].map(|needed| if dim >= needed { 4 * VECTORS } else { 1 }),
             strides: [counts[1..].iter().product(), counts[dim - 1]],
             corners: [0; BATCH],
-            ratios: [[1.0; BATCH]; MAX_DIM],
+            ratios: [[1.0; BATCH]; MAX_GRID_DIM],
         }
     }
 
@@ -76,7 +77,7 @@ impl<'a, S: Simd, const VECTORS: usize> Stencils<'a, S, VECTORS> {
         let Grid { axes, lattice, .. } = self.grid;
         self.corners.fill(0);
         for (k, (axis, ratios)) in
-            axes.iter().zip(&mut self.ratios[MAX_DIM - axes.len()..]).enumerate()
+            axes.iter().zip(&mut self.ratios[MAX_GRID_DIM - axes.len()..]).enumerate()
         {
             let (per_node, nodes) = (1.0 / lattice.spacings[k], lattice.counts[k]);
             ratios.fill(0.0);

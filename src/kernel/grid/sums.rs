@@ -14,12 +14,14 @@ use std::f64::consts::{PI, TAU};
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
-use super::lattice::{Lattice, convolve_and_rotate};
+use super::geometry::{Axis, Grid, SMALLEST_SUM, SourceTerms};
+use super::lattice::{Lattice, Window, convolve_and_rotate};
 use super::stencil::{BATCH, Stencils, exponentiate};
-use super::{Axis, Grid, LARGEST_LOG, SMALLEST_SUM, SourceTerms};
-use crate::kernel::{Pass, Request};
-use crate::numeric::{add_scaled, squared_distance};
+use crate::kernel::pass::{Pass, Request};
+use crate::numeric::add_scaled;
 
+/// The strays' sum above this, as a log, could overflow.
+const LARGEST_LOG: f64 = 600.0;
 /// The largest s.
 const WIDEST: f64 = 0.125;
 /// Points in one task, at the least.
@@ -27,51 +29,46 @@ const TASK: usize = 512;
 /// Each task spreads onto a lattice of its own, so their number is fixed, whatever the threads.
 const MAX_TASKS: usize = 16;
 
-/// The nodes around a point that it spreads to, or gathers from.
-#[derive(Clone, Copy)]
-pub(super) struct Window {
-    /// Along each axis.
-    nodes: usize,
-    /// √s/h.
-    pub deviation: f64,
-}
-
-impl Window {
-    /// Per point.
-    pub fn cost(self, dim: usize, columns: usize) -> f64 {
-        15.0 + 5.0 * dim as f64 + columns as f64 * (5.0 + 0.13 * self.nodes.pow(dim as u32) as f64)
-    }
-}
-
 /// For each size of window, the coarsest lattice that keeps `accuracy`.
-pub(super) fn lattices(axes: &[Axis], accuracy: f64) -> impl Iterator<Item = (Lattice, Window)> {
-    let log_budget = (10.0 * axes.len() as f64 / accuracy.clamp(1e-13, 0.02)).ln();
+pub(super) fn lattices(halves: &[f64], accuracy: f64) -> impl Iterator<Item = (Lattice, Window)> {
+    let log_budget = (10.0 * halves.len() as f64 / accuracy.clamp(1e-13, 0.02)).ln();
     let deviation = (log_budget / (2.0 * PI * PI * (1.0 - WIDEST))).sqrt();
     [8, 12, 16, 24, 32].into_iter().filter_map(move |nodes| {
         let slack = nodes as f64 / 2.0 - deviation * (2.0 * log_budget).sqrt();
-        let spacing = |axis: &Axis| {
-            (slack / (deviation * deviation * 2.0 * axis.half)).min(WIDEST.sqrt() / deviation)
+        let spacing = |half: f64| {
+            (slack / (deviation * deviation * 2.0 * half)).min(WIDEST.sqrt() / deviation)
         };
         (slack > 0.0)
-            .then(|| (Lattice::covering(axes, spacing, nodes), Window { nodes, deviation }))
+            .then(|| (Lattice::covering(halves, spacing, nodes), Window { nodes, deviation }))
     })
 }
 
 impl Grid {
-    pub(super) fn sums(&self, pass: &Pass, window: Window) -> Vec<f64> {
+    pub(super) fn sums(
+        &self,
+        pass: &Pass,
+        sources: &SourceTerms,
+        window: Window,
+        output: &mut [f64],
+    ) {
         match window.nodes / 4 {
-            2 => self.sums_with::<2>(pass, window),
-            3 => self.sums_with::<3>(pass, window),
-            4 => self.sums_with::<4>(pass, window),
-            6 => self.sums_with::<6>(pass, window),
-            _ => self.sums_with::<8>(pass, window),
+            2 => self.sums_with::<2>(pass, sources, window, output),
+            3 => self.sums_with::<3>(pass, sources, window, output),
+            4 => self.sums_with::<4>(pass, sources, window, output),
+            6 => self.sums_with::<6>(pass, sources, window, output),
+            _ => self.sums_with::<8>(pass, sources, window, output),
         }
     }
 
-    fn sums_with<const VECTORS: usize>(&self, pass: &Pass, window: Window) -> Vec<f64> {
+    fn sums_with<const VECTORS: usize>(
+        &self,
+        pass: &Pass,
+        sources: &SourceTerms,
+        window: Window,
+        output: &mut [f64],
+    ) {
         let (level, width, nodes) =
-            (pass.kernel.sources.level, pass.request.width(), self.lattice.nodes() as usize);
-        let sources = self.source_terms(pass);
+            (pass.level, pass.request.width(), self.lattice.nodes() as usize);
         let terms = &sources.inside;
         let tasks = (terms.len() * window.nodes.pow(self.axes.len() as u32) / (8 * nodes))
             .clamp(2, MAX_TASKS);
@@ -90,11 +87,9 @@ impl Grid {
         };
         let fields: Vec<Vec<f64>> = spread.par_chunks(nodes).map(convolve).collect();
 
-        let mut output = vec![f64::NAN; pass.kernel.queries.len() * width];
         output.par_chunks_mut(TASK * width).enumerate().for_each(|(k, output)| {
-            dispatch!(level, simd => self.gather::<_, VECTORS>(simd, pass, window, k * TASK, (&fields, &sources), output));
+            dispatch!(level, simd => self.gather::<_, VECTORS>(simd, pass, window, k * TASK, (&fields, sources), output));
         });
-        output
     }
 
     /// g₁₋₂ₛ between the nodes, with the constants of both windows and of the kernel folded in.
@@ -119,7 +114,7 @@ impl Grid {
         let nodes = self.lattice.nodes() as usize;
         let mut columns = vec![0.0; nodes * pass.request.width()];
         let (mut stencils, sources) =
-            (Stencils::<S, VECTORS>::new(simd, self, window), &pass.kernel.sources.unit);
+            (Stencils::<S, VECTORS>::new(simd, self, window), &pass.sources.unit);
         for (first, terms) in (first..).step_by(BATCH).zip(terms.chunks(BATCH)) {
             let mut weights = [0.0; BATCH];
             weights[..terms.len()].copy_from_slice(terms);
@@ -154,7 +149,8 @@ impl Grid {
         output: &mut [f64],
     ) {
         let (mut stencils, queries, width) =
-            (Stencils::<S, VECTORS>::new(simd, self, window), &pass.kernel.queries, fields.len());
+            (Stencils::<S, VECTORS>::new(simd, self, window), &pass.queries.unit, fields.len());
+        let scale = pass.scale();
         for (first, output) in (first..).step_by(BATCH).zip(output.chunks_mut(BATCH * width)) {
             let (mut logs, mut places) = ([0.0; BATCH], [Default::default(); BATCH]);
             for (point, place) in places[..output.len() / width].iter_mut().enumerate() {
@@ -166,18 +162,20 @@ impl Grid {
                     row[k] = stencils.gather(point, field);
                 }
             }
-            for (j, term, place) in &sources.strays {
-                let mut terms = [0.0; BATCH];
-                for ((exponent, query), log) in terms.iter_mut().zip(&places).zip(logs) {
-                    *exponent =
-                        (term - squared_distance(query, place) / 2.0 - log).min(LARGEST_LOG + 1.0);
+            for (point, log) in logs[..output.len() / width].iter_mut().enumerate() {
+                *log += sources.top + self.query_term(scale, queries.row(first + point));
+            }
+            if let Some(strays) = sources.strays.get(first * width..).filter(|it| !it.is_empty()) {
+                let mut sums = [0.0; BATCH];
+                for ((sum, row), log) in sums.iter_mut().zip(strays.chunks_exact(width)).zip(logs) {
+                    *sum = (row[0] - log).min(LARGEST_LOG + 1.0);
                 }
-                exponentiate(simd, &mut terms);
-                for (row, term) in output.chunks_exact_mut(width).zip(terms) {
-                    row[0] += term;
-                    if let Request::Means(values) = pass.request {
-                        add_scaled(&mut row[1..], term, values.row(*j));
-                    }
+                exponentiate(simd, &mut sums);
+                for ((row, strays), sum) in
+                    output.chunks_exact_mut(width).zip(strays.chunks_exact(width)).zip(sums)
+                {
+                    row[0] += sum;
+                    add_scaled(&mut row[1..], sum, &strays[1..]);
                 }
             }
             for (point, row) in output.chunks_exact_mut(width).enumerate() {
@@ -185,9 +183,7 @@ impl Grid {
                 row[1..].iter_mut().for_each(|moment| *moment /= sum);
                 let is_exact =
                     sum > SMALLEST_SUM && log_sum < LARGEST_LOG && self.holds(&places[point]);
-                let left_out =
-                    logs[point] + sources.top + self.query_term(pass, queries.row(first + point));
-                row[0] = if is_exact { log_sum + left_out } else { f64::NAN };
+                row[0] = if is_exact { log_sum + logs[point] } else { f64::NAN };
             }
         }
     }

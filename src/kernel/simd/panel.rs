@@ -1,37 +1,48 @@
-//! The inner loops: one panel of queries against every source, a tile at a time.
+//! The inner loops: one panel of queries against some sources, a tile at a time.
 //!
 //! Each SIMD lane holds one query, so no reduction crosses lanes, and a query's result depends
 //! neither on its neighbours nor on the thread that ran it. Everything here is inlined into the
 //! function that `dispatch!` compiles for each SIMD level.
 
 use std::array;
-use std::f64::consts::LOG2_E;
 
 use fearless_simd::prelude::*;
 
-use crate::kernel::Pass;
+use crate::Points;
 use crate::kernel::real::{Real, exp2};
-use crate::kernel::sparse::Entry;
+use crate::kernel::truncated::Entry;
 
 /// Vectors of queries in a panel.
 const VECTORS: usize = 4;
+/// The queries of the widest panel: whole panels at every SIMD level.
+pub(super) const WIDEST: usize = 64;
 /// Sources, or value columns, that share a block of registers with a panel.
 pub(super) const GROUP: usize = 2;
 /// Sources whose terms stay in the first-level cache between their maximum and their sum.
-pub(super) const TILE: usize = 96;
+pub(super) const TILE: usize = 64;
+/// The tiles whose terms are kept for a fused step, for each coordinate and at most: 32 MB of them. Later
+/// ones are computed again, which is quicker than fetching them from further away.
+const KEPT_TILES: (usize, usize) = (96, 2048);
 
 /// One number for each query of a panel.
-type Row<S, T> = [<T as Real>::Vector<S>; VECTORS];
+pub(super) type Row<S, T> = [<T as Real>::Vector<S>; VECTORS];
 
-/// The sources' side of Σⱼ 2^(biasⱼ + query·sourceⱼ), padded to whole groups.
+/// The sources' side of Σⱼ 2^(biasⱼ + scale·query·sourceⱼ), padded to whole tiles.
 pub(super) struct Terms<'a, T> {
     pub dim: usize,
+    /// The sources of each tile.
+    pub counts: &'a [usize],
     /// By group, then coordinate.
     pub sources: &'a [[T; GROUP]],
-    pub biases: Vec<[T; GROUP]>,
     /// By tile, then group of columns, then source. Empty unless means are wanted.
-    pub values: Vec<[T; GROUP]>,
+    pub values: &'a [[T; GROUP]],
     pub columns: usize,
+    /// The tiles that take part, and their biases in that order.
+    pub tiles: &'a [usize],
+    pub biases: &'a [[T; GROUP]],
+    /// Unless it is empty, query·source for each source and [`WIDEST`] queries, in place of `sources`.
+    pub products: &'a [T],
+    pub scale: f64,
 }
 
 /// What a panel remembers of each tile.
@@ -40,7 +51,7 @@ pub(super) enum Keep {
     Nothing,
     /// For [`Panel::locate`].
     Totals,
-    /// For [`Panel::hand_out`] and [`Panel::collect_large`] too.
+    /// For [`Panel::shares`] too.
     Terms,
 }
 
@@ -48,9 +59,12 @@ pub(super) enum Keep {
 pub(super) struct Panel<S: Simd, T: Real> {
     simd: S,
     queries: Vec<Row<S, T>>,
+    /// The place of its first query among the stored products.
+    first: usize,
     keep: Keep,
-    /// The terms of the current tile, or of all tiles.
+    /// The terms of the tiles that are kept, and then of the current one.
     tiles: Vec<[Row<S, T>; TILE]>,
+    kept: usize,
     shift: Row<S, T>,
     total: Row<S, T>,
     moments: Vec<[Row<S, T>; GROUP]>,
@@ -58,29 +72,32 @@ pub(super) struct Panel<S: Simd, T: Real> {
     history: Vec<[Row<S, T>; 2]>,
 }
 
+/// One tile's shares of its queries' sums: its terms times a factor for each query.
+pub(super) struct Shares<'a, S: Simd, T: Real> {
+    simd: S,
+    terms: &'a [Row<S, T>; TILE],
+    factors: Row<S, T>,
+}
+
 impl<S: Simd, T: Real> Panel<S, T> {
     /// The number of queries.
     pub const WIDTH: usize = VECTORS * T::Vector::<S>::LEN;
 
     #[inline(always)]
-    pub fn new(simd: S, terms: &Terms<T>, keep: Keep) -> Self {
+    pub fn new(simd: S, keep: Keep) -> Self {
         let zero = Self::filled(simd, T::default());
+        let (queries, tiles, moments, history) = Default::default();
         Self {
             simd,
-            queries: vec![zero; terms.dim],
+            queries,
+            first: 0,
             keep,
-            tiles: vec![
-                [zero; TILE];
-                if keep == Keep::Terms {
-                    terms.biases.len().div_ceil(TILE / GROUP)
-                } else {
-                    1
-                }
-            ],
+            tiles,
+            kept: 0,
             shift: zero,
             total: zero,
-            moments: vec![[zero; GROUP]; terms.columns.div_ceil(GROUP)],
-            history: Vec::new(),
+            moments,
+            history,
         }
     }
 
@@ -99,42 +116,82 @@ impl<S: Simd, T: Real> Panel<S, T> {
         row[query / T::Vector::<S>::LEN][query % T::Vector::<S>::LEN] = T::narrow(value);
     }
 
-    /// Takes on the queries `rows` of a pass.
+    /// A number for each query, and zero in the lanes that have none.
     #[inline(always)]
-    pub fn load(&mut self, pass: &Pass, rows: &[usize]) {
-        for (query, &row) in rows.iter().enumerate() {
-            for (lanes, x) in self.queries.iter_mut().zip(pass.kernel.queries.row(row)) {
-                Self::set_lane(lanes, query, x * pass.scale * LOG2_E);
-            }
-        }
+    pub fn lanes(&self, numbers: impl Iterator<Item = f64>) -> Row<S, T> {
+        let mut lanes = Self::filled(self.simd, T::default());
+        numbers.enumerate().for_each(|(query, number)| Self::set_lane(&mut lanes, query, number));
+        lanes
     }
 
-    /// Sums all the terms.
+    /// Takes on the `rows` of some points, less `origin`, and makes room for the terms.
     #[inline(always)]
-    pub fn sweep(&mut self, terms: &Terms<T>) {
-        self.shift = Self::filled(self.simd, T::narrow(T::NEGLIGIBLE));
-        self.total = Self::filled(self.simd, T::default());
-        self.moments.fill([self.total; GROUP]);
-        self.history.clear();
-        let sources = terms.sources.chunks(TILE / GROUP * terms.dim);
-        for (index, (sources, biases)) in sources.zip(terms.biases.chunks(TILE / GROUP)).enumerate()
-        {
-            let (count, tile) = (biases.len() * GROUP, index.min(self.tiles.len() - 1));
-            let previous_shift = self.shift;
-            // A constant dimension lets the compiler unroll the short inner product.
-            match terms.dim {
-                1 => self.fill_exponents(1, tile, sources, biases),
-                2 => self.fill_exponents(2, tile, sources, biases),
-                3 => self.fill_exponents(3, tile, sources, biases),
-                dim => self.fill_exponents(dim, tile, sources, biases),
+    fn load(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize], origin: &[f64]) {
+        let zero = Self::filled(self.simd, T::default());
+        self.first = rows[0] % WIDEST;
+        self.queries.clear();
+        self.queries.resize(if terms.products.is_empty() { terms.dim } else { 0 }, zero);
+        for (query, &row) in rows.iter().enumerate() {
+            for (k, (lanes, x)) in self.queries.iter_mut().zip(points.row(row)).enumerate() {
+                Self::set_lane(lanes, query, (x - origin.get(k).unwrap_or(&0.0)) * terms.scale);
             }
+        }
+        let most =
+            if self.keep == Keep::Terms { KEPT_TILES.1.min(KEPT_TILES.0 * terms.dim) } else { 0 };
+        self.kept = terms.tiles.len().min(most);
+        if self.tiles.len() <= self.kept {
+            self.tiles.resize(self.kept + 1, [zero; TILE]);
+        }
+        (self.shift, self.total) = (Self::filled(self.simd, T::narrow(T::NEGLIGIBLE)), zero);
+        self.moments.clear();
+        self.moments.resize(terms.columns.div_ceil(GROUP), [zero; GROUP]);
+        self.history.clear();
+    }
+
+    /// Sums all the terms, for the `rows` of some points less `origin`.
+    #[inline(always)]
+    pub fn sweep(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize], origin: &[f64]) {
+        self.load(terms, points, rows, origin);
+        for (position, &tile) in terms.tiles.iter().enumerate() {
+            let (count, previous_shift) = (terms.counts[tile], self.shift);
+            let sum = self.compute(terms, position);
             let rescale = Self::shifted_exp2(self.simd, previous_shift, &self.shift);
-            self.exponentiate(tile, count, &rescale);
-            self.add_moments(&terms.values[index * TILE * self.moments.len()..], count, &rescale);
+            Self::accumulate(&mut self.total, &rescale, &sum);
+            self.add_moments(&terms.values[tile * TILE * self.moments.len()..], count, &rescale);
             if self.keep != Keep::Nothing {
                 self.history.push([self.shift, self.total]);
             }
         }
+    }
+
+    /// Writes the terms of the tile at `position`, raises `shift` to cover them, and returns their sum.
+    #[inline(always)]
+    fn compute(&mut self, terms: &Terms<T>, position: usize) -> Row<S, T> {
+        let (tile, room) = (terms.tiles[position], position.min(self.kept));
+        let biases =
+            &terms.biases[position * (TILE / GROUP)..][..terms.counts[tile].div_ceil(GROUP)];
+        let sources = terms.sources.get(tile * (TILE / GROUP) * terms.dim..).unwrap_or_default();
+        // A constant dimension lets the compiler unroll the short inner product.
+        match self.queries.len() {
+            0 => self.read_exponents(
+                room,
+                &terms.products[tile * TILE * WIDEST..],
+                biases,
+                terms.scale,
+            ),
+            1 => self.fill_exponents(1, room, sources, biases),
+            2 => self.fill_exponents(2, room, sources, biases),
+            3 => self.fill_exponents(3, room, sources, biases),
+            dim => self.fill_exponents(dim, room, sources, biases),
+        }
+        let (shift, mut sum) = (self.shift, Self::filled(self.simd, T::default()));
+        for row in &mut self.tiles[room][..terms.counts[tile]] {
+            *row = Self::shifted_exp2(self.simd, *row, &shift);
+            for v in 0..VECTORS {
+                sum[v] += row[v];
+            }
+        }
+        sum
     }
 
     #[inline(always)]
@@ -183,17 +240,21 @@ impl<S: Simd, T: Real> Panel<S, T> {
         self.shift = shift;
     }
 
-    /// Turns the tile's exponents into terms, and adds them to the total.
+    /// [`Panel::fill_exponents`] from stored products.
     #[inline(always)]
-    fn exponentiate(&mut self, tile: usize, count: usize, rescale: &Row<S, T>) {
-        let (shift, mut sum) = (self.shift, Self::filled(self.simd, T::default()));
-        for row in &mut self.tiles[tile][..count] {
-            *row = Self::shifted_exp2(self.simd, *row, &shift);
+    fn read_exponents(&mut self, tile: usize, products: &[T], biases: &[[T; GROUP]], scale: f64) {
+        let (mut shift, scale, lanes) = (self.shift, T::narrow(scale), T::Vector::<S>::LEN);
+        let sources = products.as_chunks::<WIDEST>().0.iter().zip(biases.as_flattened());
+        for (exponents, (products, &bias)) in self.tiles[tile].iter_mut().zip(sources) {
+            let products = &products[self.first..][..Self::WIDTH];
             for v in 0..VECTORS {
-                sum[v] += row[v];
+                let products =
+                    T::Vector::<S>::from_slice(self.simd, &products[v * lanes..][..lanes]);
+                exponents[v] = products.mul_add(scale, bias);
+                shift[v] = shift[v].max(exponents[v]);
             }
         }
-        Self::accumulate(&mut self.total, rescale, &sum);
+        self.shift = shift;
     }
 
     #[inline(always)]
@@ -214,65 +275,19 @@ impl<S: Simd, T: Real> Panel<S, T> {
         }
     }
 
-    /// What turns a kept tile's terms into shares of their queries' sums.
+    /// After a sweep, the shares of the tile at `position`.
     #[inline(always)]
-    fn normaliser(&self, tile: usize) -> Row<S, T> {
-        let mut factors = Self::shifted_exp2(self.simd, self.history[tile][0], &self.shift);
+    pub fn shares(&mut self, terms: &Terms<T>, position: usize) -> Shares<'_, S, T> {
+        let mut shift = self.history[position][0];
+        if position >= self.kept {
+            self.compute(terms, position);
+            shift = self.shift;
+        }
+        let mut factors = Self::shifted_exp2(self.simd, shift, &self.shift);
         for (factor, total) in factors.iter_mut().zip(self.total) {
             *factor /= total;
         }
-        factors
-    }
-
-    /// Adds to each source its share of each query's mass, lane by lane.
-    #[inline(always)]
-    pub fn hand_out(&self, masses: impl Iterator<Item = f64>, received: &mut [T::Vector<S>]) {
-        let mut lanes = Self::filled(self.simd, T::default());
-        masses.enumerate().for_each(|(query, mass)| Self::set_lane(&mut lanes, query, mass));
-        for (index, (tile, received)) in
-            self.tiles.iter().zip(received.chunks_mut(TILE)).enumerate()
-        {
-            let mut factors = self.normaliser(index);
-            for v in 0..VECTORS {
-                factors[v] *= lanes[v];
-            }
-            for (terms, received) in tile.iter().zip(received) {
-                for v in 0..VECTORS {
-                    *received = terms[v].mul_add(factors[v], *received);
-                }
-            }
-        }
-    }
-
-    /// Adds to each query's `entries` its shares above `threshold` among the `count` sources.
-    #[inline(always)]
-    pub fn collect_large(&self, threshold: f64, count: usize, entries: &mut [Vec<Entry>]) {
-        for (index, tile) in self.tiles.iter().enumerate() {
-            let factors = self.normaliser(index);
-            let mut limits = Self::filled(self.simd, T::narrow(threshold));
-            for v in 0..VECTORS {
-                limits[v] /= factors[v];
-            }
-            // Listing the hits first, without a branch, spares a misprediction for each source.
-            let (mut hits, mut hit_count) = ([(0u64, 0usize); TILE], 0);
-            for (offset, terms) in tile.iter().enumerate().take(count - index * TILE) {
-                let mut mask = 0;
-                for v in 0..VECTORS {
-                    mask |= terms[v].simd_gt(limits[v]).to_bitmask() << (v * T::Vector::<S>::LEN);
-                }
-                hits[hit_count] = (mask, offset);
-                hit_count += usize::from(mask != 0);
-            }
-            let (mut next, mut mask) = (0, hits[0].0);
-            while next < hit_count {
-                let (query, offset) = (mask.trailing_zeros() as usize, hits[next].1);
-                let share = (Self::lane(&tile[offset], query) * Self::lane(&factors, query)) as f32;
-                entries[query].push(Entry { source: (index * TILE + offset) as u32, share });
-                mask &= mask - 1;
-                next += usize::from(mask == 0);
-                mask = std::hint::select_unpredictable(mask == 0, hits[next.min(TILE - 1)].0, mask);
-            }
-        }
+        Shares { simd: self.simd, terms: &self.tiles[position.min(self.kept)], factors }
     }
 
     /// log₂ of a query's sum.
@@ -288,17 +303,62 @@ impl<S: Simd, T: Real> Panel<S, T> {
         Self::lane(moment, query) / Self::lane(&self.total, query)
     }
 
-    /// The tile in which a query's running sum passes the fraction `level` of its total, and the
+    /// The tile in which a query's running sum passes the fraction `uniform` of its total, and the
     /// fraction of that tile's own sum at which it does.
     #[inline(always)]
-    pub fn locate(&self, query: usize, level: f64) -> (usize, f64) {
+    pub fn locate(&self, query: usize, uniform: f64) -> (usize, f64) {
         let (last_shift, last_total) =
             (Self::lane(&self.shift, query), Self::lane(&self.total, query));
         let share = |[shift, total]: &[Row<S, T>; 2]| {
             (Self::lane(shift, query) - last_shift).exp2() * Self::lane(total, query) / last_total
         };
-        let tile = self.history[..self.history.len() - 1].partition_point(|s| share(s) <= level);
+        let tile = self.history[..self.history.len() - 1].partition_point(|s| share(s) <= uniform);
         let before = tile.checked_sub(1).map_or(0.0, |previous| share(&self.history[previous]));
-        (tile, (level - before) / (share(&self.history[tile]) - before))
+        (tile, (uniform - before) / (share(&self.history[tile]) - before))
+    }
+}
+
+impl<S: Simd, T: Real> Shares<'_, S, T> {
+    /// Adds to each source its share of each query's mass, lane by lane.
+    #[inline(always)]
+    pub fn hand_out(&self, masses: &Row<S, T>, received: &mut [T::Vector<S>]) {
+        let mut factors = self.factors;
+        for v in 0..VECTORS {
+            factors[v] *= masses[v];
+        }
+        for (terms, received) in self.terms.iter().zip(received) {
+            for v in 0..VECTORS {
+                *received = terms[v].mul_add(factors[v], *received);
+            }
+        }
+    }
+
+    /// Adds to each query's `entries` its shares above `threshold`.
+    #[inline(always)]
+    pub fn collect_large(&self, threshold: f64, sources: &[u32], entries: &mut [Vec<Entry>]) {
+        let mut limits = Panel::<S, T>::filled(self.simd, T::narrow(threshold));
+        for v in 0..VECTORS {
+            limits[v] /= self.factors[v];
+        }
+        // Listing the hits first, without a branch, spares a misprediction for each source.
+        let (mut hits, mut hit_count) = ([(0u64, 0usize); TILE], 0);
+        for (offset, terms) in self.terms.iter().enumerate().take(sources.len()) {
+            let mut mask = 0;
+            for v in 0..VECTORS {
+                mask |= terms[v].simd_gt(limits[v]).to_bitmask() << (v * T::Vector::<S>::LEN);
+            }
+            hits[hit_count] = (mask, offset);
+            hit_count += usize::from(mask != 0);
+        }
+        let (mut next, mut mask) = (0, hits[0].0);
+        while next < hit_count {
+            let (query, offset) = (mask.trailing_zeros() as usize, hits[next].1);
+            let [term, factor] =
+                [&self.terms[offset], &self.factors].map(|row| Panel::<S, T>::lane(row, query));
+            entries[query].push(Entry { source: sources[offset], share: (term * factor) as f32 });
+            mask &= mask - 1;
+            next += usize::from(mask == 0);
+            mask = std::hint::select_unpredictable(mask == 0, hits[next.min(TILE - 1)].0, mask);
+        }
     }
 }

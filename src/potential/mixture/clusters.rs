@@ -113,7 +113,12 @@ impl Clusters {
 /// The rows of each of at most `count` clusters.
 pub(crate) fn k_means(cloud: &Cloud, count: usize) -> Vec<Vec<usize>> {
     let rows: Vec<usize> = (0..cloud.points().len()).collect();
-    let sample = Sample::new(cloud, &rows, &cloud.mean(), cloud.radius().max(f64::MIN_POSITIVE));
+    let sample = Sample::new(
+        cloud,
+        &rows,
+        &cloud.mean(),
+        cloud.points().radius(&cloud.mean()).max(f64::MIN_POSITIVE),
+    );
     let sizes = std::iter::successors(Some(1), |&size| (size < count).then(|| count.min(2 * size)));
     let clusters = sizes.skip(1).fold(Clusters::one(&sample), |it, size| it.grown(&sample, size));
     let members = |k: usize| {

@@ -52,7 +52,7 @@ impl MixturePotential {
         if self.backward.get().is_none() {
             drop(
                 self.backward
-                    .set(Arc::new(learn(&problem.swapped(), None, None, &|_| {})?.mixture)),
+                    .set(Arc::new(learn(&problem.swapped(), None, None, &|_| Ok(()))?.mixture)),
             );
         }
         Ok(Self::new(self.backward.get().cloned().expect("it is set"), Some(self.forward.clone())))
@@ -78,7 +78,7 @@ pub(crate) fn learn(
     problem: &Problem,
     count: Option<usize>,
     rounds: Option<usize>,
-    progress: &dyn Fn(usize),
+    progress: &dyn Fn(usize) -> Result<()>,
 ) -> Result<Learned> {
     let (clouds, epsilon) = ([problem.source(), problem.target()], problem.epsilon());
     let splits = [Split::of(clouds[0], "source")?, Split::of(clouds[1], "target")?];
@@ -93,7 +93,7 @@ pub(crate) fn learn(
         )
     };
     let (training, held_out) = (samples(|split| &split.training), samples(|split| &split.held_out));
-    let chosen = Search::run(&training, &held_out, count, progress).ok_or_else(failure)?;
+    let chosen = Search::run(&training, &held_out, count, progress)?.ok_or_else(failure)?;
     let centres = splits.each_ref().map(|split| split.centre.clone());
     let held_out_risk = in_true_units(chosen.risk, &held_out, &centres, epsilon);
     drop((training, held_out));

@@ -8,6 +8,7 @@ use super::clusters::Clusters;
 use super::component::{LogShares, softmax_rows};
 use super::rounds::{Estimate, Risk, Shape};
 use super::sample::Sample;
+use crate::Result;
 use crate::numeric::zip_with;
 
 /// The most components.
@@ -40,7 +41,7 @@ pub(super) struct Search<'a> {
     ladder: Vec<Vec<Col<f64>>>,
     tried: BTreeMap<Choice, Option<Candidate>>,
     best: Option<Choice>,
-    progress: &'a dyn Fn(usize),
+    progress: &'a dyn Fn(usize) -> Result<()>,
 }
 
 impl<'a> Search<'a> {
@@ -49,8 +50,8 @@ impl<'a> Search<'a> {
         training: &'a [Sample; 2],
         held_out: &'a [Sample; 2],
         count: Option<usize>,
-        progress: &'a dyn Fn(usize),
-    ) -> Option<Candidate> {
+        progress: &'a dyn Fn(usize) -> Result<()>,
+    ) -> Result<Option<Candidate>> {
         let (mut ladder, mut guess) =
             ladder(&training[1].head(CLUSTERED), count.unwrap_or(most_components(training)));
         if count.is_some() {
@@ -58,37 +59,38 @@ impl<'a> Search<'a> {
         }
         let mut search =
             Self { training, held_out, ladder, tried: BTreeMap::new(), best: None, progress };
-        search.consider((Shape::Diagonal, guess));
+        search.consider((Shape::Diagonal, guess))?;
         for rung in [0, guess.min(FEW - 1), guess] {
-            search.consider((Shape::Correlated, rung));
+            search.consider((Shape::Correlated, rung))?;
         }
-        search.walk(1);
-        search.walk(-1);
-        let (_, rung) = search.best?;
+        search.walk(1)?;
+        search.walk(-1)?;
+        let Some((_, rung)) = search.best else { return Ok(None) };
         for shape in [Shape::Correlated, Shape::Diagonal, Shape::Spherical] {
-            search.consider((shape, rung));
+            search.consider((shape, rung))?;
         }
-        search.tried.remove(&search.best?)?
+        Ok(search.best.and_then(|best| search.tried.remove(&best)?))
     }
 
     /// Goes up or down the ladder until two rungs in a row are no better.
-    fn walk(&mut self, step: isize) {
-        let Some((shape, mut rung)) = self.best else { return };
+    fn walk(&mut self, step: isize) -> Result<()> {
+        let Some((shape, mut rung)) = self.best else { return Ok(()) };
         let mut misses = 0;
         while let Some(next) =
             rung.checked_add_signed(step).filter(|&next| next < self.ladder.len() && misses < 2)
         {
-            self.consider((shape, next));
+            self.consider((shape, next))?;
             (rung, misses) = (next, if self.best == Some((shape, next)) { 0 } else { misses + 1 });
         }
+        Ok(())
     }
 
     /// A candidate with more parameters must be better by a standard error of the difference.
-    fn consider(&mut self, choice: Choice) {
+    fn consider(&mut self, choice: Choice) -> Result<()> {
         if self.tried.contains_key(&choice) {
-            return;
+            return Ok(());
         }
-        (self.progress)(self.tried.len());
+        (self.progress)(self.tried.len())?;
         let candidate = self.fit(choice);
         let size = |it: &Candidate| {
             it.estimate.components.len() * it.estimate.shape.parameters(self.training[0].dim())
@@ -102,6 +104,7 @@ impl<'a> Search<'a> {
         };
         self.best = if is_better { Some(choice) } else { self.best };
         self.tried.insert(choice, candidate);
+        Ok(())
     }
 
     fn fit(&self, (shape, rung): Choice) -> Option<Candidate> {

@@ -8,7 +8,7 @@ pub use network::Network;
 pub(crate) use network::Tape;
 
 use crate::numeric::zip_with;
-use crate::operator::GaussianGuess;
+use crate::solver::GaussianGuess;
 use crate::{Points, Problem};
 
 /// Points evaluated at a time, so that the activations of a large cloud need little memory.

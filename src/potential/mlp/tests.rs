@@ -18,12 +18,13 @@ fn the_gradient_of_the_loss_in_the_parameters_matches_finite_differences() {
             .map(|z| z / 3.0)
             .collect();
         let (mut tape, mut gradient) = (Tape::default(), vec![0.0; network.size()]);
-        let image = operator.apply(network.forward(&parameters, points, &mut tape).to_vec());
+        let transform =
+            operator.apply(network.forward(&parameters, points, &mut tape).to_vec()).unwrap();
         network.backward(
             &parameters,
             points,
             &mut tape,
-            &Loss::Log.gradient(&operator, &image),
+            &Loss::Log.gradient(&operator, &transform).unwrap(),
             &mut gradient,
         );
         for k in (0..network.size()).step_by(1 + network.size() / 200) {
@@ -32,7 +33,7 @@ fn the_gradient_of_the_loss_in_the_parameters_matches_finite_differences() {
                 moved[k] += step;
                 Loss::Log.risk(
                     &operator,
-                    &operator.apply(network.forward(&moved, points, &mut tape).to_vec()),
+                    &operator.apply(network.forward(&moved, points, &mut tape).to_vec()).unwrap(),
                 )
             });
             assert_abs_diff_eq!(gradient[k], (up - down) / 2e-5, epsilon = 1e-7);

@@ -8,6 +8,8 @@ use crate::{Points, Problem};
 
 /// Beyond this dimension the covariances would cost more than they save.
 const MAX_DIM: usize = 100;
+/// Up to this d³, they take only microseconds.
+const FEW_ENTRIES: usize = 1000;
 
 /// The potential of the bridge between the Gaussians that have the clouds' moments.
 ///
@@ -26,8 +28,19 @@ pub struct GaussianGuess {
 impl GaussianGuess {
     /// The guess for a kernel of the given variance.
     pub fn new(problem: &Problem, variance: f64) -> Self {
+        Self::with(problem, variance, problem.dim() <= MAX_DIM)
+    }
+
+    /// Without the curvature, if its eigenvalues would take longer than some dozens of passes.
+    pub(super) fn affordable(problem: &Problem, variance: f64) -> Self {
+        let (dim, pairs) =
+            (problem.dim(), problem.source().points().len() * problem.target().points().len());
+        Self::with(problem, variance, dim <= MAX_DIM && dim.pow(3) <= pairs.max(FEW_ENTRIES))
+    }
+
+    fn with(problem: &Problem, variance: f64, is_curved: bool) -> Self {
         let (source, target, dim) = (problem.source(), problem.target(), problem.dim());
-        let curvature = (dim <= MAX_DIM).then(|| {
+        let curvature = is_curved.then(|| {
             // In units of the variance nothing overflows, and a flat direction can be given a floor.
             let spread = target.covariance() / variance;
             let floor = 1e-9 * (1.0 + spread.trace());

@@ -1,9 +1,9 @@
 //! The empirical fixed point g = C\[g\] (2.4).
 
-use super::annealing::anneal;
-use super::{Image, Marginal, Operator};
+use super::schedule::{Solver, Work};
 use crate::kernel::Compute;
 use crate::numeric::brief;
+use crate::operator::{Marginal, Operator, Transform, log_normaliser};
 use crate::{Device, Error, Problem, Result};
 
 /// When the fixed point has been found.
@@ -46,27 +46,20 @@ impl FixedPointGoal {
 /// A solution of g = C\[g\].
 #[derive(Clone, Debug)]
 pub struct FixedPoint {
-    /// The potential, normalised so that Σ bⱼ/g(Yⱼ) = 1, and its image.
-    pub image: Image,
+    /// The potential, normalised so that Σ bⱼ/g(Yⱼ) = 1, and its transform.
+    pub transform: Transform,
     /// How close it came.
     pub marginal: Marginal,
-    /// How often the operator was applied.
-    pub iterations: usize,
+    /// What it took.
+    pub work: Work,
 }
 
 impl Operator<'_> {
-    /// A bound on the distance from a source point to a target point.
-    pub(super) fn diameter(&self) -> f64 {
-        let centre = self.problem.target().mean();
-        self.problem.source().points().radius(&centre)
-            + self.problem.target().points().radius(&centre)
-    }
-
     /// Refuses a problem whose exponents are too large for an `f64` to resolve `tolerance`.
     pub(crate) fn check_resolution(&self, tolerance: f64) -> Result<()> {
         let diameter = self.diameter();
         let finest = diameter * diameter / 2.0 * f64::EPSILON / (tolerance / 4.0);
-        if self.problem.epsilon() < finest {
+        if self.problem().epsilon() < finest {
             return Err(Error::NotConverged(format!(
                 "at distances of {}, rounding would hide a marginal error of {tolerance}. \
                  Try an epsilon above {}, or a larger tolerance",
@@ -77,27 +70,46 @@ impl Operator<'_> {
         Ok(())
     }
 
-    /// Solves g = C\[g\]. `progress` hears the count and the marginal error after each iteration.
+    /// Solves g = C\[g\], from the log g of `start` on the target if that is of use. `progress` hears the
+    /// count and the marginal error after each application of the full kernel, and cancels by an error.
     ///
     /// # Errors
     /// [`Error::NotConverged`] if the budget runs out, or an `f64` cannot resolve the tolerance.
     pub fn fixed_point(
         &self,
         goal: FixedPointGoal,
-        progress: &dyn Fn(usize, f64),
+        start: Option<Vec<f64>>,
+        progress: &dyn Fn(usize, f64) -> Result<()>,
     ) -> Result<FixedPoint> {
         let FixedPointGoal { tolerance, aim, budget } = goal;
         self.check_resolution(tolerance)?;
-        // The margin keeps the result within its aim when it is checked with other rounding.
-        let solved = anneal(self, self.problem.epsilon(), 0.95 * aim, budget.max(1), progress);
-        if solved.marginal.meets(tolerance) {
-            return Ok(solved);
+        if start
+            .as_ref()
+            .is_some_and(|it| it.len() != self.log_b.len() || !it.iter().all(|log| log.is_finite()))
+        {
+            return Err(Error::setting("start", "needs one finite value for each target point"));
         }
-        let more = if solved.iterations >= budget { "more iterations, " } else { "" };
+        let solver =
+            Solver { operator: self, budget: budget.max(1), progress, work: Default::default() };
+        // The margin keeps the result within its aim when it is checked with other rounding.
+        let (mut transform, marginal) =
+            solver.solve(self.problem().epsilon(), 0.95 * aim, start)?;
+        let (shift, work) =
+            (log_normaliser(self.problem().target(), &transform.log_g), solver.work.get());
+        transform.log_g.iter_mut().chain(&mut transform.log_c).for_each(|log| *log += shift);
+        transform
+            .log_d
+            .iter_mut()
+            .chain(&mut transform.log_d_clipped)
+            .for_each(|log| *log -= shift);
+        if marginal.meets(tolerance) {
+            return Ok(FixedPoint { transform, marginal, work });
+        }
+        let more = if work.full >= budget { "more iterations, " } else { "" };
         Err(Error::NotConverged(format!(
             "the fixed point did not reach the tolerance {tolerance}: {} after {} iterations. \
              Try {more}a larger epsilon or a larger tolerance",
-            solved.marginal, solved.iterations
+            marginal, work.full
         )))
     }
 }

@@ -47,6 +47,10 @@ fn median_squared_distance(cloud: &Cloud) -> Option<f64> {
 /// The weighted median of the positive values among (value, weight) pairs.
 fn nonzero_median(pairs: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
     let mut pairs: Vec<(f64, f64)> = pairs.filter(|pair| pair.0 > 0.0).collect();
+    if pairs.len() > 1 && pairs.iter().all(|pair| pair.1 == pairs[0].1) {
+        let middle = (pairs.len() - 1) / 2;
+        return Some(pairs.select_nth_unstable_by_key(middle, |pair| pair.0.to_bits()).1.0);
+    }
     pairs.sort_unstable_by_key(|pair| pair.0.to_bits());
     let mut below_half = pairs.iter().map(|pair| pair.1).sum::<f64>() / 2.0;
     pairs.into_iter().find_map(|(value, weight)| {

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
+use crate::Result;
 use crate::numeric::{add_scaled, dot};
 
+/// The secants that are kept. Each costs four passes over a vector, which is little beside a kernel sum.
 const MEMORY: usize = 16;
 
 /// Recent steps, each with the change of gradient that it caused.
@@ -23,6 +25,10 @@ impl History {
         self.secants.is_empty()
     }
 
+    pub fn clear(&mut self) {
+        self.secants.clear();
+    }
+
     pub fn record(&mut self, step: Vec<f64>, change: Vec<f64>) {
         let curvature = dot(&step, &change);
         if curvature > 0.0 {
@@ -35,8 +41,8 @@ impl History {
     pub fn direction(
         &self,
         gradient: &[f64],
-        preconditioner: impl Fn(&[f64]) -> Vec<f64>,
-    ) -> Vec<f64> {
+        preconditioner: impl Fn(&[f64]) -> Result<Vec<f64>>,
+    ) -> Result<Vec<f64>> {
         let mut direction: Vec<f64> = gradient.iter().map(|g| -g).collect();
         let mut shares = Vec::with_capacity(self.secants.len());
         for secant in &self.secants {
@@ -44,11 +50,11 @@ impl History {
             add_scaled(&mut direction, -share, &secant.change);
             shares.push(share);
         }
-        direction = preconditioner(&direction);
+        direction = preconditioner(&direction)?;
         for (secant, share) in self.secants.iter().zip(shares).rev() {
             let correction = share - dot(&secant.change, &direction) / secant.curvature;
             add_scaled(&mut direction, correction, &secant.step);
         }
-        direction
+        Ok(direction)
     }
 }

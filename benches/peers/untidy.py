@@ -1,0 +1,99 @@
+"""Inputs that are hard for a solver: clusters, far points, tails, and small wide batches."""
+
+import argparse
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+
+import hermite_bridge as hb
+import numpy as np
+import ot
+from ours import best_time, hbridge, ratio, row, save, table
+from workloads import TOLERANCE, Array, Workload
+
+#: The release is stopped when it has taken this many times as long as we did.
+PATIENCE = 20
+#: A name, two clouds, and the options of the fit.
+Case = tuple[str, Array, Array, dict[str, float]]
+
+
+def atlas(count: int, seed: int = 0) -> tuple[Array, Array]:
+    """40 cell types in 30 dimensions, whose shares and centres move between the two clouds."""
+    rng, scales = np.random.default_rng(seed), 1 / np.sqrt(np.arange(1, 31))
+    shares, centres = rng.dirichlet(np.full(40, 2.0)), rng.normal(0, 4 * scales, (40, 30))
+    loadings = rng.normal(0, scales / 2, (40, 4, 30))
+
+    def cloud(centres: Array) -> Array:
+        own = shares * np.exp(0.3 * rng.normal(size=40))
+        types = rng.choice(40, count, p=own / own.sum())
+        points = centres[types] + rng.normal(0, 0.3 * scales, (count, 30))
+        for factor in range(4):
+            points += rng.normal(size=(count, 1)) * loadings[types, factor]
+        return points
+
+    return cloud(centres), cloud(centres + rng.normal(0, scales / 2, (40, 30)))
+
+
+def cases() -> Iterator[Case]:
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(100_000, 2)), rng.normal(0.5, 1.2, (100_000, 2))
+    far = rng.uniform(-100, 100, (2, 100, 2))
+    yield "Planar normal, 10⁵", x, y, {}
+    yield "The same with 100 background points", np.r_[x, far[0]], np.r_[y, far[1]], {}
+    yield "Planar log-normal, 10⁵", np.exp(x), np.exp(y), {}
+    yield "Planar normal, 10⁵, ε = 0.01", x, y, {"epsilon": 0.01}
+    yield "Planar normal, 10⁵, ε = 0.002", x, y, {"epsilon": 0.002}
+    x, y = rng.normal(size=(3000, 10)), rng.normal(0.5, 1.2, (3000, 10))
+    for tau in (1, 0.999, 0.95):
+        yield (
+            f"Normal, 3,000, d = 10, ε = 0.01, τ = {tau}",
+            x,
+            y,
+            {"epsilon": 0.01, "unbalanced": tau},
+        )
+    yield "Atlas, 2 × 10⁴", *atlas(20_000), {}
+    yield "Atlas, 10⁵", *atlas(100_000), {}
+    yield "Atlas, 10⁵, τ = 0.95", *atlas(100_000), {"unbalanced": 0.95}
+
+
+def untidy(_: argparse.Namespace) -> None:
+    table("Input", "Seconds", "Iterations", "Faster than the last release")
+    for name, source, target, settings in cases():
+        save(Workload(name, source, target, 0))
+        line = f"fit a.npy b.npy -o m --json --tolerance {TOLERANCE}"
+        line += "".join(f" --{key} {value}" for key, value in settings.items())
+        report = json.loads(hbridge(line))
+        command, limit = (
+            [os.environ["HBRIDGE_RELEASE"], *line.split()],
+            max(1, PATIENCE * report["seconds"]),
+        )
+        try:
+            theirs = json.loads(subprocess.check_output(command, timeout=limit))["seconds"]
+            gain = ratio(theirs, report["seconds"])
+        except subprocess.TimeoutExpired:
+            gain = f"over {ratio(limit, report['seconds'])}"
+        row(name, report["seconds"], report["iterations"], gain)
+
+
+def pair_with_pot(source: Array, target: Array, epsilon: float) -> object:
+    uniform, threshold = ot.unif(len(source)), TOLERANCE / len(source) ** 0.5
+    plan = ot.sinkhorn(uniform, uniform, ot.dist(source, target), 2 * epsilon, stopThr=threshold)
+    levels = np.random.default_rng(0).random((len(source), 1)) / len(source)
+    return target[(plan.cumsum(1) > levels).argmax(1)]
+
+
+def pair(source: Array, target: Array, epsilon: float) -> object:
+    return hb.fit(source, target, epsilon=epsilon).sample()
+
+
+def batches(_: argparse.Namespace) -> None:
+    dims, rng = (2, 64, 784, 3072), np.random.default_rng(0)
+    table("Points", *(f"d = {dim:,}" for dim in dims))
+    for count in (128, 256, 1024):
+        problems = [(*rng.normal(size=(2, count, dim)), 0.05 * dim) for dim in dims]
+        times = [
+            [best_time(partial(f, *it), 0.5) for f in (pair_with_pot, pair)] for it in problems
+        ]
+        row(f"{count:,}", *(ratio(*both) for both in times))

@@ -1,0 +1,84 @@
+//! The one place where back ends are chosen.
+
+use std::sync::{Arc, OnceLock};
+
+use super::cuda::{Copies, OnGpu};
+use super::device::Device;
+use super::grid::Grid;
+use super::pass::{Backend, Pass};
+use super::side::{Side, cached};
+use super::simd::{BlockSparse, Dense, Layout, Products, SourceBlocks, Stored};
+use super::sources::Sources;
+
+/// How many times faster than the CPU's dense sums a GPU is taken to be.
+const GPU_SPEEDUP: f64 = 100.0;
+
+/// Both sides of a sum, with what the back ends keep of the pair.
+pub(super) struct Pair {
+    pub queries: Arc<Side>,
+    pub sources: Arc<Sources>,
+    products: OnceLock<Products>,
+    queries_on_device: Copies,
+}
+
+/// The kind of back end that is cheapest for a pass.
+pub(super) enum Choice {
+    Grid(Grid),
+    Gpu,
+    Stored,
+    /// Block-sparse if a trial finds enough to leave out, and otherwise dense.
+    Direct,
+}
+
+impl Pair {
+    pub fn new(queries: Arc<Side>, sources: Arc<Sources>) -> Self {
+        Self { queries, sources, products: OnceLock::new(), queries_on_device: Copies::default() }
+    }
+
+    /// The choice, and its cost in nanoseconds of one core. It looks at sizes and frames alone.
+    pub fn choose(&self, pass: &Pass) -> (Choice, f64) {
+        let gpu = pass.pairs() * pass.dense_pair_cost() / GPU_SPEEDUP;
+        let mut cheapest = match Stored::cost(pass) {
+            Some(cost) => (Choice::Stored, cost),
+            None => (Choice::Direct, BlockSparse::cost(pass).min(gpu * GPU_SPEEDUP)),
+        };
+        if let Some((grid, cost)) = Grid::cheapest(pass, cheapest.1) {
+            cheapest = (Choice::Grid(grid), cost);
+        }
+        let is_forced = self.sources.compute.device == Device::Cuda;
+        if is_forced || (gpu < cheapest.1 && self.sources.on_device.is_available()) {
+            return (Choice::Gpu, gpu);
+        }
+        cheapest
+    }
+
+    pub fn backend(&self, pass: &Pass) -> Box<dyn Backend + '_> {
+        match self.choose(pass).0 {
+            Choice::Grid(grid) => Box::new(grid),
+            Choice::Gpu => Box::new(OnGpu {
+                sources: &self.sources.on_device,
+                queries: &self.queries_on_device,
+            }),
+            Choice::Stored => Box::new(Stored {
+                dense: self.dense(),
+                products: cached(&self.products, || Products::of(pass)),
+            }),
+            Choice::Direct => self.direct(pass, pass.queries.unit.len()),
+        }
+    }
+
+    /// The back end for `count` queries, which serves them all.
+    pub fn direct(&self, pass: &Pass, count: usize) -> Box<dyn Backend + '_> {
+        let blocks = || cached(&self.sources.in_blocks, || SourceBlocks::of(&self.sources.side));
+        let sparse = BlockSparse::may_pay(pass, count)
+            .then(|| BlockSparse(rayon::join(blocks, || self.queries.partition()).0));
+        match sparse.filter(|sparse| sparse.pays(pass)) {
+            Some(sparse) => Box::new(sparse),
+            None => Box::new(self.dense()),
+        }
+    }
+
+    pub fn dense(&self) -> Dense<'_> {
+        Dense(self.sources.in_order.get_or_init(|| Layout::in_order(self.sources.side.unit.len())))
+    }
+}

@@ -1,0 +1,217 @@
+//! The scales and the variances that a solution passes through.
+//!
+//! The problem between landmarks is solved first, in the same way, and gives the start. Where they
+//! cannot resolve the kernel, the variance falls in stages, which keeps the plateaus of each short.
+
+use std::cell::{Cell, OnceCell};
+
+use super::coarse::{Coarse, Newton};
+use super::descent::Descent;
+use super::guess::GaussianGuess;
+use super::guides::{Correction, Guides};
+use super::semi_dual::SemiDual;
+use crate::numeric::{add_scaled, dot, median, squared_distance, zip_with};
+use crate::operator::{Marginal, Operator, Transform};
+use crate::{Cloud, Problem, Result};
+
+/// The ratio of successive variances. The errors that a stage leaves grow by as much in the next.
+const COOLING: f64 = 4.0;
+/// A descent needs no annealing where the product of the clouds' radii is at most this many variances
+/// for each dimension, up to 16: the more there are, the less of that product a pair attains.
+const EASY_SPREAD: f64 = 64.0;
+/// At this τₛτₜ or below, annealing costs more than it saves: Sinkhorn's step contracts by that much
+/// whatever the variance, so there are no long plateaus. Above it, stages keep truncated plans of use.
+const FAST_CONTRACTION: f64 = 0.8;
+/// The marginal error at which a stage ends. The change of variance brings as much again.
+const STAGE_TOLERANCE: f64 = 0.03;
+/// The share of the final tolerance to which a stage is solved if only far outliers need it.
+const OUTLIER_TOLERANCE: f64 = 0.3;
+/// A cloud without outliers has a radius of at most this many typical distances between its points.
+const BULK_RADIUS: f64 = 3.0;
+/// The evaluations for the problem between landmarks, whose solution need only be rough.
+const COARSE_BUDGET: usize = 300;
+/// A start that is further off than this marginal error is no better than the landmarks'.
+const USEFUL_START: f64 = 0.7;
+
+/// The evaluations that a solution took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// Of the full kernel.
+    pub full: usize,
+    /// Of truncated plans.
+    pub truncated: usize,
+    /// Between landmarks, of either kind.
+    pub coarse: usize,
+}
+
+struct Stage {
+    variance: f64,
+    tolerance: f64,
+}
+
+pub(super) struct Solver<'a> {
+    pub operator: &'a Operator<'a>,
+    /// The most evaluations of the full kernel.
+    pub budget: usize,
+    /// Hears their count and the marginal error after each.
+    pub progress: &'a dyn Fn(usize, f64) -> Result<()>,
+    pub work: Cell<Work>,
+}
+
+/// The median distance between some pairs of points, which outliers do not move.
+fn typical_distance(cloud: &Cloud) -> f64 {
+    let points = cloud.summary(32);
+    let rows: Vec<&[f64]> = points.points().rows().collect();
+    median(
+        rows.iter()
+            .zip(rows.iter().cycle().skip(rows.len() / 2))
+            .map(|(x, y)| squared_distance(x, y))
+            .collect(),
+    )
+    .sqrt()
+}
+
+impl Solver<'_> {
+    /// The stages before the `last`, from the widest kernel down.
+    fn stages(&self, last: &Stage, coarse: Option<&Coarse>) -> Vec<Stage> {
+        let (problem, tau) = (self.operator.problem(), self.operator.problem().relaxation());
+        let (easy, mut stages) = (EASY_SPREAD * problem.dim().min(16) as f64, Vec::new());
+        let is_open = |variance: f64| {
+            tau.source * tau.target > FAST_CONTRACTION
+                && self.operator.radii().iter().product::<f64>() > easy * variance
+                && !coarse.is_some_and(|coarse| coarse.resolves(variance))
+        };
+        let bulk =
+            || [problem.source(), problem.target()].map(|it| BULK_RADIUS * typical_distance(it));
+        let mut variance = last.variance;
+        while is_open(variance) {
+            // A stage that only far outliers need must settle them fully, for each is too light to
+            // show in a rough tolerance, and would sit on a plateau of its own ever after.
+            let is_for_outliers = bulk().iter().product::<f64>() < easy * variance;
+            variance *= COOLING;
+            let tolerance = if is_for_outliers {
+                last.tolerance * OUTLIER_TOLERANCE
+            } else {
+                STAGE_TOLERANCE.max(last.tolerance)
+            };
+            stages.insert(0, Stage { variance, tolerance });
+        }
+        stages
+    }
+
+    /// The best potential found on the way to `tolerance`, for a kernel of this `variance`.
+    pub fn solve(
+        &self,
+        variance: f64,
+        tolerance: f64,
+        start: Option<Vec<f64>>,
+    ) -> Result<(Transform, Marginal)> {
+        let (problem, last) = (self.operator.problem(), Stage { variance, tolerance });
+        let mut start = start.map(|log_g| self.descend(&last, log_g, None, 1)).transpose()?;
+        if let Some(solved) = start.take_if(|it| it.1.meets(tolerance) || self.left() == 0) {
+            return Ok(solved);
+        }
+        let (coarse, newton) = (Coarse::new(self.operator), OnceCell::new());
+        let guide = coarse.as_ref().map(|coarse| (coarse, &newton));
+        if let Some((transform, _)) = start.filter(|it| it.1.error < USEFUL_START) {
+            let log_g = self.after_step(&transform, variance, 1.0);
+            let solved =
+                self.descend(&last, log_g, guide, self.left().div_ceil(2).min(COARSE_BUDGET))?;
+            if solved.1.meets(tolerance) || self.left() == 0 {
+                return Ok(solved);
+            }
+        }
+        let stages = self.stages(&last, coarse.as_ref());
+        let first = stages.first().unwrap_or(&last).variance;
+        // Annealing follows variance × log g, which tends to a limit.
+        let mut guess = match &coarse {
+            Some(coarse) => {
+                let resolved = coarse.resolved(first);
+                coarse.guess(&self.solve_coarse(coarse, resolved)?, resolved, first)?
+            }
+            None => GaussianGuess::affordable(problem, first).values(problem.target().points()),
+        };
+        let mut previous: Option<Vec<f64>> = None;
+        for stage in stages.iter().take_while(|_| self.left() > 1) {
+            let (transform, _) =
+                self.descend(stage, log_potential(problem, &guess, stage), guide, self.left() - 1)?;
+            let solved = self.after_step(&transform, stage.variance, stage.variance);
+            // The entropy's share of the potential is linear in the variance, so it extrapolates.
+            let before = previous.as_ref().unwrap_or(&solved);
+            guess = zip_with(&solved, before, |now, then| now + (now - then) / COOLING);
+            previous = Some(solved);
+        }
+        self.descend(&last, log_potential(problem, &guess, &last), guide, self.left())
+    }
+
+    fn left(&self) -> usize {
+        self.budget.saturating_sub(self.work.get().full)
+    }
+
+    fn count(&self, add: impl FnOnce(&mut Work)) -> Work {
+        let mut work = self.work.get();
+        add(&mut work);
+        self.work.set(work);
+        work
+    }
+
+    /// `factor` times log g after Sinkhorn's step.
+    fn after_step(&self, transform: &Transform, variance: f64, factor: f64) -> Vec<f64> {
+        let mut log_g = SemiDual { operator: self.operator, variance, truncation: None }
+            .sinkhorn_step(transform);
+        add_scaled(&mut log_g, 1.0, &transform.log_g);
+        log_g.iter().map(|log| factor * log).collect()
+    }
+
+    fn solve_coarse(&self, coarse: &Coarse, variance: f64) -> Result<Transform> {
+        let solver = Solver {
+            operator: &coarse.operator(),
+            budget: COARSE_BUDGET,
+            progress: &|_, _| Ok(()),
+            work: Cell::default(),
+        };
+        let (solved, own) =
+            (solver.solve(variance, coarse.tolerance(variance), None)?, solver.work.get());
+        self.count(|work| work.coarse += own.full + own.truncated + own.coarse);
+        Ok(solved.0)
+    }
+
+    fn descend(
+        &self,
+        stage: &Stage,
+        log_g: Vec<f64>,
+        coarse: Option<(&Coarse, &OnceCell<Newton>)>,
+        budget: usize,
+    ) -> Result<(Transform, Marginal)> {
+        let Stage { variance, tolerance } = *stage;
+        // Newton's step is prepared only when a descent first asks for it.
+        let correction = coarse.map(|(coarse, newton)| {
+            move |excess: &[f64]| {
+                let newton = match newton.get() {
+                    Some(newton) => newton,
+                    None => {
+                        let built = coarse.newton(&self.solve_coarse(coarse, coarse.smooth())?)?;
+                        newton.get_or_init(|| built)
+                    }
+                };
+                coarse.correction(newton, excess, variance)
+            }
+        });
+        let problem = SemiDual { operator: self.operator, variance, truncation: None };
+        let truncates = budget > 1 && !coarse.is_some_and(|it| it.0.is_best_guide(variance));
+        let on_plan = |_| {
+            self.count(|work| work.truncated += 1);
+            Ok(())
+        };
+        let correction = correction.as_ref().map(|it| it as Correction);
+        let guide = &mut Guides::new((problem, tolerance), correction, truncates, &on_plan);
+        let progress = &|error| (self.progress)(self.count(|work| work.full += 1).full, error);
+        Descent { problem, guide, tolerance, budget, progress }.run(log_g)
+    }
+}
+
+/// The log g of a stage, from its variance times that. It is centred, which keeps its digits.
+fn log_potential(problem: &Problem, scaled: &[f64], stage: &Stage) -> Vec<f64> {
+    let mean = dot(scaled, problem.target().weights());
+    scaled.iter().map(|value| (value - mean) / stage.variance).collect()
+}
