@@ -207,7 +207,7 @@ fn choose(
                     passed_over.push(format!("{class}: too many coefficients for these points, even at degree 2"));
                     continue;
                 }
-                if crate::hermite::basis_size(problem.dim(), options.search_limit(problem) + 1) < family::fewest_coefficients(problem, descendants) {
+                if crate::hermite::basis_size(problem.dim(), options.search_limit(problem)) < family::fewest_coefficients(problem, descendants) {
                     passed_over.push(format!("{class}: the kernel is too narrow for the coefficients that these points allow"));
                     continue;
                 }

@@ -8,6 +8,8 @@ use crate::kernel::pass::{Backend, Pass, Request};
 
 /// The most numbers in one table: 32 MB of them.
 const MAX_NODES: f64 = (1 << 22) as f64;
+/// On an axis no longer than this, weights span few decades however the clouds are laid on each other.
+const SHORT_AXIS: f64 = 10.0;
 /// What any pass on a lattice costs to set up, in nanoseconds.
 const FIXED_COST: f64 = 5e4;
 
@@ -34,11 +36,10 @@ impl Grid {
         let axis = |k: usize| {
             let in_units = |(low, high): (f64, f64), length: f64| (low / length, high / length);
             let sides = [(queries, pass.queries.length), (sources, pass.sources.length)];
-            Axis::new(
-                sides
-                    .map(|(it, length)| [it.core[k], it.extents[k]].map(|it| in_units(it, length))),
-                pass.scale(),
-            )
+            let sides = sides
+                .map(|(it, length)| [it.core[k], it.extents[k]].map(|it| in_units(it, length)));
+            let tightest = Axis::new(sides.map(|[_, extent]| [extent; 2]), pass.scale());
+            if tightest.half <= SHORT_AXIS { tightest } else { Axis::new(sides, pass.scale()) }
         };
         let axes: Vec<Axis> = (0..pass.queries.unit.dim()).map(axis).collect();
         let (halves, width): (Vec<f64>, _) =
