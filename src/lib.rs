@@ -25,7 +25,7 @@
 //!
 //! The items at the root are all that most programs need. The modules open up the mathematics, each
 //! built on those before it: [`hermite`], [`kernel`], [`metrics`], [`synthetic`],
-//! [`operator`], [`potential`],
+//! [`operator`], [`solver`], [`potential`],
 //! [`fit`], [`course`], [`io`], [`plot`], and [`workflow`], which goes from tables to results. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
 //! number of threads never changes a result.
 

@@ -27,9 +27,9 @@ impl Bridge {
         self.check_atoms()?;
         match (values.len(), self.problem.target().points().len()) {
             (given, needed) if given == needed => Ok(()),
-            (given, needed) => {
-                Err(Error::Input(format!("there are {given} rows of values for {needed} points")))
-            }
+            (given, needed) => Err(Error::Input(format!(
+                "there are {given} rows of values for {needed} points of positive weight"
+            ))),
         }
     }
 

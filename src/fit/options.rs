@@ -54,7 +54,7 @@ pub struct FitOptions {
     /// Where the sums run.
     pub device: Device,
     /// An earlier fit to similar clouds, whose potential the fixed point starts from. That changes the
-    /// work, and the result only within the tolerance.
+    /// work, and the result only within the tolerance. A poor one may use up to half of the budget.
     pub start: Option<Arc<Bridge>>,
     /// Lets another thread stop the fit.
     pub cancellation: Cancellation,
@@ -201,7 +201,10 @@ impl FitOptions {
                 let log_g = match start.problem().target().points() == target {
                     true => Some(start.target_log_potential().to_vec()),
                     // A polynomial that overflows on these points is of no use, and is no fault.
-                    false => start.log_potential(target).ok(),
+                    false => match Bridge::clone(start).on(self.device).log_potential(target) {
+                        Err(Error::Input(_)) => None,
+                        log_g => Some(log_g?),
+                    },
                 };
                 let is_usable =
                     |log_g: &Vec<f64>| factor * crate::numeric::max_magnitude(log_g) < 1e12;

@@ -67,6 +67,16 @@ impl Pair {
         }
     }
 
+    /// The back end for a fused step, unless two sums on another are cheaper.
+    pub fn for_step(&self, pass: &Pass) -> Box<dyn Backend + '_> {
+        match self.choose(pass) {
+            (Choice::Grid(_), cost) if 2.0 * cost > BlockSparse::cost(pass) => {
+                self.direct(pass, pass.queries.unit.len())
+            }
+            _ => self.backend(pass),
+        }
+    }
+
     /// The back end for `count` queries, which serves them all.
     pub fn direct(&self, pass: &Pass, count: usize) -> Box<dyn Backend + '_> {
         let blocks = || cached(&self.sources.in_blocks, || SourceBlocks::of(&self.sources.side));

@@ -138,7 +138,7 @@ impl Kernel {
         let log_mass = &|row: usize, log_sum: f64| {
             log_mass(row, log_sum + (top - self.query_offsets[row] / variance))
         };
-        let mut step = self.pair.backend(&pass).fused_step(&pass, &Masses { log_mass, truncate });
+        let mut step = self.pair.for_step(&pass).fused_step(&pass, &Masses { log_mass, truncate });
         step.iter_mut().for_each(|step| self.restore(&mut step.log_sums, top, variance));
         step
     }

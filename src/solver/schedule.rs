@@ -107,7 +107,9 @@ impl Solver<'_> {
         start: Option<Vec<f64>>,
     ) -> Result<(Transform, Marginal)> {
         let (problem, last) = (self.operator.problem(), Stage { variance, tolerance });
-        let mut start = start.map(|log_g| self.descend(&last, log_g, None, 1)).transpose()?;
+        let centred = |log_g: Vec<f64>| log_potential(problem, &log_g, 1.0);
+        let mut start =
+            start.map(|log_g| self.descend(&last, centred(log_g), None, 1)).transpose()?;
         if let Some(solved) = start.take_if(|it| it.1.meets(tolerance) || self.left() == 0) {
             return Ok(solved);
         }
@@ -133,15 +135,19 @@ impl Solver<'_> {
         };
         let mut previous: Option<Vec<f64>> = None;
         for stage in stages.iter().take_while(|_| self.left() > 1) {
-            let (transform, _) =
-                self.descend(stage, log_potential(problem, &guess, stage), guide, self.left() - 1)?;
+            let (transform, _) = self.descend(
+                stage,
+                log_potential(problem, &guess, stage.variance),
+                guide,
+                self.left() - 1,
+            )?;
             let solved = self.after_step(&transform, stage.variance, stage.variance);
             // The entropy's share of the potential is linear in the variance, so it extrapolates.
             let before = previous.as_ref().unwrap_or(&solved);
             guess = zip_with(&solved, before, |now, then| now + (now - then) / COOLING);
             previous = Some(solved);
         }
-        self.descend(&last, log_potential(problem, &guess, &last), guide, self.left())
+        self.descend(&last, log_potential(problem, &guess, last.variance), guide, self.left())
     }
 
     fn left(&self) -> usize {
@@ -210,8 +216,8 @@ impl Solver<'_> {
     }
 }
 
-/// The log g of a stage, from its variance times that. It is centred, which keeps its digits.
-fn log_potential(problem: &Problem, scaled: &[f64], stage: &Stage) -> Vec<f64> {
+/// log g, from the variance times that. It is centred, which keeps its digits.
+fn log_potential(problem: &Problem, scaled: &[f64], variance: f64) -> Vec<f64> {
     let mean = dot(scaled, problem.target().weights());
-    scaled.iter().map(|value| (value - mean) / stage.variance).collect()
+    scaled.iter().map(|value| (value - mean) / variance).collect()
 }
