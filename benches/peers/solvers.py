@@ -157,7 +157,8 @@ def regot_seconds(workload: Workload) -> float | None:
             costs, a, b, 2 * workload.epsilon, tol=tolerance, max_iter=2000
         )
         seconds = time.perf_counter() - start
-        log_g = -np.asarray(result.dual)[len(a) :] / (2 * workload.epsilon)
+        # It leaves out the last dual variable, which is zero.
+        log_g = -np.append(result.dual, 0)[len(a) :] / (2 * workload.epsilon)
         if marginal_error(workload, log_g) <= TOLERANCE:
             return seconds
     return None
