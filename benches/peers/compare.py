@@ -68,10 +68,10 @@ def fit(options: argparse.Namespace) -> None:
 
 def regot(_: argparse.Namespace) -> None:
     table("Workload", "RegOT's seconds", "Default")
-    for workload in (roll_to_curve(2000, 0.02), roll_to_curve(2000, 0.002)):
-        save(workload)
-        theirs = regot_seconds(workload)
-        row(workload.name, theirs or "missed", theirs and ratio(theirs, library_time(workload, "")))
+    workload = roll_to_curve(2000, 0.02)
+    save(workload)
+    theirs = regot_seconds(workload)
+    row(workload.name, theirs or "missed", theirs and ratio(theirs, library_time(workload, "")))
 
 
 def sampling(_: argparse.Namespace) -> None:

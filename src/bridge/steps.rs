@@ -35,6 +35,8 @@ impl Stops {
 
 /// Positions, and the share of the variance that remains there.
 type Place = (Points, f64);
+/// The rest of [`Stops::recorded`].
+type Ahead<'a> = &'a [(f64, usize)];
 
 impl Streams {
     /// The exact bridge of `reference` from some positions to `ends`, seen at the stops; or, unless it
@@ -67,7 +69,7 @@ impl Streams {
         (law, reference): (&dyn EndLaw, &Reference),
         (stops, go_on): (&'a Stops, bool),
         record: &mut dyn FnMut(usize, Points),
-    ) -> Result<Option<(Place, &'a [(f64, usize)])>> {
+    ) -> Result<Option<(Place, Ahead<'a>)>> {
         let (mut remaining, mut ahead, dim) = (stops.entry, &stops.recorded[..], starts.dim());
         let mut flow = law.walk(starts, remaining)?;
         let mut grid = stops.grid().peekable();

@@ -337,8 +337,8 @@ impl<S: Simd, T: Real> Shares<'_, S, T> {
     #[inline(always)]
     pub fn collect_large(&self, threshold: f64, sources: &[u32], entries: &mut [Vec<Entry>]) {
         let mut limits = Panel::<S, T>::filled(self.simd, T::narrow(threshold));
-        for v in 0..VECTORS {
-            limits[v] /= self.factors[v];
+        for (limit, factor) in limits.iter_mut().zip(self.factors) {
+            *limit /= factor;
         }
         // Listing the hits first, without a branch, spares a misprediction for each source.
         let (mut hits, mut hit_count) = ([(0u64, 0usize); TILE], 0);

@@ -151,7 +151,7 @@ impl<'a, S: Simd, T: Precision> Worker<'a, S, T> {
         if log_mass > self.log_unit {
             let factor = T::narrow((self.log_unit - (log_mass + HEADROOM)).exp());
             for lanes in self.received.as_flattened_mut() {
-                *lanes = *lanes * factor;
+                *lanes *= factor;
             }
             self.log_unit = log_mass + HEADROOM;
         }
