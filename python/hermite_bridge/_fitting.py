@@ -39,8 +39,9 @@ def _fit(
     check_keys(options, PairOptions)
     epsilon, sigma = (None if value is None else float(value) for value in noise[:2])
     chosen = settings(epsilon, sigma, None if noise[2] is None else [noise[2]], options)
+    earlier = None if start is None else start._model
     with running(*how) as run:
-        model = _native.fit(sources, reading(options), horizon, start and start._model, chosen, run)
+        model = _native.fit(sources, reading(options), horizon, earlier, chosen, run)
     for warning in model.warnings():
         warn(warning)
     return model
