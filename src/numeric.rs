@@ -53,6 +53,14 @@ pub(crate) fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {
     y.iter_mut().zip(x).for_each(|(y, x)| *y += scale * x);
 }
 
+/// The place of the first value that `is_wanted`. A block is searched without a branch, so in vectors.
+pub(crate) fn position(values: &[f64], is_wanted: impl Fn(f64) -> bool) -> Option<usize> {
+    const BLOCK: usize = 256;
+    let has_one = |block: &[f64]| block.iter().fold(false, |any, &value| any | is_wanted(value));
+    let first = BLOCK * values.chunks(BLOCK).position(has_one)?;
+    values[first..].iter().position(|&value| is_wanted(value)).map(|place| first + place)
+}
+
 pub(crate) fn max(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from ours import (
     verify,
 )
 from solvers import Peer, euler_baseline, fastest_peer, regot_seconds
-from untidy import batches, untidy
+from untidy import batches, large_atlas, pixels, untidy
 from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
 
 FIT = "fit a.npy b.npy -o m --device cpu"
@@ -67,11 +68,17 @@ def fit(options: argparse.Namespace) -> None:
 
 
 def regot(_: argparse.Namespace) -> None:
+    patience = 60
     table("Workload", "RegOT's seconds", "Default")
-    workload = roll_to_curve(2000, 0.02)
-    save(workload)
-    theirs = regot_seconds(workload)
-    row(workload.name, theirs or "missed", theirs and ratio(theirs, library_time(workload, "")))
+    for workload in (roll_to_curve(2000, 0.02), roll_to_curve(2000, 0.002)):
+        save(workload)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            try:
+                theirs = pool.apply_async(regot_seconds, [workload]).get(patience)
+            except multiprocessing.TimeoutError:
+                theirs = None
+        ours = library_time(workload, "")
+        row(workload.name, theirs or f"no fit in {patience}", ratio(theirs or patience, ours))
 
 
 def sampling(_: argparse.Namespace) -> None:
@@ -209,7 +216,7 @@ def commands(_: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    fits = fit, regot, broad, untidy, batches
+    fits = regot, fit, broad, untidy, batches, pixels, large_atlas
     others = sampling, scaling, genes, distance, mlp, mixture, python, commands
     parts = {part.__name__: part for part in fits + others}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import resource
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +14,7 @@ import ot
 from ours import best_time, hbridge, ratio, row, save, table
 from workloads import TOLERANCE, Array, Workload
 
-#: The release is stopped when it has taken this many times as long as we did.
+#: The release is stopped when it has taken this many times as long as we did, or half that in long runs.
 PATIENCE = 20
 #: A name, two clouds, and the options of the fit.
 Case = tuple[str, Array, Array, dict[str, float]]
@@ -65,16 +66,38 @@ def untidy(_: argparse.Namespace) -> None:
         line = f"fit a.npy b.npy -o m --json --tolerance {TOLERANCE}"
         line += "".join(f" --{key} {value}" for key, value in settings.items())
         report = json.loads(hbridge(line))
+        ours = report["seconds"]
         command, limit = (
             [os.environ["HBRIDGE_RELEASE"], *line.split()],
-            max(1, PATIENCE * report["seconds"]),
+            float(np.clip(100, PATIENCE / 2 * ours, PATIENCE * ours)) + 1,
         )
         try:
             theirs = json.loads(subprocess.check_output(command, timeout=limit))["seconds"]
-            gain = ratio(theirs, report["seconds"])
+            gain = ratio(theirs, ours)
         except subprocess.TimeoutExpired:
-            gain = f"over {ratio(limit, report['seconds'])}"
-        row(name, report["seconds"], report["iterations"], gain)
+            gain = f"over {ratio(limit, ours)}"
+        row(name, ours, report["iterations"], gain)
+
+
+def large_atlas(_: argparse.Namespace) -> None:
+    table("Input", "Seconds of one core", "Iterations", "GB")
+    save(Workload("", *atlas(1_000_000), 0))
+    report = json.loads(hbridge("fit a.npy b.npy -o m --json"))
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    row("Atlas, 10⁶", usage.ru_utime + usage.ru_stime, report["iterations"], usage.ru_maxrss / 1e6)
+
+
+def pixels(_: argparse.Namespace) -> None:
+    """A colour transfer: every pixel's new colour, once two images are fitted."""
+    rng = np.random.default_rng(0)
+    table("Pixels", "Seconds")
+    palettes = rng.uniform(30, 225, (2, 8, 3))
+    for count in (30_000, 120_000, 480_000):
+        images = [
+            (p[rng.choice(8, count)] + rng.normal(0, 20, (count, 3))).clip(0, 255) for p in palettes
+        ]
+        bridge = hb.fit(images[0], images[1], epsilon=50)
+        row(f"{count:,}", best_time(partial(bridge.destination, images[0]), 0.5))
 
 
 def pair_with_pot(source: Array, target: Array, epsilon: float) -> object:

@@ -1,58 +1,97 @@
 //! The end law of every class but `mixture`: a softmax over the points of the target.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::ends::{EndLaw, Walk};
 use super::streams::Streams;
-use crate::diffusion::{Reference, Step};
-use crate::kernel::{Compute, Flow, Frame, Kernel, Sources};
+use crate::diffusion::Step;
+use crate::kernel::{Compute, Flow, Frame, Kernel, Sources, cached};
 use crate::numeric::difference;
 use crate::{Points, Problem, Result};
 
+/// The fit's own sums from the source to the target, if they are worth keeping. They only save time.
+#[derive(Clone, Default)]
+pub(super) struct Fitted(pub Option<Arc<Kernel>>);
+
+impl PartialEq for Fitted {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Fitted {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Fitted")
+    }
+}
+
 /// The target of a bridge, prepared for sums at any time.
 pub(super) struct Atoms {
-    targets: Points,
-    reference: Reference,
+    problem: Problem,
+    brownian: Problem,
     /// log(bⱼ/g(Yⱼ)).
     pub log_weights: Vec<f64>,
-    /// The target, ε and the frame of the source, in the Brownian form of the problem.
-    sources: Arc<Sources>,
-    epsilon: f64,
-    start: Frame,
+    /// The target, and the frame of the source, in the Brownian form of the problem.
+    prepared: OnceLock<(Arc<Sources>, Frame)>,
+    fitted: Fitted,
     compute: Compute,
 }
 
 impl Atoms {
-    pub fn new(problem: &Problem, brownian: &Problem, log_g: &[f64], compute: Compute) -> Self {
+    pub fn new(
+        [problem, brownian]: [&Problem; 2],
+        log_g: &[f64],
+        fitted: Fitted,
+        compute: Compute,
+    ) -> Self {
         Self {
-            targets: problem.target().points().clone(),
-            reference: problem.reference().clone(),
+            problem: problem.clone(),
+            brownian: brownian.clone(),
             log_weights: difference(&problem.target().log_weights(), log_g),
-            sources: Sources::new(brownian.target().points(), compute),
-            epsilon: brownian.epsilon(),
-            start: Frame::of(brownian.source().points()),
+            prepared: OnceLock::new(),
+            fitted,
             compute,
         }
     }
 
+    fn targets(&self) -> &Points {
+        self.problem.target().points()
+    }
+
+    fn prepared(&self) -> &(Arc<Sources>, Frame) {
+        let (source, target) = (self.brownian.source().points(), self.brownian.target().points());
+        cached(&self.prepared, || {
+            rayon::join(|| Sources::new(target, self.compute), || Frame::of(source))
+        })
+    }
+
     /// Where the bridge's own paths are, but for a rare few. It depends on no query.
     fn frame(&self, remaining: f64) -> Frame {
-        let margin =
-            self.epsilon.sqrt() * (0.5 * remaining + 2.0 * (remaining * (1.0 - remaining)).sqrt());
-        self.sources.frame().towards(&self.start, remaining, margin)
+        let (sources, start) = self.prepared();
+        let margin = 0.5 * remaining + 2.0 * (remaining * (1.0 - remaining)).sqrt();
+        sources.frame().towards(start, remaining, self.brownian.epsilon().sqrt() * margin)
     }
 
     /// The reference kernel from `points` to the targets, and its variance.
-    pub fn kernel(&self, points: &Points, remaining: f64) -> (Kernel, f64) {
-        let within = |points| Kernel::within(points, self.frame(remaining), self.sources.clone());
-        match self.reference.linear().map(|linear| linear.whitening(remaining)) {
-            None => (within(points), remaining * self.epsilon),
-            Some([of_start, _]) if remaining == 1.0 => (within(&of_start.apply(points)), 1.0),
-            Some([of_position, of_end]) => {
-                let (points, ends) = (of_position.apply(points), of_end.apply(&self.targets));
-                (Kernel::new(&points, &ends, self.compute), 1.0)
-            }
+    pub fn kernel(&self, points: &Points, remaining: f64) -> (Arc<Kernel>, f64) {
+        if let Some(fitted) = &self.fitted.0
+            && remaining == 1.0
+            && points == self.problem.source().points()
+        {
+            return (fitted.clone(), self.brownian.epsilon());
         }
+        let within =
+            |points| Kernel::within(points, self.frame(remaining), self.prepared().0.clone());
+        let (kernel, variance) =
+            match self.problem.reference().linear().map(|it| it.whitening(remaining)) {
+                None => (within(points), remaining * self.brownian.epsilon()),
+                Some([of_start, _]) if remaining == 1.0 => (within(&of_start.apply(points)), 1.0),
+                Some([of_position, of_end]) => {
+                    let (points, ends) = (of_position.apply(points), of_end.apply(self.targets()));
+                    (Kernel::new(&points, &ends, self.compute), 1.0)
+                }
+            };
+        (Arc::new(kernel), variance)
     }
 
     /// The mean of `values`, a row for each target point, over where paths from `points` will end.
@@ -71,11 +110,11 @@ impl EndLaw for Atoms {
     ) -> Result<(Points, Vec<usize>)> {
         let (kernel, variance) = self.kernel(points, remaining);
         let rows = kernel.draws(&self.log_weights, variance, &streams.uniforms())?;
-        Ok((self.targets.select(&rows), rows))
+        Ok((self.targets().select(&rows), rows))
     }
 
     fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {
-        self.means(points, remaining, &self.targets.relative_to(origin))
+        self.means(points, remaining, &self.targets().relative_to(origin))
     }
 
     fn log_h(&self, points: &Points, remaining: f64) -> Result<Vec<f64>> {
@@ -85,7 +124,7 @@ impl EndLaw for Atoms {
 
     /// On a GPU, Brownian paths stay there between steps.
     fn walk(&self, starts: Points, remaining: f64) -> Result<Box<dyn Walk + '_>> {
-        let flow = self.reference.linear().is_none().then(|| {
+        let flow = self.problem.process().is_none().then(|| {
             let (kernel, variance) = self.kernel(&starts, remaining);
             Flow::new(&starts, &kernel, variance)
         });
@@ -103,7 +142,7 @@ impl Walk for Walkers<'_> {
     fn step(&mut self, remaining: f64, step: &Step, noise: Points) -> Result<()> {
         if let (Some(flow), &Step::Even { kept, deviation }) = (&mut self.flow, step) {
             let (atoms, shifts) = (self.on_host.0, noise.values().iter().map(|z| deviation * z));
-            let sums = (&atoms.log_weights[..], remaining * atoms.epsilon);
+            let sums = (&atoms.log_weights[..], remaining * atoms.brownian.epsilon());
             if flow.step(atoms.frame(remaining), sums, kept, &shifts.collect::<Vec<_>>())? {
                 return Ok(());
             }

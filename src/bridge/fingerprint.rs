@@ -1,5 +1,7 @@
 //! A number that tells one model from another, so that each has noise of its own under one seed.
 
+use rayon::prelude::*;
+
 use super::Bridge;
 use crate::Cloud;
 use crate::numeric::mix;
@@ -12,7 +14,9 @@ fn of_cloud(cloud: &Cloud) -> u64 {
         let words = point.iter().zip(0..).map(|(x, column)| mix(column, (x + 0.0).to_bits()));
         mix(words.fold(0, u64::wrapping_add), (weight as f32).to_bits().into())
     };
-    cloud.points().rows().zip(cloud.weights()).map(of_point).fold(0, u64::wrapping_add)
+    let (points, dim) = (cloud.points().values(), cloud.points().dim());
+    let points = points.par_chunks(dim).zip(cloud.weights()).with_min_len((1 << 15) / dim);
+    points.map(of_point).reduce(|| 0, u64::wrapping_add)
 }
 
 impl Bridge {

@@ -38,7 +38,7 @@ use crate::numeric::{softmax, squared_distance};
 use crate::operator::{Operator, Transform, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Cloud, Device, Error, Points, Problem, Result, Schedule};
-use atoms::Atoms;
+use atoms::{Atoms, Fitted};
 use ends::EndLaw;
 use whitened::WhitenedMixture;
 
@@ -62,6 +62,7 @@ pub struct Bridge {
     has_points: bool,
     /// What the matched interpolation needs of the points, if they are gone.
     kept_moments: Option<Arc<Moments>>,
+    fitted: Fitted,
 }
 
 impl Bridge {
@@ -76,6 +77,7 @@ impl Bridge {
             has_points: true,
             whitened: None,
             kept_moments: None,
+            fitted: Fitted::default(),
         }
     }
 
@@ -123,7 +125,11 @@ impl Bridge {
     pub(crate) fn after_step(operator: &Operator, transform: &Transform) -> Self {
         let mut log_sums = transform.log_c.clone();
         operator.add_log_growth(&mut log_sums, 1.0, &transform.log_g);
-        Self::of_sums(operator.problem().clone(), &transform.log_d_clipped, &log_sums)
+        let fitted = Fitted(operator.forward.is_worth_keeping().then(|| operator.forward.clone()));
+        Self {
+            fitted,
+            ..Self::of_sums(operator.problem().clone(), &transform.log_d_clipped, &log_sums)
+        }
     }
 
     /// The bridge whose g is a multiple of (Σᵢ aᵢ q(Xᵢ, ·)/divisorᵢ)^τ, given that sum on the target.
@@ -327,7 +333,13 @@ impl Bridge {
     fn atoms(&self, accuracy: f64, queries: usize, passes: usize) -> Atoms {
         let pairs = queries.saturating_mul(self.log_g.len());
         let device = self.device.for_job(pairs, self.problem.dim(), passes);
-        Atoms::new(&self.problem, self.brownian(), &self.log_g, Compute { accuracy, device })
+        let fitted = if device == Device::Cuda { Fitted::default() } else { self.fitted.clone() };
+        Atoms::new(
+            [&self.problem, self.brownian()],
+            &self.log_g,
+            fitted,
+            Compute { accuracy, device },
+        )
     }
 
     fn mean_ends(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {

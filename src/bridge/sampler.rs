@@ -21,7 +21,7 @@ const MAX_TIMES: usize = 100_000;
 const MAX_PATHS: usize = 1_000_000_000;
 /// The most coordinates that [`Sampler::all`] holds at once: 8 GB of them.
 const MAX_VALUES: usize = 1 << 30;
-/// The coordinates in one batch.
+/// The coordinates in one batch, unless the starts have more.
 const BATCH_VALUES: usize = 1 << 21;
 
 /// A checked [`Sampling`], ready to draw its paths a batch at a time.
@@ -243,7 +243,8 @@ impl<'a> Sampler<'a> {
     pub fn batches(&self) -> impl Iterator<Item = Result<Paths>> {
         // Each batch goes over the whole target, so it should be no smaller.
         let knots = if self.bends.is_empty() { 0 } else { self.skipped + self.legs.len() };
-        let size = (BATCH_VALUES / (self.values_per_path() + knots * self.starts.points().dim()))
+        let room = BATCH_VALUES.max(self.starts.points().values().len());
+        let size = (room / (self.values_per_path() + knots * self.starts.points().dim()))
             .clamp(1, self.legs[0].bridge.log_g.len().max(16_384));
         let batch = move |first: usize| {
             rayon::scope(|_| {

@@ -4,7 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use crate::numeric::add_scaled;
+use crate::numeric::{add_scaled, position};
 
 /// The parts that a sum over the rows is cut into. It is fixed, so the thread count never changes the sum.
 const PARTS: usize = 8;
@@ -134,10 +134,9 @@ impl Matrix {
     /// The row and the column of the first entry that `is_wanted`, and the entry.
     pub(crate) fn find(&self, is_wanted: impl Fn(f64) -> bool) -> Option<(usize, usize, f64)> {
         match self {
-            Self::Dense { width, values } => values
-                .iter()
-                .position(|&value| is_wanted(value))
-                .map(|at| (at / width, at % width, values[at])),
+            Self::Dense { width, values } => {
+                position(values, is_wanted).map(|at| (at / width, at % width, values[at]))
+            }
             Self::Sparse(sparse) => (0..self.shape().0).find_map(|row| {
                 sparse.row(row).find(|entry| is_wanted(entry.1)).map(|(k, value)| (row, k, value))
             }),

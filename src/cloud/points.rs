@@ -1,6 +1,7 @@
 use std::slice::ChunksExact;
 use std::sync::Arc;
 
+use crate::numeric::position;
 use crate::{Error, Result};
 
 /// The largest magnitude of a coordinate. With it, no squared distance over ε overflows.
@@ -32,7 +33,7 @@ impl Points {
         if !values.len().is_multiple_of(dim) {
             return Err(Error::Input(format!("{} values do not fill rows of {dim}", values.len())));
         }
-        if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > MAX_COORDINATE) {
+        if let Some(at) = position(&values, |v| v.is_nan() || v.abs() > MAX_COORDINATE) {
             return Err(Error::Input(format!(
                 "row {}, column {}: {:?} is not a finite number within ±{MAX_COORDINATE:e}",
                 at / dim + 1,
@@ -105,7 +106,12 @@ impl Points {
     /// # Panics
     /// If an index is out of range.
     pub fn select(&self, indices: &[usize]) -> Self {
-        Self::computed(self.dim, indices.iter().flat_map(|&i| self.row(i)).copied().collect())
+        if indices.iter().copied().eq(0..self.len()) {
+            return self.clone();
+        }
+        let mut values = Vec::with_capacity(indices.len() * self.dim);
+        indices.iter().for_each(|&i| values.extend_from_slice(self.row(i)));
+        Self::computed(self.dim, values)
     }
 
     pub(crate) fn extend(&mut self, more: &Self) {

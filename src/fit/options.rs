@@ -17,6 +17,10 @@ pub const MAX_COEFFICIENTS: usize = 5000;
 const MAX_TABLE: usize = 1 << 27;
 /// The most coordinates for a Hermite class, whose whitening is cubic in them.
 pub(super) const MAX_HERMITE_DIMENSION: usize = 1000;
+/// The most that `auto` tries. A larger class takes tens of times as long as `sinkhorn`, and then follows
+/// the last few points of a tail more closely than `sinkhorn` does, so that it is passed over anyway.
+const AUTO_COEFFICIENTS: usize = 256;
+const AUTO_DEGREE: usize = 40;
 /// The default marginal error of a class or a size that the caller chose.
 const CHOSEN_CLASS_TOLERANCE: f64 = 0.01;
 /// The range of log g − log g(`sinkhorn`) that is allowed, per unit of tolerance. A range of r moves
@@ -243,7 +247,8 @@ impl FitOptions {
         match self.potential {
             // Beyond a fifth of the points a class is no summary of them, and sinkhorn is cheaper.
             Class::Auto => {
-                highest_degree(problem, (problem.target().points().len() / 5).min(1000), 1 << 23)
+                let coefficients = (problem.target().points().len() / 5).min(AUTO_COEFFICIENTS);
+                highest_degree(problem, coefficients, 1 << 23).min(AUTO_DEGREE)
             }
             _ => highest_degree(problem, 2000, MAX_TABLE),
         }

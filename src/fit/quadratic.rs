@@ -41,23 +41,25 @@ impl Whitening {
         let (design, size, bound) = (class.design(), class.design().ncols(), class.bound());
         let scales = zip_with(slopes, weights, |slope, weight| slope * weight.sqrt());
         let chunk = CHUNK.max(4 * size);
+        let ridge = if bound.is_finite() { RIDGE / bound.sqrt() } else { UNBOUNDED_RIDGE };
         let factor = |(k, scales): (usize, &[f64])| {
-            let rows =
-                Mat::from_fn(scales.len(), size, |j, c| scales[j] * design[(k * chunk + j, c)]);
-            rows.qr().thin_R().to_owned()
+            let entry = |j: usize, c: usize| match scales.get(j) {
+                Some(scale) => scale * design[(k * chunk + j, c)],
+                None => f64::from(j - scales.len() == c) * ridge,
+            };
+            let ridge_rows = if k == 0 { size } else { 0 };
+            Mat::from_fn(scales.len() + ridge_rows, size, entry).qr().thin_R().to_owned()
         };
         let mut factors: Vec<Mat<f64>> = scales.par_chunks(chunk).enumerate().map(factor).collect();
-        factors.push(
-            Mat::<f64>::identity(size, size)
-                * if bound.is_finite() { RIDGE / bound.sqrt() } else { UNBOUNDED_RIDGE },
-        );
-        let rows: Vec<_> = factors.iter().flat_map(|factor| factor.row_iter()).collect();
-        let stacked = Mat::from_fn(rows.len(), size, |row, column| rows[row][column]);
+        if factors.len() > 1 {
+            let rows: Vec<_> = factors.iter().flat_map(|factor| factor.row_iter()).collect();
+            let stacked = Mat::from_fn(rows.len(), size, |row, column| rows[row][column]);
+            factors = vec![stacked.qr().thin_R().to_owned()];
+        }
         let mut transform = Mat::zeros(size, size);
-        let qr = stacked.qr();
-        invert_upper_triangular(transform.as_mut(), qr.thin_R(), Par::Seq);
+        invert_upper_triangular(transform.as_mut(), factors[0].as_ref(), Par::Seq);
         if bound.is_infinite() && transform.norm_l2() * OPEN > 1.0 {
-            transform = inverse_where_settled(qr.thin_R()).unwrap_or(transform);
+            transform = inverse_where_settled(factors[0].as_ref()).unwrap_or(transform);
         }
         Self {
             ball_metric: bound.is_finite().then(|| transform.transpose() * &transform),

@@ -1,5 +1,7 @@
 //! Tensor-product bases, placed on the data.
 
+use rayon::prelude::*;
+
 use super::MultiIndices;
 use super::functions::{fill_bump, fill_functions, fill_polynomials};
 use crate::Cloud;
@@ -41,15 +43,22 @@ impl FunctionBasis {
     ///
     /// With u = (x − m)/s, a bump's are exp(−|u|²/4)(u/√2)^α/√α!, the Taylor coefficients of (C.18).
     pub fn project_mixture(&self, mixture: &Cloud) -> Vec<f64> {
-        let (mut coefficients, mut bump) = (vec![0.0; self.size()], vec![0.0; self.size()]);
-        for (point, &weight) in mixture.points().rows().zip(mixture.weights()) {
-            self.indices.fill_products(&mut bump, |axis, table| {
-                fill_bump((point[axis] - self.centre[axis]) / self.width, table);
-                0.0
-            });
-            add_scaled(&mut coefficients, weight, &bump);
-        }
-        coefficients
+        /// The points in one task. It is fixed, so the thread count never changes a sum.
+        const TASK: usize = 512;
+        let project = |(points, weights): (&[f64], &[f64])| {
+            let (mut coefficients, mut bump) = (vec![0.0; self.size()], vec![0.0; self.size()]);
+            for (point, &weight) in points.chunks(self.centre.len()).zip(weights) {
+                self.indices.fill_products(&mut bump, |axis, table| {
+                    fill_bump((point[axis] - self.centre[axis]) / self.width, table);
+                    0.0
+                });
+                add_scaled(&mut coefficients, weight, &bump);
+            }
+            coefficients
+        };
+        let points = mixture.points().values().par_chunks(TASK * self.centre.len());
+        let parts: Vec<_> = points.zip(mixture.weights().par_chunks(TASK)).map(project).collect();
+        parts.iter().fold(vec![0.0; self.size()], |sum, part| zip_with(&sum, part, |a, b| a + b))
     }
 }
 

@@ -10,9 +10,10 @@ pub fn basis_size(dim: usize, degree: usize) -> usize {
 /// Every α ∈ ℕ₀ᵈ with |α| ≤ n: by total degree, and within one degree in falling lexicographic order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MultiIndices {
-    dim: usize,
     degree: usize,
     indices: Vec<Vec<usize>>,
+    /// The same, an axis at a time.
+    orders: Vec<Vec<usize>>,
 }
 
 impl MultiIndices {
@@ -32,7 +33,8 @@ impl MultiIndices {
             }
             previous_degree = previous_degree.end..indices.len();
         }
-        Self { dim, degree, indices }
+        let orders = (0..dim).map(|k| indices.iter().map(|index| index[k]).collect());
+        Self { degree, orders: orders.collect(), indices }
     }
 
     /// n.
@@ -52,12 +54,11 @@ impl MultiIndices {
         row: &mut [f64],
         fill_axis: impl Fn(usize, &mut [f64]) -> f64,
     ) -> f64 {
-        let stride = self.degree + 1;
-        let mut tables = vec![0.0; self.dim * stride];
-        let log_scale = tables.chunks_mut(stride).enumerate().map(|(k, t)| fill_axis(k, t)).sum();
-        for (entry, index) in row.iter_mut().zip(&self.indices) {
-            *entry =
-                index.iter().enumerate().map(|(k, order)| tables[k * stride + order]).product();
+        let (mut table, mut log_scale) = (vec![0.0; self.degree + 1], 0.0);
+        row.fill(1.0);
+        for (axis, orders) in self.orders.iter().enumerate() {
+            log_scale += fill_axis(axis, &mut table);
+            row.iter_mut().zip(orders).for_each(|(entry, &order)| *entry *= table[order]);
         }
         log_scale
     }

@@ -12,6 +12,8 @@ use super::sources::Sources;
 
 /// How many times faster than the CPU's dense sums a GPU is taken to be.
 const GPU_SPEEDUP: f64 = 100.0;
+/// A step that gives a truncated plan is worth this many sums, for the steps that the plan saves.
+const PLAN_WORTH: f64 = 8.0;
 
 /// Both sides of a sum, with what the back ends keep of the pair.
 pub(super) struct Pair {
@@ -67,10 +69,11 @@ impl Pair {
         }
     }
 
-    /// The back end for a fused step, unless two sums on another are cheaper.
-    pub fn for_step(&self, pass: &Pass) -> Box<dyn Backend + '_> {
+    /// The back end for a fused step, unless two sums on another are cheaper. Only a fused step can `truncate`.
+    pub fn for_step(&self, pass: &Pass, truncate: bool) -> Box<dyn Backend + '_> {
+        let worth = if truncate { PLAN_WORTH } else { 2.0 };
         match self.choose(pass) {
-            (Choice::Grid(_), cost) if 2.0 * cost > BlockSparse::cost(pass) => {
+            (Choice::Grid(_), cost) if worth * cost > BlockSparse::cost(pass) => {
                 self.direct(pass, pass.queries.unit.len())
             }
             _ => self.backend(pass),
@@ -86,6 +89,10 @@ impl Pair {
             Some(sparse) => Box::new(sparse),
             None => Box::new(self.dense()),
         }
+    }
+
+    pub fn has_products(&self) -> bool {
+        self.products.get().is_some()
     }
 
     pub fn dense(&self) -> Dense<'_> {

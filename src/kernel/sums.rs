@@ -138,9 +138,17 @@ impl Kernel {
         let log_mass = &|row: usize, log_sum: f64| {
             log_mass(row, log_sum + (top - self.query_offsets[row] / variance))
         };
-        let mut step = self.pair.for_step(&pass).fused_step(&pass, &Masses { log_mass, truncate });
+        let mut step =
+            self.pair.for_step(&pass, truncate).fused_step(&pass, &Masses { log_mass, truncate });
         step.iter_mut().for_each(|step| self.restore(&mut step.log_sums, top, variance));
         step
+    }
+
+    /// Whether it holds products that took a long time, and need no more memory than its points do.
+    pub(crate) fn is_worth_keeping(&self) -> bool {
+        let (queries, sources) = (&self.pair.queries.unit, &self.pair.sources.side.unit);
+        self.pair.has_products()
+            && queries.len() * sources.len() <= queries.values().len() + sources.values().len()
     }
 
     /// The name of the device that has done the sums so far.

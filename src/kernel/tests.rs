@@ -396,3 +396,21 @@ fn the_vector_exponential_keeps_its_stated_error() {
         assert!(dispatch!(level, simd => worst_error::<_, f64>(simd)) < 3e-16);
     }
 }
+
+#[test]
+fn a_million_small_terms_count_beside_one_large_one() {
+    let count = 1 << 20;
+    let kernel = Kernel::new(
+        &Points::new(4, vec![0.0; 4]).unwrap(),
+        &Points::new(4, vec![0.0; 4 * count]).unwrap(),
+        1e-4,
+    );
+    let mut log_weights = vec![5e-10f64.ln(); count];
+    log_weights[0] = 0.0;
+    let exact = (5e-10 * count as f64).ln_1p();
+    approx::assert_abs_diff_eq!(
+        kernel.log_sums(&log_weights, 1.0).unwrap()[0],
+        exact,
+        epsilon = 1e-6
+    );
+}

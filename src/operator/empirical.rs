@@ -17,7 +17,7 @@ pub struct Operator<'a> {
     /// The source and the target, prepared for sums.
     sides: [Arc<Sources>; 2],
     /// Sums over the target, at the source.
-    pub(crate) forward: Kernel,
+    pub(crate) forward: Arc<Kernel>,
     backward: OnceLock<Kernel>,
     pub(crate) compute: Compute,
     pub(crate) log_a: Vec<f64>,
@@ -35,7 +35,7 @@ impl<'a> Operator<'a> {
         let prepare = |cloud: &Cloud| (Sources::new(cloud.points(), compute), cloud.log_weights());
         let ((source, log_a), (target, log_b)) =
             rayon::join(|| prepare(problem.source()), || prepare(problem.target()));
-        let forward = Kernel::between(&source, target.clone());
+        let forward = Arc::new(Kernel::between(&source, target.clone()));
         Self {
             problem,
             sides: [source, target],

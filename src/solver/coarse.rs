@@ -32,6 +32,8 @@ const SMOOTH: (f64, f64) = (24.0, 6.0);
 const RIDGE: f64 = 0.005;
 /// A point whose weight is off by more than this factor is left to Sinkhorn's step.
 const LARGEST_EXCESS: f64 = 30.0;
+/// Above three dimensions landmarks save few passes, and do not repay any of fewer nanoseconds than this.
+const LEAST_PASS: f64 = 1e5;
 /// Finding landmarks takes about this many nanoseconds for each coordinate, and may take a few passes.
 const COST_EACH: f64 = 2.0;
 
@@ -68,7 +70,10 @@ impl<'a> Coarse<'a> {
         let fewest = problem.source().points().len().min(problem.target().points().len());
         let most = affordable.min(fewest / POINTS_EACH).min(LANDMARKS.1);
         let coordinates = (whole.log_a.len() + whole.log_b.len()) * problem.dim();
-        if most < LANDMARKS.0 || COST_EACH * coordinates as f64 > cost {
+        if most < LANDMARKS.0
+            || (problem.dim() > 3 && cost < LEAST_PASS)
+            || COST_EACH * coordinates as f64 > cost
+        {
             return None;
         }
         let enough = SHARP * epsilon;
@@ -131,9 +136,10 @@ impl<'a> Coarse<'a> {
         if self.blur > variance / 2.0 {
             // What the landmarks lose is taken to be what it would be between Gaussians.
             let (target, small) = (problem.target().points(), &self.problem);
+            let is_curved = GaussianGuess::is_curvature_affordable(problem);
             let (exact, blurred) = rayon::join(
-                || GaussianGuess::new(problem, variance).values(target),
-                || GaussianGuess::new(small, resolved).values(target),
+                || GaussianGuess::with(problem, variance, is_curved).values(target),
+                || GaussianGuess::with(small, resolved, is_curved).values(target),
             );
             add_scaled(&mut guess, 1.0, &difference(&exact, &blurred));
         }

@@ -8,6 +8,8 @@ use crate::{Points, Problem};
 
 /// Beyond this dimension the covariances would cost more than they save.
 const MAX_DIM: usize = 100;
+/// Their eigenvalues take as long as a pass over this many times d³ pairs.
+const PAIRS_EACH: usize = 8;
 /// Up to this d³, they take only microseconds.
 const FEW_ENTRIES: usize = 1000;
 
@@ -31,14 +33,14 @@ impl GaussianGuess {
         Self::with(problem, variance, problem.dim() <= MAX_DIM)
     }
 
-    /// Without the curvature, if its eigenvalues would take longer than some dozens of passes.
-    pub(super) fn affordable(problem: &Problem, variance: f64) -> Self {
+    /// Whether its eigenvalues take no longer than a pass.
+    pub(super) fn is_curvature_affordable(problem: &Problem) -> bool {
         let (dim, pairs) =
             (problem.dim(), problem.source().points().len() * problem.target().points().len());
-        Self::with(problem, variance, dim <= MAX_DIM && dim.pow(3) <= pairs.max(FEW_ENTRIES))
+        dim <= MAX_DIM && dim.pow(3) <= (pairs / PAIRS_EACH).max(FEW_ENTRIES)
     }
 
-    fn with(problem: &Problem, variance: f64, is_curved: bool) -> Self {
+    pub(super) fn with(problem: &Problem, variance: f64, is_curved: bool) -> Self {
         let (source, target, dim) = (problem.source(), problem.target(), problem.dim());
         let curvature = is_curved.then(|| {
             // In units of the variance nothing overflows, and a flat direction can be given a floor.

@@ -10,7 +10,7 @@ use crate::numeric::{add_scaled, difference};
 const PLAN_BUDGET: usize = 60;
 /// A plan is solved to this share of the error, since it holds only near where it was taken.
 const PLAN_GAIN: f64 = 0.05;
-/// How often a plan may be missing, or fail to halve the error, before no more are gathered.
+/// How often a plan may be missing, or lead nowhere, before no more are gathered.
 const CHANCES: usize = 10;
 
 /// Newton's correction, for some excess of mass.
@@ -75,11 +75,10 @@ impl Guide for Guides<'_> {
     }
 
     fn observe(&mut self, from: &Iterate, to: Option<&Iterate>) {
-        let gain = to.map(|to| to.marginal.error / from.marginal.error);
-        if from.plan.is_none() || gain.is_none_or(|gain| gain > 0.5) {
+        if from.plan.is_none() || to.is_none() {
             self.chances = self.chances.saturating_sub(1);
         }
-        self.gain = gain.unwrap_or(self.gain);
+        self.gain = to.map_or(self.gain, |to| to.marginal.error / from.marginal.error);
     }
 
     fn withdraw(&mut self) -> bool {

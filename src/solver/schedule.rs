@@ -131,7 +131,10 @@ impl Solver<'_> {
                 let resolved = coarse.resolved(first);
                 coarse.guess(&self.solve_coarse(coarse, resolved)?, resolved, first)?
             }
-            None => GaussianGuess::affordable(problem, first).values(problem.target().points()),
+            None => {
+                GaussianGuess::with(problem, first, GaussianGuess::is_curvature_affordable(problem))
+                    .values(problem.target().points())
+            }
         };
         let mut previous: Option<Vec<f64>> = None;
         for stage in stages.iter().take_while(|_| self.left() > 1) {

@@ -253,3 +253,16 @@ fn starts_are_no_noisier_than_independent_draws_when_the_count_divides_the_point
     // Independent draws have a variance of 16.
     assert!((0..200).map(|seed| excess(seed).powi(2)).sum::<f64>() / 200.0 < 16.0);
 }
+
+#[test]
+fn wide_clouds_are_paired_alike_with_and_without_the_products_of_their_fit() {
+    let [source, target] =
+        [1, 2].map(|seed| hermite_bridge::synthetic::normal(100, 300, seed).unwrap());
+    let problem = hermite_bridge::Problem::with_epsilon(source, target, 3.0).unwrap();
+    let fitted = fit(&problem, Class::Sinkhorn);
+    let rebuilt =
+        hermite_bridge::Bridge::from_log_potential(problem, fitted.target_log_potential().to_vec());
+    let [ours, theirs] =
+        [fitted, rebuilt.unwrap()].map(|it| it.sample(&Sampling::default()).unwrap());
+    assert_eq!(ours, theirs);
+}

@@ -9,12 +9,14 @@
 //! ```
 //!
 //! The block is left out if that is negligible for every u. The eⱼ then serve as biases, so that only
-//! the small u enters the products, and `f32` serves at far smaller variances.
+//! the small u enters the products, and `f32` serves at far smaller variances. Of the blocks that are
+//! kept, many turn out to be negligible once their exponents are known, and go no further.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
 
 use super::layout::{Job, Layout, Selection, Task};
 use super::panel::{TILE, WIDEST};
@@ -92,13 +94,11 @@ struct Bounds<'a> {
     biases: Vec<Column>,
 }
 
-/// The blocks that matter to some queries, and the largest exponent at the queries' centre.
-struct Survivors {
-    blocks: Vec<usize>,
-    /// For one block of queries, the exponents of those blocks at their centre.
-    exponents: Vec<Column>,
-    centre: Vec<f64>,
-    top: f64,
+/// Some queries, and each candidate block's exponents at their centre, with the largest of those.
+struct View {
+    queries: Points,
+    ball: Ball,
+    exponents: Vec<(Column, f64)>,
 }
 
 /// The largest share of a query's sum that an omitted term may have.
@@ -108,25 +108,31 @@ fn negligible(pass: &Pass) -> f64 {
 
 /// `start` + Σₖ `factors`ₖ·`columns`ₖ, and its largest entry.
 #[inline(always)]
-fn combine(mut start: Column, factors: &[f64], columns: &[Column]) -> (Column, f64) {
-    // A quarter of a block stays in registers at every SIMD level.
-    for (quarter, sums) in start.as_chunks_mut::<{ BLOCK / 4 }>().0.iter_mut().enumerate() {
-        let mut own = *sums;
-        for (factor, column) in factors.iter().zip(columns) {
-            let column: &[f64; BLOCK / 4] = &column.as_chunks().0[quarter];
-            for j in 0..BLOCK / 4 {
-                own[j] += factor * column[j];
+fn combine<S: Simd>(
+    simd: S,
+    mut start: Column,
+    factors: &[f64],
+    columns: &[Column],
+) -> (Column, f64) {
+    /// The vectors that stay in registers.
+    const HELD: usize = 8;
+    let (lanes, mut tops) = (S::f64s::LEN, S::f64s::splat(simd, f64::NEG_INFINITY));
+    for first in (0..BLOCK).step_by(HELD * lanes) {
+        let load = |column: &Column, v: usize| {
+            S::f64s::from_slice(simd, &column[first + v * lanes..][..lanes])
+        };
+        let mut sums: [S::f64s; HELD] = std::array::from_fn(|v| load(&start, v));
+        for (&factor, column) in factors.iter().zip(columns) {
+            for (v, sum) in sums.iter_mut().enumerate() {
+                *sum = load(column, v).mul_add(factor, *sum);
             }
         }
-        *sums = own;
-    }
-    let mut tops = [f64::NEG_INFINITY; 8];
-    for some in start.as_chunks::<8>().0 {
-        for j in 0..8 {
-            tops[j] = if some[j] > tops[j] { some[j] } else { tops[j] };
+        for (v, sum) in sums.into_iter().enumerate() {
+            tops = tops.max(sum);
+            start[first + v * lanes..][..lanes].copy_from_slice(sum.as_slice());
         }
     }
-    (start, max(&tops))
+    (start, max(tops.as_slice()))
 }
 
 impl<'a> Bounds<'a> {
@@ -141,27 +147,48 @@ impl<'a> Bounds<'a> {
         (0..self.biases.len()).collect()
     }
 
-    fn survivors(&self, rows: &[usize], candidates: &[usize]) -> Survivors {
-        dispatch!(self.pass.level, _simd => self.survivors_inline(rows, candidates))
+    /// One for each set of rows. A block of sources serves them all while it is in the cache.
+    fn views(&self, sets: &[&[usize]], candidates: &[usize]) -> Vec<View> {
+        let view = |rows: &&[usize]| {
+            let queries = self.pass.queries.unit.select(rows);
+            View {
+                ball: Ball::of(&queries),
+                queries,
+                exponents: Vec::with_capacity(candidates.len()),
+            }
+        };
+        let mut views: Vec<View> = sets.iter().map(view).collect();
+        let scaled = |view: &View| view.ball.centre.iter().map(|c| self.pass.scale() * c).collect();
+        let factors: Vec<Vec<f64>> = views.iter().map(scaled).collect();
+        dispatch!(self.pass.level, simd => for &block in candidates {
+            for (view, factors) in views.iter_mut().zip(&factors) {
+                view.exponents.push(combine(simd, self.biases[block], factors, self.coordinates(block)));
+            }
+        });
+        views
     }
 
     #[inline(always)]
-    fn survivors_inline(&self, rows: &[usize], candidates: &[usize]) -> Survivors {
-        let (queries, scale) = (self.pass.queries.unit.select(rows), self.pass.scale());
-        let (Ball { centre, radius }, dim) = (Ball::of(&queries), queries.dim());
-        let coordinates = |block: usize| &self.sources.columns[block * dim..][..dim];
-        let factors: Vec<f64> = centre.iter().map(|c| scale * c).collect();
-        let mut tops = Vec::with_capacity(candidates.len());
-        for &block in candidates {
-            tops.push(combine(self.biases[block], &factors, coordinates(block)).1);
-        }
-        let (top, mut total, mut mean) = (max(&tops), 0.0, vec![0.0; dim]);
-        for (&block, _) in candidates.iter().zip(&tops).filter(|(_, own)| **own >= top - NEAR) {
-            let mut terms =
-                combine(self.biases[block], &factors, coordinates(block)).0.map(|e| e - top);
+    fn coordinates(&self, block: usize) -> &[Column] {
+        let dim = self.pass.sources.unit.dim();
+        &self.sources.columns[block * dim..][..dim]
+    }
+
+    /// The places among the `candidates` of the blocks that matter to the queries of `view`.
+    fn survivors(&self, view: &View, candidates: &[usize]) -> Vec<usize> {
+        dispatch!(self.pass.level, simd => self.survivors_inline(simd, view, candidates))
+    }
+
+    #[inline(always)]
+    fn survivors_inline<S: Simd>(&self, simd: S, view: &View, candidates: &[usize]) -> Vec<usize> {
+        let View { queries, ball: Ball { centre, radius }, exponents } = view;
+        let top = exponents.iter().map(|it| it.1).fold(f64::NEG_INFINITY, f64::max);
+        let (mut total, mut mean) = (0.0, vec![0.0; queries.dim()]);
+        for (&block, own) in candidates.iter().zip(exponents).filter(|it| it.1.1 >= top - NEAR) {
+            let mut terms = own.0.map(|e| e - top);
             exp_in_place(&mut terms);
             total += terms.iter().sum::<f64>();
-            for (mean, column) in mean.iter_mut().zip(coordinates(block)) {
+            for (mean, column) in mean.iter_mut().zip(self.coordinates(block)) {
                 *mean += dot(&terms, column);
             }
         }
@@ -169,52 +196,63 @@ impl<'a> Bounds<'a> {
 
         let floor = top + (total * negligible(self.pass)).ln();
         // For one block of queries, the bound is taken at each u. For more, |u| stands for them.
-        let offsets = (rows.len() <= BLOCK).then(|| {
-            let offsets = queries.relative_to(&centre);
+        let offsets = (queries.len() <= BLOCK).then(|| {
+            let offsets = queries.relative_to(centre);
             let norms = offsets.rows().map(|u| dot(u, u).sqrt()).collect();
             columns(&offsets).chain(columns(&Points::computed(1, norms))).collect::<Vec<_>>()
         });
-        let mut blocks = Vec::new();
-        for (&block, own) in candidates.iter().zip(tops) {
-            let (ball, gap) = (&self.sources.balls[block], (floor - own) / scale);
+        let mut places = Vec::new();
+        for (place, (&block, own)) in candidates.iter().zip(exponents).enumerate() {
+            let (ball, gap) = (&self.sources.balls[block], (floor - own.1) / self.pass.scale());
             let mut matters =
                 gap <= radius * (squared_distance(&ball.centre, &mean).sqrt() + ball.radius);
             if let Some(offsets) = offsets.as_ref().filter(|_| matters && gap > 0.0) {
                 let mut factors = zip_with(&ball.centre, &mean, |m, y| m - y);
                 factors.push(ball.radius);
-                matters = gap <= combine([0.0; BLOCK], &factors, offsets).1;
+                matters = gap <= combine(simd, [0.0; BLOCK], &factors, offsets).1;
             }
             if matters {
-                blocks.push(block);
+                places.push(place);
             }
         }
-        let mut exponents = Vec::with_capacity(blocks.len());
-        for &block in blocks.iter().filter(|_| offsets.is_some()) {
-            exponents.push(combine(self.biases[block], &factors, coordinates(block)).0);
-        }
-        Survivors { blocks, exponents, centre, top }
+        places
     }
 
-    fn selection(&self, rows: &[usize], candidates: &[usize]) -> Selection {
-        let Survivors { blocks, exponents, centre, top } = self.survivors(rows, candidates);
-        let (mut tiles, mut biases) = (Vec::new(), Vec::with_capacity(blocks.len() * BLOCK));
-        for (block, exponents) in blocks.iter().zip(&exponents) {
-            let own = self.sources.tiles[*block].clone();
-            biases.extend(exponents[..own.len() * TILE].iter().map(|exponent| exponent - top));
+    /// The largest blocks come first, so that a panel can tell the negligible tiles as it meets them.
+    fn selection(&self, view: View, candidates: &[usize]) -> Selection {
+        let mut places = self.survivors(&view, candidates);
+        places.sort_by(|&a, &b| view.exponents[b].1.total_cmp(&view.exponents[a].1));
+        let top = view.exponents[places[0]].1;
+        let (mut tiles, mut biases) = (Vec::new(), Vec::with_capacity(places.len() * BLOCK));
+        for place in places {
+            let own = self.sources.tiles[candidates[place]].clone();
+            biases.extend(view.exponents[place].0[..own.len() * TILE].iter().map(|e| e - top));
             tiles.extend(own);
         }
-        Selection { tiles, biases, top, origin: centre, ..Selection::default() }
+        let (origin, negligible) = (view.ball.centre, negligible(self.pass));
+        Selection { tiles, biases, top, origin, negligible, ..Selection::default() }
+    }
+
+    fn jobs<'b>(
+        &'b self,
+        sets: Vec<&'b [usize]>,
+        candidates: Vec<usize>,
+    ) -> impl Iterator<Item = Job<'b>> {
+        self.views(&sets, &candidates).into_iter().zip(sets).map(move |(view, rows)| Job {
+            rows,
+            selection: Arc::new(self.selection(view, &candidates)),
+            products: &[],
+        })
     }
 
     /// At most `most` tasks, each of some groups of blocks.
     fn tasks<'b>(&'b self, groups: &'b [Vec<Vec<usize>>], most: usize) -> Vec<Task<'b>> {
         let jobs = move |group: &'b Vec<Vec<usize>>| {
-            let candidates = self.survivors(&group.concat(), &self.all()).blocks;
-            group.iter().map(move |rows| Job {
-                rows,
-                selection: Arc::new(self.selection(rows, &candidates)),
-                products: &[],
-            })
+            let whole = self.views(&[&group.concat()], &self.all()).remove(0);
+            self.jobs(
+                group.iter().map(Vec::as_slice).collect(),
+                self.survivors(&whole, &self.all()),
+            )
         };
         let tasks = groups.chunks(groups.len().div_ceil(most).max(1));
         tasks.map(|groups| Box::new(groups.iter().flat_map(jobs)) as Task).collect()
@@ -264,12 +302,8 @@ impl BlockSparse<'_> {
         let (bounds, partition) = (Bounds::new(pass, self.0), pass.queries.partition());
         let blocks: Vec<&[usize]> = partition.blocks().collect();
         let (mut sparse, mut dense) = (0.0, 0.0);
-        for rows in blocks.iter().step_by(blocks.len().div_ceil(TRIALS)) {
-            let job = Job {
-                rows,
-                selection: Arc::new(bounds.selection(rows, &bounds.all())),
-                products: &[],
-            };
+        let trials = blocks.iter().copied().step_by(blocks.len().div_ceil(TRIALS)).collect();
+        for job in bounds.jobs(trials, bounds.all()) {
             let (single, double) = job.by_precision(pass);
             let cost = |rows: usize, is_single| {
                 rows.next_multiple_of(WIDEST) as f64 * pass.pair_cost(is_single)
@@ -277,8 +311,10 @@ impl BlockSparse<'_> {
             let kept: usize =
                 job.selection.tiles.iter().map(|&tile| self.0.layout.counts[tile]).sum();
             sparse += kept as f64 * (cost(single.len(), true) + cost(double.len(), false));
-            let each =
-                rows.iter().map(|&row| pass.pair_cost(pass.suits_single(pass.queries.norms[row])));
+            let each = job
+                .rows
+                .iter()
+                .map(|&row| pass.pair_cost(pass.suits_single(pass.queries.norms[row])));
             dense += pass.biases.len() as f64 * each.sum::<f64>();
         }
 

@@ -85,6 +85,7 @@ impl Layout {
             biases: T::own(&selection.packed).get_or_init(biases),
             products: bytemuck::cast_slice(job.products),
             scale: pass.scale() * LOG2_E,
+            log2_negligible: selection.negligible.log2(),
         }
     }
 
@@ -120,6 +121,8 @@ pub(super) struct Selection {
     pub top: f64,
     /// Empty for zero.
     pub origin: Vec<f64>,
+    /// A tile is passed over if each of its terms has less than this share of a sum.
+    pub negligible: f64,
     pub packed: Packed,
 }
 

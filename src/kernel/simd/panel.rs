@@ -1,7 +1,7 @@
 //! The inner loops: one panel of queries against some sources, a tile at a time.
 //!
-//! Each SIMD lane holds one query, so no reduction crosses lanes, and a query's result depends
-//! neither on its neighbours nor on the thread that ran it. Everything here is inlined into the
+//! Each SIMD lane holds one query, so no sum crosses lanes. A query's result does not depend on the thread
+//! that ran it, nor on its neighbours unless tiles are passed over. Everything here is inlined into the
 //! function that `dispatch!` compiles for each SIMD level.
 
 use std::array;
@@ -43,6 +43,7 @@ pub(super) struct Terms<'a, T> {
     /// Unless it is empty, query·source for each source and [`WIDEST`] queries, in place of `sources`.
     pub products: &'a [T],
     pub scale: f64,
+    pub log2_negligible: f64,
 }
 
 /// What a panel remembers of each tile.
@@ -68,8 +69,8 @@ pub(super) struct Panel<S: Simd, T: Real> {
     shift: Row<S, T>,
     total: Row<S, T>,
     moments: Vec<[Row<S, T>; GROUP]>,
-    /// `shift` and `total` after each tile.
-    history: Vec<[Row<S, T>; 2]>,
+    /// The position of each tile that counted, and `shift` and `total` after it.
+    history: Vec<(usize, [Row<S, T>; 2])>,
 }
 
 /// One tile's shares of its queries' sums: its terms times a factor for each query.
@@ -152,22 +153,40 @@ impl<S: Simd, T: Real> Panel<S, T> {
     #[inline(always)]
     pub fn sweep(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize], origin: &[f64]) {
         self.load(terms, points, rows, origin);
+        // What rounding has dropped from `total`. Thousands of small tiles would otherwise leave no trace.
+        let mut carry = Self::filled(self.simd, T::default());
         for (position, &tile) in terms.tiles.iter().enumerate() {
-            let (count, previous_shift) = (terms.counts[tile], self.shift);
-            let sum = self.compute(terms, position);
+            let room = self.history.len().min(self.kept);
+            let (tops, previous_shift) = (self.exponents(terms, position, room), self.shift);
+            let mut counts = false;
+            for v in 0..VECTORS {
+                counts |=
+                    (tops[v] - self.shift[v]).simd_ge(T::narrow(terms.log2_negligible)).any_true();
+                self.shift[v] = self.shift[v].max(tops[v]);
+            }
+            if !counts {
+                continue;
+            }
+            let count = terms.counts[tile];
+            let sum = self.exponentiate(room, count);
             let rescale = Self::shifted_exp2(self.simd, previous_shift, &self.shift);
-            Self::accumulate(&mut self.total, &rescale, &sum);
+            for v in 0..VECTORS {
+                let (before, added) =
+                    (self.total[v] * rescale[v], carry[v].mul_add(rescale[v], sum[v]));
+                self.total[v] = before + added;
+                carry[v] = added - (self.total[v] - before);
+            }
             self.add_moments(&terms.values[tile * TILE * self.moments.len()..], count, &rescale);
             if self.keep != Keep::Nothing {
-                self.history.push([self.shift, self.total]);
+                self.history.push((position, [self.shift, self.total]));
             }
         }
     }
 
-    /// Writes the terms of the tile at `position`, raises `shift` to cover them, and returns their sum.
+    /// Writes the exponents of the tile at `position` into a `room`, and returns the largest.
     #[inline(always)]
-    fn compute(&mut self, terms: &Terms<T>, position: usize) -> Row<S, T> {
-        let (tile, room) = (terms.tiles[position], position.min(self.kept));
+    fn exponents(&mut self, terms: &Terms<T>, position: usize, room: usize) -> Row<S, T> {
+        let tile = terms.tiles[position];
         let biases =
             &terms.biases[position * (TILE / GROUP)..][..terms.counts[tile].div_ceil(GROUP)];
         let sources = terms.sources.get(tile * (TILE / GROUP) * terms.dim..).unwrap_or_default();
@@ -184,8 +203,13 @@ impl<S: Simd, T: Real> Panel<S, T> {
             3 => self.fill_exponents(3, room, sources, biases),
             dim => self.fill_exponents(dim, room, sources, biases),
         }
+    }
+
+    /// Turns the exponents in a `room` into terms, and returns their sum.
+    #[inline(always)]
+    fn exponentiate(&mut self, room: usize, count: usize) -> Row<S, T> {
         let (shift, mut sum) = (self.shift, Self::filled(self.simd, T::default()));
-        for row in &mut self.tiles[room][..terms.counts[tile]] {
+        for row in &mut self.tiles[room][..count] {
             *row = Self::shifted_exp2(self.simd, *row, &shift);
             for v in 0..VECTORS {
                 sum[v] += row[v];
@@ -214,47 +238,54 @@ impl<S: Simd, T: Real> Panel<S, T> {
         }
     }
 
-    /// Writes the tile's exponents, and raises `shift` to their maximum.
     #[inline(always)]
     fn fill_exponents(
         &mut self,
         dim: usize,
-        tile: usize,
+        room: usize,
         sources: &[[T; GROUP]],
         biases: &[[T; GROUP]],
-    ) {
-        let (mut shift, queries) = (self.shift, &self.queries[..dim]);
+    ) -> Row<S, T> {
+        let (mut tops, queries) =
+            (Self::filled(self.simd, T::narrow(T::NEGLIGIBLE)), &self.queries[..dim]);
         let groups = sources.chunks_exact(dim).zip(biases);
         for (exponents, (sources, biases)) in
-            self.tiles[tile].as_chunks_mut().0.iter_mut().zip(groups)
+            self.tiles[room].as_chunks_mut().0.iter_mut().zip(groups)
         {
             let mut block = array::from_fn(|g| Self::filled(self.simd, biases[g]));
             Self::multiply_add(&mut block, queries, sources);
             for row in &block {
                 for v in 0..VECTORS {
-                    shift[v] = shift[v].max(row[v]);
+                    tops[v] = tops[v].max(row[v]);
                 }
             }
             *exponents = block;
         }
-        self.shift = shift;
+        tops
     }
 
     /// [`Panel::fill_exponents`] from stored products.
     #[inline(always)]
-    fn read_exponents(&mut self, tile: usize, products: &[T], biases: &[[T; GROUP]], scale: f64) {
-        let (mut shift, scale, lanes) = (self.shift, T::narrow(scale), T::Vector::<S>::LEN);
+    fn read_exponents(
+        &mut self,
+        room: usize,
+        products: &[T],
+        biases: &[[T; GROUP]],
+        scale: f64,
+    ) -> Row<S, T> {
+        let (mut tops, lanes) =
+            (Self::filled(self.simd, T::narrow(T::NEGLIGIBLE)), T::Vector::<S>::LEN);
         let sources = products.as_chunks::<WIDEST>().0.iter().zip(biases.as_flattened());
-        for (exponents, (products, &bias)) in self.tiles[tile].iter_mut().zip(sources) {
+        for (exponents, (products, &bias)) in self.tiles[room].iter_mut().zip(sources) {
             let products = &products[self.first..][..Self::WIDTH];
             for v in 0..VECTORS {
                 let products =
                     T::Vector::<S>::from_slice(self.simd, &products[v * lanes..][..lanes]);
-                exponents[v] = products.mul_add(scale, bias);
-                shift[v] = shift[v].max(exponents[v]);
+                exponents[v] = products.mul_add(T::narrow(scale), bias);
+                tops[v] = tops[v].max(exponents[v]);
             }
         }
-        self.shift = shift;
+        tops
     }
 
     #[inline(always)]
@@ -275,19 +306,26 @@ impl<S: Simd, T: Real> Panel<S, T> {
         }
     }
 
-    /// After a sweep, the shares of the tile at `position`.
+    /// After a sweep, the number of tiles that counted.
+    pub fn counted(&self) -> usize {
+        self.history.len()
+    }
+
+    /// The `k`th of those tiles, and its shares.
     #[inline(always)]
-    pub fn shares(&mut self, terms: &Terms<T>, position: usize) -> Shares<'_, S, T> {
-        let mut shift = self.history[position][0];
-        if position >= self.kept {
-            self.compute(terms, position);
+    pub fn shares(&mut self, terms: &Terms<T>, k: usize) -> (usize, Shares<'_, S, T>) {
+        let (position, [mut shift, _]) = self.history[k];
+        let (tile, room) = (terms.tiles[position], k.min(self.kept));
+        if k >= self.kept {
+            self.exponents(terms, position, room);
+            self.exponentiate(room, terms.counts[tile]);
             shift = self.shift;
         }
         let mut factors = Self::shifted_exp2(self.simd, shift, &self.shift);
         for (factor, total) in factors.iter_mut().zip(self.total) {
             *factor /= total;
         }
-        Shares { simd: self.simd, terms: &self.tiles[position.min(self.kept)], factors }
+        (tile, Shares { simd: self.simd, terms: &self.tiles[room], factors })
     }
 
     /// log₂ of a query's sum.
@@ -303,18 +341,18 @@ impl<S: Simd, T: Real> Panel<S, T> {
         Self::lane(moment, query) / Self::lane(&self.total, query)
     }
 
-    /// The tile in which a query's running sum passes the fraction `uniform` of its total, and the
+    /// The position of the tile in which a query's running sum passes the fraction `uniform` of its total, and the
     /// fraction of that tile's own sum at which it does.
     #[inline(always)]
     pub fn locate(&self, query: usize, uniform: f64) -> (usize, f64) {
         let (last_shift, last_total) =
             (Self::lane(&self.shift, query), Self::lane(&self.total, query));
-        let share = |[shift, total]: &[Row<S, T>; 2]| {
+        let share = |(_, [shift, total]): &(usize, [Row<S, T>; 2])| {
             (Self::lane(shift, query) - last_shift).exp2() * Self::lane(total, query) / last_total
         };
         let tile = self.history[..self.history.len() - 1].partition_point(|s| share(s) <= uniform);
         let before = tile.checked_sub(1).map_or(0.0, |previous| share(&self.history[previous]));
-        (tile, (uniform - before) / (share(&self.history[tile]) - before))
+        (self.history[tile].0, (uniform - before) / (share(&self.history[tile]) - before))
     }
 }
 

@@ -129,13 +129,13 @@ impl<'a, S: Simd, T: Precision> Worker<'a, S, T> {
             self.make_room_for(max(&log_masses));
             let lanes = self.panel.lanes(log_masses.iter().map(|log| (log - self.log_unit).exp()));
             let threshold = self.gatherer.threshold();
-            for (position, &tile) in terms.tiles.iter().enumerate() {
+            for k in 0..self.panel.counted() {
+                let (tile, shares) = self.panel.shares(&terms, k);
                 if self.places[tile].is_none() {
                     self.places[tile] = Some(self.received.len() as u32);
                     self.received.push([T::Vector::<S>::splat(self.simd, T::default()); TILE]);
                 }
-                let (shares, sources) =
-                    (self.panel.shares(&terms, position), self.layout.tile(tile));
+                let sources = self.layout.tile(tile);
                 let received = &mut self.received[self.places[tile].unwrap_or(0) as usize];
                 shares.hand_out(&lanes, &mut received[..sources.len()]);
                 if let Some(threshold) = threshold {
