@@ -14,7 +14,7 @@ import ot
 from ours import best_time, hbridge, ratio, row, save, table
 from workloads import TOLERANCE, Array, Workload
 
-#: The release is stopped when it has taken this many times as long as we did, or half that in long runs.
+#: The release is stopped after this many times our time, or half as many in long runs.
 PATIENCE = 20
 #: A name, two clouds, and the options of the fit.
 Case = tuple[str, Array, Array, dict[str, float]]
