@@ -6,10 +6,6 @@ mod options;
 mod runtime;
 mod tables;
 
-/// It keeps freed pages for a moment. In a loop of wide batches, faulting them in anew takes as long as the fit.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]

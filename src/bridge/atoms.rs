@@ -9,7 +9,8 @@ use crate::kernel::{Compute, Flow, Frame, Kernel, Sources, cached};
 use crate::numeric::difference;
 use crate::{Points, Problem, Result};
 
-/// The fit's own sums from the source to the target, if they are worth keeping. They only save time.
+/// The fit's own sums from the source to the target, if they are worth keeping. They serve only draws,
+/// since their last digits differ from those of a saved model's.
 #[derive(Clone, Default)]
 pub(super) struct Fitted(pub Option<Arc<Kernel>>);
 
@@ -73,25 +74,17 @@ impl Atoms {
     }
 
     /// The reference kernel from `points` to the targets, and its variance.
-    pub fn kernel(&self, points: &Points, remaining: f64) -> (Arc<Kernel>, f64) {
-        if let Some(fitted) = &self.fitted.0
-            && remaining == 1.0
-            && points == self.problem.source().points()
-        {
-            return (fitted.clone(), self.brownian.epsilon());
-        }
+    pub fn kernel(&self, points: &Points, remaining: f64) -> (Kernel, f64) {
         let within =
             |points| Kernel::within(points, self.frame(remaining), self.prepared().0.clone());
-        let (kernel, variance) =
-            match self.problem.reference().linear().map(|it| it.whitening(remaining)) {
-                None => (within(points), remaining * self.brownian.epsilon()),
-                Some([of_start, _]) if remaining == 1.0 => (within(&of_start.apply(points)), 1.0),
-                Some([of_position, of_end]) => {
-                    let (points, ends) = (of_position.apply(points), of_end.apply(self.targets()));
-                    (Kernel::new(&points, &ends, self.compute), 1.0)
-                }
-            };
-        (Arc::new(kernel), variance)
+        match self.problem.reference().linear().map(|it| it.whitening(remaining)) {
+            None => (within(points), remaining * self.brownian.epsilon()),
+            Some([of_start, _]) if remaining == 1.0 => (within(&of_start.apply(points)), 1.0),
+            Some([of_position, of_end]) => {
+                let (points, ends) = (of_position.apply(points), of_end.apply(self.targets()));
+                (Kernel::new(&points, &ends, self.compute), 1.0)
+            }
+        }
     }
 
     /// The mean of `values`, a row for each target point, over where paths from `points` will end.
@@ -108,8 +101,18 @@ impl EndLaw for Atoms {
         remaining: f64,
         streams: &mut Streams,
     ) -> Result<(Points, Vec<usize>)> {
-        let (kernel, variance) = self.kernel(points, remaining);
-        let rows = kernel.draws(&self.log_weights, variance, &streams.uniforms())?;
+        let mut draws = |kernel: &Kernel, variance| {
+            kernel.draws(&self.log_weights, variance, &streams.uniforms())
+        };
+        let rows = match &self.fitted.0 {
+            Some(fitted) if remaining == 1.0 && points == self.problem.source().points() => {
+                draws(fitted, self.brownian.epsilon())?
+            }
+            _ => {
+                let (kernel, variance) = self.kernel(points, remaining);
+                draws(&kernel, variance)?
+            }
+        };
         Ok((self.targets().select(&rows), rows))
     }
 

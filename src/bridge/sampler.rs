@@ -239,7 +239,7 @@ impl<'a> Sampler<'a> {
         }))
     }
 
-    /// All the paths, in order, some megabytes at a time.
+    /// All the paths, in order, in batches of some megabytes or of the size of the starts.
     pub fn batches(&self) -> impl Iterator<Item = Result<Paths>> {
         // Each batch goes over the whole target, so it should be no smaller.
         let knots = if self.bends.is_empty() { 0 } else { self.skipped + self.legs.len() };

@@ -204,11 +204,11 @@ fn choose(
         (Class::Auto, None) => {
             for class in [Class::Hermite, Class::LogHermite] {
                 if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
-                    passed_over.push(format!("{class}: too many coefficients for these points, even at degree 2"));
+                    passed_over.push(format!("{class}: even degree 2 has more coefficients than auto allows here"));
                     continue;
                 }
                 if crate::hermite::basis_size(problem.dim(), options.search_limit(problem)) < family::fewest_coefficients(problem, descendants) {
-                    passed_over.push(format!("{class}: the kernel is too narrow for the coefficients that these points allow"));
+                    passed_over.push(format!("{class}: the kernel is too narrow for the coefficients that auto allows here"));
                     continue;
                 }
                 match family(class).search()? {

@@ -9,11 +9,14 @@ use super::pass::{Backend, Pass};
 use super::side::{Side, cached};
 use super::simd::{BlockSparse, Dense, Layout, Products, SourceBlocks, Stored};
 use super::sources::Sources;
+use super::truncated::longest_row;
 
 /// How many times faster than the CPU's dense sums a GPU is taken to be.
 const GPU_SPEEDUP: f64 = 100.0;
 /// A step that gives a truncated plan is worth this many sums, for the steps that the plan saves.
 const PLAN_WORTH: f64 = 8.0;
+/// Where a lattice is an option, shorter rows of a plan hold too little of the mass.
+const USEFUL_ROW: usize = 32;
 
 /// Both sides of a sum, with what the back ends keep of the pair.
 pub(super) struct Pair {
@@ -71,7 +74,9 @@ impl Pair {
 
     /// The back end for a fused step, unless two sums on another are cheaper. Only a fused step can `truncate`.
     pub fn for_step(&self, pass: &Pass, truncate: bool) -> Box<dyn Backend + '_> {
-        let worth = if truncate { PLAN_WORTH } else { 2.0 };
+        let longest =
+            longest_row(pass.queries.unit.len(), pass.biases.len(), pass.queries.unit.dim());
+        let worth = if truncate && longest >= USEFUL_ROW { PLAN_WORTH } else { 2.0 };
         match self.choose(pass) {
             (Choice::Grid(_), cost) if worth * cost > BlockSparse::cost(pass) => {
                 self.direct(pass, pass.queries.unit.len())

@@ -10,8 +10,9 @@ use crate::numeric::{add_scaled, difference};
 const PLAN_BUDGET: usize = 60;
 /// A plan is solved to this share of the error, since it holds only near where it was taken.
 const PLAN_GAIN: f64 = 0.05;
-/// How often a plan may be missing, or lead nowhere, before no more are gathered.
+/// No more plans are gathered after so many steps in which none has led to this share of the least error.
 const CHANCES: usize = 10;
+const PROGRESS: f64 = 0.9;
 
 /// Newton's correction, for some excess of mass.
 pub(super) type Correction<'a> = &'a dyn Fn(&[f64]) -> Result<Vec<f64>>;
@@ -25,6 +26,7 @@ pub(super) struct Guides<'a> {
     chances: usize,
     /// The factor by which the last step lowered the error.
     gain: f64,
+    least_error: f64,
 }
 
 impl<'a> Guides<'a> {
@@ -41,6 +43,7 @@ impl<'a> Guides<'a> {
             progress,
             chances: if truncates { CHANCES } else { 0 },
             gain: 1.0,
+            least_error: f64::INFINITY,
         }
     }
 }
@@ -75,8 +78,10 @@ impl Guide for Guides<'_> {
     }
 
     fn observe(&mut self, from: &Iterate, to: Option<&Iterate>) {
-        if from.plan.is_none() || to.is_none() {
-            self.chances = self.chances.saturating_sub(1);
+        match to.filter(|to| from.plan.is_some() && to.marginal.error < PROGRESS * self.least_error)
+        {
+            Some(to) => (self.chances, self.least_error) = (CHANCES, to.marginal.error),
+            None => self.chances = self.chances.saturating_sub(1),
         }
         self.gain = to.map_or(self.gain, |to| to.marginal.error / from.marginal.error);
     }

@@ -68,6 +68,8 @@ pub(super) struct Panel<S: Simd, T: Real> {
     kept: usize,
     shift: Row<S, T>,
     total: Row<S, T>,
+    /// What rounding has dropped from `total`, as it would thousands of small tiles. Moments drop the same.
+    lost: Row<S, T>,
     moments: Vec<[Row<S, T>; GROUP]>,
     /// The position of each tile that counted, and `shift` and `total` after it.
     history: Vec<(usize, [Row<S, T>; 2])>,
@@ -97,6 +99,7 @@ impl<S: Simd, T: Real> Panel<S, T> {
             kept: 0,
             shift: zero,
             total: zero,
+            lost: zero,
             moments,
             history,
         }
@@ -144,6 +147,7 @@ impl<S: Simd, T: Real> Panel<S, T> {
             self.tiles.resize(self.kept + 1, [zero; TILE]);
         }
         (self.shift, self.total) = (Self::filled(self.simd, T::narrow(T::NEGLIGIBLE)), zero);
+        self.lost = zero;
         self.moments.clear();
         self.moments.resize(terms.columns.div_ceil(GROUP), [zero; GROUP]);
         self.history.clear();
@@ -153,8 +157,6 @@ impl<S: Simd, T: Real> Panel<S, T> {
     #[inline(always)]
     pub fn sweep(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize], origin: &[f64]) {
         self.load(terms, points, rows, origin);
-        // What rounding has dropped from `total`. Thousands of small tiles would otherwise leave no trace.
-        let mut carry = Self::filled(self.simd, T::default());
         for (position, &tile) in terms.tiles.iter().enumerate() {
             let room = self.history.len().min(self.kept);
             let (tops, previous_shift) = (self.exponents(terms, position, room), self.shift);
@@ -171,10 +173,9 @@ impl<S: Simd, T: Real> Panel<S, T> {
             let sum = self.exponentiate(room, count);
             let rescale = Self::shifted_exp2(self.simd, previous_shift, &self.shift);
             for v in 0..VECTORS {
-                let (before, added) =
-                    (self.total[v] * rescale[v], carry[v].mul_add(rescale[v], sum[v]));
-                self.total[v] = before + added;
-                carry[v] = added - (self.total[v] - before);
+                let before = self.total[v] * rescale[v];
+                self.total[v] = before + sum[v];
+                self.lost[v] = self.lost[v].mul_add(rescale[v], sum[v] - (self.total[v] - before));
             }
             self.add_moments(&terms.values[tile * TILE * self.moments.len()..], count, &rescale);
             if self.keep != Keep::Nothing {
@@ -322,8 +323,8 @@ impl<S: Simd, T: Real> Panel<S, T> {
             shift = self.shift;
         }
         let mut factors = Self::shifted_exp2(self.simd, shift, &self.shift);
-        for (factor, total) in factors.iter_mut().zip(self.total) {
-            *factor /= total;
+        for (v, factor) in factors.iter_mut().enumerate() {
+            *factor /= self.total[v] + self.lost[v];
         }
         (tile, Shares { simd: self.simd, terms: &self.tiles[room], factors })
     }
@@ -331,7 +332,8 @@ impl<S: Simd, T: Real> Panel<S, T> {
     /// log₂ of a query's sum.
     #[inline(always)]
     pub fn log2_sum(&self, query: usize) -> f64 {
-        Self::lane(&self.shift, query) + Self::lane(&self.total, query).log2()
+        Self::lane(&self.shift, query)
+            + (Self::lane(&self.total, query) + Self::lane(&self.lost, query)).log2()
     }
 
     /// A query's weighted mean of one value column.
