@@ -9,9 +9,12 @@
 Options have the names and defaults of the `hbridge` command, and a seed gives the same numbers.
 """
 
+from . import _cuda
 from ._bridge import Bridge, Course, Paths, Transitions, load
 from ._fitting import distance, fit, fit_course, validate
 from ._native import NotConvergedError
+
+_cuda.announce_wheels()
 
 __all__ = [
     "Bridge",

@@ -13,5 +13,5 @@ mod _native {
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
-    use crate::runtime::NotConvergedError;
+    use crate::runtime::{NotConvergedError, find_nvrtc_in, nvrtc_versions};
 }

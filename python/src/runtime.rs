@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
-use hermite_bridge::{Advice, Cancellation, Error, Value};
+use hermite_bridge::{Advice, Cancellation, Device, Error, Value};
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -156,4 +156,15 @@ impl Run {
             })?;
         }
     }
+}
+
+/// Where to look for NVRTC, before the library path.
+#[pyfunction]
+pub fn find_nvrtc_in(directory: std::path::PathBuf) {
+    Device::find_nvrtc_in(directory);
+}
+
+#[pyfunction]
+pub fn nvrtc_versions() -> Vec<(i32, i32)> {
+    Device::nvrtc_versions()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::cuda::{Copies, OnGpu};
+use super::cuda::OnGpu;
 use super::device::Device;
 use super::grid::Grid;
 use super::pass::{Backend, Pass};
@@ -11,8 +11,8 @@ use super::simd::{BlockSparse, Dense, Layout, Products, SourceBlocks, Stored};
 use super::sources::Sources;
 use super::truncated::longest_row;
 
-/// How many times faster than the CPU's dense sums a GPU is taken to be.
-const GPU_SPEEDUP: f64 = 100.0;
+/// How many times faster than one core's dense sums a GPU is taken to be. An H100 is 500 to 800 times.
+const GPU_SPEEDUP: f64 = 500.0;
 /// A step that gives a truncated plan is worth this many sums, for the steps that the plan saves.
 const PLAN_WORTH: f64 = 8.0;
 /// Where a lattice is an option, shorter rows of a plan hold too little of the mass.
@@ -23,7 +23,6 @@ pub(super) struct Pair {
     pub queries: Arc<Side>,
     pub sources: Arc<Sources>,
     products: OnceLock<Products>,
-    queries_on_device: Copies,
 }
 
 /// The kind of back end that is cheapest for a pass.
@@ -37,7 +36,7 @@ pub(super) enum Choice {
 
 impl Pair {
     pub fn new(queries: Arc<Side>, sources: Arc<Sources>) -> Self {
-        Self { queries, sources, products: OnceLock::new(), queries_on_device: Copies::default() }
+        Self { queries, sources, products: OnceLock::new() }
     }
 
     /// The choice, and its cost in nanoseconds of one core. It looks at sizes and frames alone.
@@ -60,10 +59,7 @@ impl Pair {
     pub fn backend(&self, pass: &Pass) -> Box<dyn Backend + '_> {
         match self.choose(pass).0 {
             Choice::Grid(grid) => Box::new(grid),
-            Choice::Gpu => Box::new(OnGpu {
-                sources: &self.sources.on_device,
-                queries: &self.queries_on_device,
-            }),
+            Choice::Gpu => Box::new(OnGpu(&self.sources.on_device)),
             Choice::Stored => Box::new(Stored {
                 dense: self.dense(),
                 products: cached(&self.products, || Products::of(pass)),

@@ -42,8 +42,8 @@ impl Flow {
         let Sources { side, on_device, compute, .. } = &*self.sources;
         let (biases, _) = pass::biases(log_weights, &side.offsets(&frame.centre), variance);
         let reach = self.radius.max(frame.radius) * side.radius / variance;
-        let sums = (&biases[..], variance, pass::suits_single(reach, compute.accuracy));
-        let step = |_| self.points.step((side, on_device), &frame.centre, sums, kept, shifts);
+        let (sums, bounds) = ((&biases[..], variance), (reach, compute.accuracy));
+        let step = |_| self.points.step((side, &frame.centre), sums, bounds, kept, shifts);
         Ok(on_device.attempt(step)?.is_some())
     }
 

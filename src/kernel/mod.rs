@@ -12,7 +12,8 @@
 //! stored products for small wide clouds, block-sparse sums, a grid in up to three dimensions, and CUDA.
 
 mod choice;
-mod cuda;
+#[doc(hidden)]
+pub mod cuda;
 mod device;
 mod flow;
 mod frame;
@@ -21,6 +22,7 @@ mod partition;
 mod pass;
 #[doc(hidden)]
 pub mod real;
+mod resident;
 mod side;
 mod simd;
 mod sources;
@@ -29,6 +31,7 @@ mod sums;
 mod tests;
 mod truncated;
 
+pub(crate) use cuda::{DeviceMatrix, DeviceVector, ResidentMeans, ResidentSums, Workspace};
 pub use device::{Compute, Device};
 pub(crate) use flow::Flow;
 pub use frame::Frame;

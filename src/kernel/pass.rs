@@ -7,6 +7,10 @@ use super::truncated::TruncatedPlan;
 use crate::numeric::{max, zip_with};
 use crate::{Points, Result};
 
+/// The share of the accuracy that all omitted terms together may have. A source's received mass is then
+/// as accurate, down to this share of the average one.
+pub(super) const OMITTED: f64 = 0.01;
+
 /// What a pass returns for each query beside the log of its sum.
 #[derive(Clone, Copy)]
 pub(super) enum Request<'a> {
@@ -18,6 +22,11 @@ pub(super) enum Request<'a> {
 }
 
 impl Request<'_> {
+    /// Of values.
+    pub fn columns(self) -> usize {
+        if let Self::Means(values) = self { values.dim() } else { 0 }
+    }
+
     /// Numbers returned per query.
     pub fn width(self) -> usize {
         match self {
@@ -47,6 +56,16 @@ impl Pass<'_> {
 
     pub fn pairs(&self) -> f64 {
         self.queries.unit.len() as f64 * self.sources.unit.len() as f64
+    }
+
+    /// The most that x′·y′/v can be.
+    pub fn reach(&self) -> f64 {
+        self.queries.radius * self.sources.radius / self.variance
+    }
+
+    /// The largest share of a query's sum that an omitted term may have.
+    pub fn negligible(&self) -> f64 {
+        (OMITTED * self.accuracy).max(f64::EPSILON) / self.sources.unit.len() as f64
     }
 
     pub fn suits_single(&self, norm: f64) -> bool {

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::cuda::copies::Copies;
 use super::frame::Frame;
 use super::partition::Partition;
 use crate::Points;
@@ -23,6 +24,7 @@ pub(super) struct Side {
     pub norms: Vec<f64>,
     pub radius: f64,
     partition: OnceLock<Partition>,
+    pub on_device: Copies,
 }
 
 impl Side {
@@ -48,7 +50,15 @@ impl Side {
             }
         });
         let unit = Points::computed(dim, unit);
-        Self { frame, unit, length, norms, radius, partition: OnceLock::new() }
+        Self {
+            frame,
+            unit,
+            length,
+            norms,
+            radius,
+            partition: OnceLock::new(),
+            on_device: Copies::default(),
+        }
     }
 
     /// Some of the points, in the same units.
@@ -58,6 +68,7 @@ impl Side {
             unit: self.unit.select(rows),
             norms: rows.iter().map(|&row| self.norms[row]).collect(),
             partition: OnceLock::new(),
+            on_device: Copies::default(),
             ..*self
         }
     }

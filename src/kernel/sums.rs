@@ -25,8 +25,8 @@ use crate::{Points, Result};
 pub struct Kernel {
     pub(super) pair: Pair,
     /// |x′ + δ|²/2.
-    query_offsets: Vec<f64>,
-    source_offsets: Vec<f64>,
+    pub(super) query_offsets: Vec<f64>,
+    pub(super) source_offsets: Vec<f64>,
 }
 
 impl Kernel {

@@ -218,7 +218,7 @@ impl<'a> Operator<'a> {
         self.forward.device_name()
     }
 
-    pub(super) fn log_peak(&self) -> f64 {
+    pub(crate) fn log_peak(&self) -> f64 {
         self.problem.diffusion().log_peak(self.problem.dim())
     }
 }

@@ -2,10 +2,9 @@
 //! on which Sinkhorn's iteration sits for thousands of steps.
 
 use super::quasi_newton::History;
-use super::semi_dual::{Iterate, SemiDual, WEIGHTLESS};
+use super::semi_dual::{Iterate, SemiDual};
 use crate::Result;
-use crate::numeric::{add_scaled, difference, dot, max_magnitude, zip_with};
-use crate::operator::{Marginal, Transform};
+use crate::operator::Marginal;
 
 /// Lengthening by four each time, these reach 10⁷ times the first trial.
 const LINE_SEARCH_TRIALS: usize = 12;
@@ -13,37 +12,31 @@ const LINE_SEARCH_TRIALS: usize = 12;
 /// the direction was built from has become negligible.
 const EXTRA_REACH: f64 = 30.0;
 
-/// Cheap knowledge of where the fixed point is. By default there is none.
-pub(super) trait Guide {
-    /// Whether the iterate that follows `after` should come with a truncated plan.
-    fn wants_plan(&self, _after: Option<&Iterate>) -> bool {
+/// Truncated plans, which lead the way while they help. By default there are none.
+pub(super) trait Guide<P: SemiDual> {
+    /// Whether the iterate that follows `after` should come with a plan.
+    fn wants_plan(&self, _after: Option<&Iterate<P>>) -> bool {
         false
     }
 
     /// A direction of its own.
-    fn direction(&mut self, _at: &Iterate) -> Result<Option<Vec<f64>>> {
+    fn direction(&mut self, _at: &Iterate<P>) -> Result<Option<P::Vector>> {
         Ok(None)
     }
 
-    /// Adds to the `step` that Sinkhorn would take against some `excess` of mass.
-    fn precondition(&self, _excess: &[f64], _step: &mut [f64]) -> Result<()> {
-        Ok(())
-    }
-
     /// Hears where a step led, if anywhere.
-    fn observe(&mut self, _from: &Iterate, _to: Option<&Iterate>) {}
-
-    /// Stops preconditioning, and tells whether it had been.
-    fn withdraw(&mut self) -> bool {
-        false
-    }
+    fn observe(&mut self, _from: &Iterate<P>, _to: Option<&Iterate<P>>) {}
 }
 
-impl Guide for () {}
+impl<P: SemiDual> Guide<P> for () {}
 
-pub(super) struct Descent<'a> {
-    pub problem: SemiDual<'a>,
-    pub guide: &'a mut dyn Guide,
+/// What Newton's step between landmarks adds to Sinkhorn's, against some excess of mass.
+pub(super) type Correction<'a, V> = &'a dyn Fn(&V) -> Result<V>;
+
+pub(super) struct Descent<'a, P: SemiDual> {
+    pub problem: P,
+    pub guide: &'a mut dyn Guide<P>,
+    pub correction: Option<Correction<'a, P::Vector>>,
     pub tolerance: f64,
     /// The evaluations that are left.
     pub budget: usize,
@@ -51,21 +44,24 @@ pub(super) struct Descent<'a> {
     pub progress: &'a dyn Fn(f64) -> Result<()>,
 }
 
-impl Descent<'_> {
+impl<P: SemiDual> Descent<'_, P> {
     /// The best iterate on the way from `log_g`.
-    pub fn run(mut self, log_g: Vec<f64>) -> Result<(Transform, Marginal)> {
+    pub fn run(mut self, log_g: P::Vector) -> Result<(P::State, Marginal)> {
         let mut current = self.evaluate(log_g, None)?;
-        let mut best = (current.transform.clone(), current.marginal);
-        let (mut history, mut is_mending) = (History::default(), false);
-        while !current.marginal.meets(self.tolerance) && self.budget > 0 {
-            is_mending = !is_mending && current.plan.is_none() && current.has_lost_a_light_point();
+        let mut best = (current.state.clone(), current.marginal);
+        let (mut history, mut is_mending) = (History::new(), false);
+        while !self.is_over(&current) {
+            is_mending = !is_mending && current.plan.is_none() && current.has_lost_a_light_point;
             let is_plain =
                 is_mending || (current.plan.is_none() && self.problem.is_unsteady(&current));
             let next = self.step(&current, (!is_plain).then_some(&history))?;
             self.guide.observe(&current, next.as_ref());
             let Some(next) = next else {
                 // Sinkhorn's own direction always descends, unless rounding has the last word.
-                if current.plan.take().is_none() && history.is_empty() && !self.guide.withdraw() {
+                if current.plan.take().is_none()
+                    && history.is_empty()
+                    && self.correction.take().is_none()
+                {
                     break;
                 }
                 history.clear();
@@ -75,89 +71,88 @@ impl Descent<'_> {
                 && next.marginal.worst_ratio > 0.99 * current.marginal.worst_ratio;
             if is_plain || (is_stuck && !history.is_empty()) {
                 history.clear();
-            } else {
-                let step = difference(&next.transform.log_g, &current.transform.log_g);
-                history.record(step, difference(&next.gradient, &current.gradient));
+            } else if !self.is_over(&next) {
+                let change = |to, from| self.problem.combination(&[(1.0, to), (-1.0, from)]);
+                let step = change(P::log_g(&next.state), P::log_g(&current.state))?;
+                let secant = [step, change(&next.gradient, &current.gradient)?];
+                history.record(&self.problem, secant, &next.gradient)?;
             }
             current = next;
             if current.marginal.is_better_than(best.1) {
-                best = (current.transform.clone(), current.marginal);
+                best = (current.state.clone(), current.marginal);
             }
         }
         Ok(best)
     }
 
-    fn evaluate(&mut self, log_g: Vec<f64>, after: Option<&Iterate>) -> Result<Iterate> {
-        let iterate = self.problem.evaluate(log_g, self.guide.wants_plan(after))?;
+    fn is_over(&self, at: &Iterate<P>) -> bool {
+        at.marginal.meets(self.tolerance) || self.budget == 0
+    }
+
+    /// A line search gives the iterate that it began at, and its direction.
+    fn evaluate(
+        &mut self,
+        log_g: P::Vector,
+        search: Option<(&Iterate<P>, &P::Vector)>,
+    ) -> Result<Iterate<P>> {
+        let (after, direction) = search.unzip();
+        let iterate = self.problem.evaluate(log_g, direction, self.guide.wants_plan(after))?;
         self.budget = self.budget.saturating_sub(1);
         (self.progress)(iterate.marginal.error)?;
         Ok(iterate)
     }
 
     /// Sinkhorn's own step if there is no `history`, or if only single points are still off.
-    fn step(&mut self, at: &Iterate, history: Option<&History>) -> Result<Option<Iterate>> {
-        let sinkhorn = self.problem.sinkhorn_step(&at.transform);
+    fn step(
+        &mut self,
+        at: &Iterate<P>,
+        history: Option<&History<P>>,
+    ) -> Result<Option<Iterate<P>>> {
         let Some(history) =
             history.filter(|it| at.marginal.error > self.tolerance || !it.is_empty())
         else {
-            let log_g = zip_with(&at.transform.log_g, &sinkhorn, |g, step| g + step);
+            let log_g =
+                self.problem.combination(&[(1.0, P::log_g(&at.state)), (1.0, &at.sinkhorn)])?;
             return self.evaluate(log_g, None).map(Some);
         };
         let direction = match self.guide.direction(at)? {
             Some(direction) => direction,
-            None => self.quasi_newton_direction(at, history, &sinkhorn)?,
+            None => self.quasi_newton_direction(at, history)?,
         };
-        self.line_search(at, &direction, max_magnitude(&sinkhorn) + EXTRA_REACH)
+        self.line_search(at, &direction)
     }
 
-    fn quasi_newton_direction(
-        &self,
-        at: &Iterate,
-        history: &History,
-        sinkhorn: &[f64],
-    ) -> Result<Vec<f64>> {
-        let is_weightless = |j: usize| at.wanted[j] < WEIGHTLESS;
-        // The diagonal that turns −∇F into Sinkhorn's step.
-        let gain = |j: usize| {
-            if at.gradient[j] == 0.0 || is_weightless(j) {
-                0.0
-            } else {
-                -sinkhorn[j] / at.gradient[j]
-            }
-        };
-        let mut direction = history.direction(&at.gradient, |excess| {
-            let mut step: Vec<f64> = (0..excess.len()).map(|j| gain(j) * excess[j]).collect();
-            self.guide.precondition(excess, &mut step).map(|()| step)
+    fn quasi_newton_direction(&self, at: &Iterate<P>, history: &History<P>) -> Result<P::Vector> {
+        let mut direction = history.direction(&self.problem, &at.gradient, |excess| {
+            let correction = self.correction.map(|correction| correction(excess)).transpose()?;
+            self.problem.precondition(at, excess, correction)
         })?;
-        (0..sinkhorn.len()).filter(|&j| is_weightless(j)).for_each(|j| direction[j] = sinkhorn[j]);
-        Ok(direction)
+        self.problem.move_weightless(at, &mut direction).map(|()| direction)
     }
 
     /// A point along `direction` that meets Wolfe's conditions, or failing that, one that is lower.
     fn line_search(
         &mut self,
-        start: &Iterate,
-        direction: &[f64],
-        first_reach: f64,
-    ) -> Result<Option<Iterate>> {
-        let start_slope = dot(&start.gradient, direction);
+        start: &Iterate<P>,
+        direction: &P::Vector,
+    ) -> Result<Option<Iterate<P>>> {
+        let [start_slope, reach] = self.problem.slope_and_reach(start, direction)?;
         if start_slope.is_nan() || start_slope >= 0.0 {
             return Ok(None);
         }
-        let reach = max_magnitude(direction);
-        let mut length = (first_reach / reach).min(1.0);
+        let mut length = ((start.sinkhorn_reach + EXTRA_REACH) / reach).min(1.0);
         let (mut short, mut long, mut lower) = (0.0, f64::INFINITY, None);
         for _ in 0..LINE_SEARCH_TRIALS.min(self.budget) {
-            let mut log_g = start.transform.log_g.clone();
-            add_scaled(&mut log_g, length, direction);
-            let trial = self.evaluate(log_g, Some(start))?;
-            let slope = dot(&trial.gradient, direction);
+            let log_g =
+                self.problem.combination(&[(1.0, P::log_g(&start.state)), (length, direction)])?;
+            let trial = self.evaluate(log_g, Some((start, direction)))?;
+            let slope = trial.slope;
             // F is convex, so a slope that is still negative proves a descent. Over a short step
             // F is quadratic too, and the slopes say more than its values, which drown in rounding.
             let descends = slope <= 0.0
                 || match length * reach < 0.5 {
                     true => slope < -0.9 * start_slope,
-                    false => self.problem.rise(start, &trial) < 0.0,
+                    false => self.problem.rise(&start.state, &trial.state)? < 0.0,
                 };
             if trial.marginal.meets(self.tolerance) || (descends && slope >= 0.95 * start_slope) {
                 return Ok(Some(trial));

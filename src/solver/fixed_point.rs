@@ -1,6 +1,6 @@
 //! The empirical fixed point g = C\[g\] (2.4).
 
-use super::schedule::{Solver, Work};
+use super::stage::{Solver, Work};
 use crate::kernel::Compute;
 use crate::numeric::brief;
 use crate::operator::{Marginal, Operator, Transform, log_normaliser};

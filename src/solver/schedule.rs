@@ -5,13 +5,13 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::coarse::{Coarse, Newton};
-use super::descent::Descent;
+use super::coarse::Coarse;
 use super::guess::GaussianGuess;
-use super::guides::{Correction, Guides};
-use super::semi_dual::SemiDual;
+use super::newton::Newton;
+use super::on_host::sinkhorn_step;
+use super::stage::{Landmarks, Solver, Stage, once};
 use crate::numeric::{add_scaled, dot, median, squared_distance, zip_with};
-use crate::operator::{Marginal, Operator, Transform};
+use crate::operator::{Marginal, Transform};
 use crate::{Cloud, Problem, Result};
 
 /// The ratio of successive variances. The errors that a stage leaves grow by as much in the next.
@@ -32,31 +32,6 @@ const BULK_RADIUS: f64 = 3.0;
 const COARSE_BUDGET: usize = 300;
 /// A start that is further off than this marginal error is no better than the landmarks'.
 const USEFUL_START: f64 = 0.7;
-
-/// The evaluations that a solution took.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Work {
-    /// Of the full kernel.
-    pub full: usize,
-    /// Of truncated plans.
-    pub truncated: usize,
-    /// Between landmarks, of either kind.
-    pub coarse: usize,
-}
-
-struct Stage {
-    variance: f64,
-    tolerance: f64,
-}
-
-pub(super) struct Solver<'a> {
-    pub operator: &'a Operator<'a>,
-    /// The most evaluations of the full kernel.
-    pub budget: usize,
-    /// Hears their count and the marginal error after each.
-    pub progress: &'a dyn Fn(usize, f64) -> Result<()>,
-    pub work: Cell<Work>,
-}
 
 /// The median distance between some pairs of points, which outliers do not move.
 fn typical_distance(cloud: &Cloud) -> f64 {
@@ -108,15 +83,29 @@ impl Solver<'_> {
     ) -> Result<(Transform, Marginal)> {
         let (problem, last) = (self.operator.problem(), Stage { variance, tolerance });
         let centred = |log_g: Vec<f64>| log_potential(problem, &log_g, 1.0);
-        let mut start =
-            start.map(|log_g| self.descend(&last, centred(log_g), None, 1)).transpose()?;
+        let on_device = OnceCell::new();
+        let mut start = start
+            .map(|log_g| self.descend(&last, centred(log_g), (&on_device, None), 1))
+            .transpose()?;
         if let Some(solved) = start.take_if(|it| it.1.meets(tolerance) || self.left() == 0) {
             return Ok(solved);
         }
-        let (coarse, newton) = (Coarse::new(self.operator), OnceCell::new());
-        let guide = coarse.as_ref().map(|coarse| (coarse, &newton));
+        let coarse = Coarse::new(self.operator);
+        let newton = OnceCell::new();
+        let prepare = coarse.as_ref().map(|coarse| {
+            (coarse, || {
+                once(&newton, || Newton::new(coarse, &self.solve_coarse(coarse, coarse.smooth())?))
+            })
+        });
+        let uploaded = OnceCell::new();
+        let landmarks = prepare.as_ref().map(|(coarse, newton)| Landmarks {
+            coarse,
+            newton,
+            on_device: &uploaded,
+        });
+        let guide = (&on_device, landmarks);
         if let Some((transform, _)) = start.filter(|it| it.1.error < USEFUL_START) {
-            let log_g = self.after_step(&transform, variance, 1.0);
+            let log_g = self.after_step(&transform, 1.0);
             let solved =
                 self.descend(&last, log_g, guide, self.left().div_ceil(2).min(COARSE_BUDGET))?;
             if solved.1.meets(tolerance) || self.left() == 0 {
@@ -144,7 +133,7 @@ impl Solver<'_> {
                 guide,
                 self.left() - 1,
             )?;
-            let solved = self.after_step(&transform, stage.variance, stage.variance);
+            let solved = self.after_step(&transform, stage.variance);
             // The entropy's share of the potential is linear in the variance, so it extrapolates.
             let before = previous.as_ref().unwrap_or(&solved);
             guess = zip_with(&solved, before, |now, then| now + (now - then) / COOLING);
@@ -153,21 +142,9 @@ impl Solver<'_> {
         self.descend(&last, log_potential(problem, &guess, last.variance), guide, self.left())
     }
 
-    fn left(&self) -> usize {
-        self.budget.saturating_sub(self.work.get().full)
-    }
-
-    fn count(&self, add: impl FnOnce(&mut Work)) -> Work {
-        let mut work = self.work.get();
-        add(&mut work);
-        self.work.set(work);
-        work
-    }
-
     /// `factor` times log g after Sinkhorn's step.
-    fn after_step(&self, transform: &Transform, variance: f64, factor: f64) -> Vec<f64> {
-        let mut log_g = SemiDual { operator: self.operator, variance, truncation: None }
-            .sinkhorn_step(transform);
+    fn after_step(&self, transform: &Transform, factor: f64) -> Vec<f64> {
+        let mut log_g = sinkhorn_step(self.operator, transform);
         add_scaled(&mut log_g, 1.0, &transform.log_g);
         log_g.iter().map(|log| factor * log).collect()
     }
@@ -183,39 +160,6 @@ impl Solver<'_> {
             (solver.solve(variance, coarse.tolerance(variance), None)?, solver.work.get());
         self.count(|work| work.coarse += own.full + own.truncated + own.coarse);
         Ok(solved.0)
-    }
-
-    fn descend(
-        &self,
-        stage: &Stage,
-        log_g: Vec<f64>,
-        coarse: Option<(&Coarse, &OnceCell<Newton>)>,
-        budget: usize,
-    ) -> Result<(Transform, Marginal)> {
-        let Stage { variance, tolerance } = *stage;
-        // Newton's step is prepared only when a descent first asks for it.
-        let correction = coarse.map(|(coarse, newton)| {
-            move |excess: &[f64]| {
-                let newton = match newton.get() {
-                    Some(newton) => newton,
-                    None => {
-                        let built = coarse.newton(&self.solve_coarse(coarse, coarse.smooth())?)?;
-                        newton.get_or_init(|| built)
-                    }
-                };
-                coarse.correction(newton, excess, variance)
-            }
-        });
-        let problem = SemiDual { operator: self.operator, variance, truncation: None };
-        let truncates = budget > 1 && !coarse.is_some_and(|it| it.0.is_best_guide(variance));
-        let on_plan = |_| {
-            self.count(|work| work.truncated += 1);
-            Ok(())
-        };
-        let correction = correction.as_ref().map(|it| it as Correction);
-        let guide = &mut Guides::new((problem, tolerance), correction, truncates, &on_plan);
-        let progress = &|error| (self.progress)(self.count(|work| work.full += 1).full, error);
-        Descent { problem, guide, tolerance, budget, progress }.run(log_g)
     }
 }
 

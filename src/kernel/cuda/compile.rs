@@ -1,69 +1,80 @@
-//! Machine code for the kernels, from NVRTC or from the cache on disk.
-//!
-//! It is machine code and not PTX, because a driver may be too old for the PTX of a newer NVRTC.
+//! Code that the driver accepts, from the cache on disk or from one of the compilers.
 
-use std::ffi::{CStr, CString};
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
-use cudarc::nvrtc::{result, sys};
+use super::driver::failure;
+use super::nvrtc::{Nvrtc, Target};
+use crate::Result;
 
-use super::launch::{Outcome, SOURCE, Variant};
-
-pub(super) fn is_nvrtc_present() -> bool {
-    // SAFETY: this only tries to load NVIDIA's library. Any other call would panic without it.
-    unsafe { sys::is_culib_present() }
+pub(super) struct Compilers {
+    pub all: Vec<Nvrtc>,
+    /// A cache that fails only costs time.
+    pub cache: Option<PathBuf>,
 }
 
-/// The machine code of a variant for an architecture such as 90, and the compiler's log.
-pub(super) fn compile(variant: Variant, architecture: i32) -> Outcome<(Vec<u8>, String)> {
-    if !is_nvrtc_present() {
-        return Err(
-            "NVRTC was not found: install the CUDA toolkit or the wheel nvidia-cuda-nvrtc-cu12, \
-                    and put the directory of libnvrtc on the library path"
-                .into(),
-        );
+/// Which compiler to try for what, given the architectures that each knows. Machine code comes first,
+/// because a driver may be too old for the PTX of a newer NVRTC.
+pub(super) fn attempts(known: &[&[i32]], architecture: i32) -> Vec<(usize, Target)> {
+    let target =
+        |known: &[i32]| match known.iter().copied().filter(|&it| it <= architecture).max()? {
+            nearest if nearest == architecture => Some(Target::Machine(nearest)),
+            nearest => Some(Target::Ptx(nearest)),
+        };
+    let mut attempts: Vec<_> =
+        known.iter().enumerate().filter_map(|(k, known)| Some((k, target(known)?))).collect();
+    attempts.sort_by_key(|attempt| matches!(attempt.1, Target::Ptx(_)));
+    attempts
+}
+
+impl Compilers {
+    pub fn find() -> Self {
+        Self {
+            all: Nvrtc::all(),
+            cache: dirs::cache_dir().map(|cache| cache.join("hermite-bridge")),
+        }
     }
-    let mut options =
-        vec![format!("--gpu-architecture=sm_{architecture}"), "--ptxas-options=-v".into()];
-    options.extend(variant.definitions());
-    let source = CString::new(SOURCE).map_err(|cause| cause.to_string())?;
-    let program =
-        result::create_program(&source, None).map_err(|cause| format!("NVRTC failed: {cause}"))?;
-    // SAFETY: the program is live until the last line, and the buffer has the size that NVRTC gave.
-    unsafe {
-        let compiled = result::compile_program(program, &options).and_then(|()| {
-            let mut size = 0;
-            sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-            let mut code = vec![0u8; size];
-            sys::nvrtcGetCUBIN(program, code.as_mut_ptr().cast()).result().map(|()| code)
-        });
-        let log = result::get_program_log(program)
-            .map(|log| CStr::from_ptr(log.as_ptr()).to_string_lossy().into_owned());
-        let (log, _) = (log.unwrap_or_default(), result::destroy_program(program));
-        compiled
-            .map_err(|cause| format!("NVRTC cannot compile for sm_{architecture}: {cause} {log}"))
-            .map(|code| (code, log))
+
+    /// What `load` makes of the first code for `source` that it accepts.
+    pub fn load<T>(
+        &self,
+        source: &str,
+        architecture: i32,
+        load: impl Fn(Vec<u8>) -> Result<T>,
+    ) -> Result<T> {
+        let known: Vec<&[i32]> = self.all.iter().map(|it| &it.architectures[..]).collect();
+        let attempts = attempts(&known, architecture);
+        let file = |&(k, target): &(usize, Target)| {
+            let ((major, minor), hash) = (self.all[k].version, crc32fast::hash(source.as_bytes()));
+            Some(self.cache.as_ref()?.join(format!("{hash:08x}-nvrtc{major}.{minor}-{target}")))
+        };
+        let cached = attempts.iter().find_map(|attempt| load(fetch(&file(attempt)?)?).ok());
+        let mut outcome = cached.ok_or_else(|| failure(format!(
+            "no NVRTC for compute capability {}.{} was found: install the CUDA toolkit, or the wheel \
+             nvidia-cuda-nvrtc-cu12, and outside Python put the directory of its library on the library path",
+            architecture / 10,
+            architecture % 10
+        )));
+        for attempt @ &(k, target) in &attempts {
+            outcome = outcome.or_else(|_| {
+                let (code, _) = self.all[k].compile(source, target)?;
+                load(code.clone()).inspect(|_| drop(file(attempt).map(|file| store(&file, &code))))
+            });
+        }
+        outcome
     }
 }
 
-/// Like [`compile`], through the user's cache directory. A cache that fails only costs time.
-pub(super) fn cached(variant: Variant, architecture: i32) -> Outcome<Vec<u8>> {
-    let directory = dirs::cache_dir().map(|cache| cache.join("hermite-bridge"));
-    let name =
-        format!("{:08x}-{variant}-sm{architecture}.cubin", crc32fast::hash(SOURCE.as_bytes()));
-    let stored = directory.as_ref().and_then(|directory| std::fs::read(directory.join(&name)).ok());
-    if let Some((code, checksum)) = stored.as_ref().and_then(|bytes| bytes.split_last_chunk())
-        && crc32fast::hash(code).to_le_bytes() == *checksum
-    {
-        return Ok(code.to_vec());
-    }
-    let (code, _) = compile(variant, architecture)?;
-    let store = |directory: std::path::PathBuf| -> std::io::Result<()> {
-        std::fs::create_dir_all(&directory)?;
-        let mut file = tempfile::NamedTempFile::new_in(&directory)?;
-        file.write_all(&[&code[..], &crc32fast::hash(&code).to_le_bytes()].concat())?;
-        Ok(file.persist(directory.join(&name)).map(drop)?)
-    };
-    let _ = directory.map(store);
-    Ok(code)
+fn fetch(file: &Path) -> Option<Vec<u8>> {
+    let bytes = std::fs::read(file).ok()?;
+    let (code, checksum) = bytes.split_last_chunk()?;
+    (crc32fast::hash(code).to_le_bytes() == *checksum).then(|| code.to_vec())
+}
+
+fn store(file: &Path, code: &[u8]) -> std::io::Result<()> {
+    let directory = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(directory)?;
+    let mut temporary = tempfile::NamedTempFile::new_in(directory)?;
+    temporary.write_all(&[code, &crc32fast::hash(code).to_le_bytes()].concat())?;
+    Ok(temporary.persist(file).map(drop)?)
 }

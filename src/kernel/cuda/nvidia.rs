@@ -6,41 +6,41 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{
-    CudaContext, CudaModule, CudaSlice, CudaStream, DevicePtr, DeviceRepr, DriverError,
-    LaunchConfig, PushKernelArg,
+    CudaContext, CudaModule, CudaSlice, CudaStream, DevicePtr, DriverError, LaunchConfig,
+    PushKernelArg,
 };
 use cudarc::nvrtc::Ptx;
 
-use super::compile;
-use super::launch::{Arguments, Driver, Launch, Memory, Outcome, Variant};
-
-// SAFETY: it is `repr(C)`, and holds only numbers.
-unsafe impl DeviceRepr for Arguments {}
+use super::compile::Compilers;
+use super::driver::{Driver, Launch, Memory, failure};
+use super::program::Program;
+use crate::{Error, Result};
 
 pub(super) struct Nvidia {
     stream: Arc<CudaStream>,
     name: String,
     architecture: i32,
     multiprocessors: usize,
-    modules: Mutex<HashMap<Variant, Arc<CudaModule>>>,
+    compilers: Compilers,
+    modules: Mutex<HashMap<Program, Arc<CudaModule>>>,
 }
 
-fn describe(error: DriverError) -> String {
+fn describe(error: DriverError) -> Error {
     match error.0 {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => "the GPU has too little free memory".into(),
-        CUresult::CUDA_ERROR_NO_DEVICE => "the NVIDIA driver sees no GPU".into(),
-        code => format!("the NVIDIA driver reports {code:?}"),
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => failure("the GPU has too little free memory"),
+        CUresult::CUDA_ERROR_NO_DEVICE => failure("the NVIDIA driver sees no GPU"),
+        code => failure(format!("the NVIDIA driver reports {code:?}")),
     }
 }
 
 impl Nvidia {
     /// The first visible GPU.
-    pub fn open() -> Outcome<Self> {
+    pub fn open() -> Result<Self> {
         // SAFETY: this only tries to load NVIDIA's library. Any other call would panic without it.
         if !unsafe { sys::is_culib_present() } {
-            return Err(
-                "there is no NVIDIA GPU here, or its driver (libcuda) is not installed".into()
-            );
+            return Err(failure(
+                "there is no NVIDIA GPU here, or its driver (libcuda) is not installed",
+            ));
         }
         let context = CudaContext::new(0).map_err(describe)?;
         // SAFETY: all work goes to one stream, which keeps it in order without events.
@@ -53,16 +53,20 @@ impl Nvidia {
             architecture: 10 * major + minor,
             multiprocessors: multiprocessors.map_err(describe)? as usize,
             stream: context.default_stream(),
+            compilers: Compilers::find(),
             modules: Mutex::default(),
         })
     }
 
-    fn module(&self, variant: Variant) -> Outcome<Arc<CudaModule>> {
-        Ok(match self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(variant) {
+    fn module(&self, program: Program) -> Result<Arc<CudaModule>> {
+        Ok(match self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(program) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(slot) => {
-                let code = Ptx::from_binary(compile::cached(variant, self.architecture)?);
-                slot.insert(self.stream.context().load_module(code).map_err(describe)?).clone()
+                let load = |code| {
+                    self.stream.context().load_module(Ptx::from_binary(code)).map_err(describe)
+                };
+                slot.insert(self.compilers.load(&program.source(), self.architecture, load)?)
+                    .clone()
             }
         })
     }
@@ -73,27 +77,34 @@ impl Driver for Nvidia {
         self.name.clone()
     }
 
+    fn architecture(&self) -> i32 {
+        self.architecture
+    }
+
     fn multiprocessors(&self) -> usize {
         self.multiprocessors
     }
 
-    fn allocate(&self, bytes: usize) -> Outcome<Box<dyn Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         // SAFETY: any bytes are valid bytes.
         Ok(Box::new(Allocation(unsafe { self.stream.alloc::<u8>(bytes) }.map_err(describe)?)))
     }
 
-    unsafe fn launch(&self, launch: &Launch) -> Outcome<()> {
+    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
         let function =
-            self.module(launch.variant)?.load_function(launch.kernel).map_err(describe)?;
+            self.module(launch.program)?.load_function(launch.kernel).map_err(describe)?;
         let shape = LaunchConfig {
-            grid_dim: launch.blocks.into(),
+            grid_dim: (launch.blocks[0], launch.blocks[1], 1),
             block_dim: (launch.threads, 1, 1),
             shared_mem_bytes: 0,
         };
-        // SAFETY: each kernel takes one `Arguments`, and the caller vouches for its addresses.
-        unsafe { self.stream.launch_builder(&function).arg(&launch.arguments).launch(shape) }
-            .map(drop)
-            .map_err(describe)
+        let mut call = self.stream.launch_builder(&function);
+        for bytes in launch.arguments {
+            // The driver gets a pointer to each argument, and knows its size from the kernel.
+            call.arg(&bytes[0]);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { call.launch(shape) }.map(drop).map_err(describe)
     }
 }
 
@@ -111,13 +122,16 @@ impl Memory for Allocation {
         self.0.device_ptr(self.0.stream()).0
     }
 
-    fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
         // A copy from pageable memory has left `bytes` by the time that the call returns.
         self.0.stream().clone().memcpy_htod(bytes, &mut self.0).map_err(describe)
     }
 
-    fn read(&self, bytes: &mut [u8]) -> Outcome<()> {
+    fn read(&self, bytes: &mut [u8]) -> Result<()> {
         let stream = self.0.stream();
-        stream.memcpy_dtoh(&self.0, bytes).and_then(|()| stream.synchronize()).map_err(describe)
+        stream
+            .memcpy_dtoh(&self.0.slice(..bytes.len()), bytes)
+            .and_then(|()| stream.synchronize())
+            .map_err(describe)
     }
 }

@@ -22,7 +22,7 @@ use super::layout::{Job, Layout, Selection, Task};
 use super::panel::{TILE, WIDEST};
 use super::{step, sums};
 use crate::kernel::partition::BLOCK;
-use crate::kernel::pass::{Backend, FusedStep, Masses, Pass};
+use crate::kernel::pass::{Backend, FusedStep, Masses, OMITTED, Pass};
 use crate::kernel::real::exp_in_place;
 use crate::kernel::side::Side;
 use crate::numeric::{dot, max, squared_distance, zip_with};
@@ -30,9 +30,6 @@ use crate::{Points, Result};
 
 /// Below this NM/(N + M), sorting the points into blocks takes as long as a dense pass.
 const LEAST_SIZE: f64 = 4000.0;
-/// The share of the accuracy that all omitted terms together may have. A source's received mass is then
-/// as accurate, down to this share of the average one.
-const OMITTED: f64 = 0.01;
 /// Blocks further than this below the top would hardly raise the lower bound.
 const NEAR: f64 = 4.0;
 /// The blocks of queries in a trial.
@@ -99,11 +96,6 @@ struct View {
     queries: Points,
     ball: Ball,
     exponents: Vec<(Column, f64)>,
-}
-
-/// The largest share of a query's sum that an omitted term may have.
-fn negligible(pass: &Pass) -> f64 {
-    (OMITTED * pass.accuracy).max(f64::EPSILON) / pass.sources.unit.len() as f64
 }
 
 /// `start` + Σₖ `factors`ₖ·`columns`ₖ, and its largest entry.
@@ -194,7 +186,7 @@ impl<'a> Bounds<'a> {
         }
         mean.iter_mut().for_each(|mean| *mean /= total);
 
-        let floor = top + (total * negligible(self.pass)).ln();
+        let floor = top + (total * self.pass.negligible()).ln();
         // For one block of queries, the bound is taken at each u. For more, |u| stands for them.
         let offsets = (queries.len() <= BLOCK).then(|| {
             let offsets = queries.relative_to(centre);
@@ -229,7 +221,7 @@ impl<'a> Bounds<'a> {
             biases.extend(view.exponents[place].0[..own.len() * TILE].iter().map(|e| e - top));
             tiles.extend(own);
         }
-        let (origin, negligible) = (view.ball.centre, negligible(self.pass));
+        let (origin, negligible) = (view.ball.centre, self.pass.negligible());
         Selection { tiles, biases, top, origin, negligible, ..Selection::default() }
     }
 
@@ -275,8 +267,7 @@ impl BlockSparse<'_> {
     pub fn may_pay(pass: &Pass, count: usize) -> bool {
         let (queries, sources) = (pass.queries.unit.len() as f64, pass.sources.unit.len() as f64);
         let size = count as f64 * sources / (queries + sources);
-        let range = pass.queries.radius * pass.sources.radius / pass.variance;
-        size >= LEAST_SIZE && range > -2.0 * negligible(pass).ln()
+        size >= LEAST_SIZE && pass.reach() > -2.0 * pass.negligible().ln()
     }
 
     /// Where the frames have boxes, a guess from their sides; otherwise the dense cost.
@@ -288,7 +279,7 @@ impl BlockSparse<'_> {
             return pass.pairs() * pass.dense_pair_cost();
         };
         // The kernel's reach to both sides; and half as much again for the blocks' own width.
-        let reach = 3.0 * (-2.0 * pass.variance * negligible(pass).ln()).sqrt();
+        let reach = 3.0 * (-2.0 * pass.variance * pass.negligible().ln()).sqrt();
         let share = |k: usize| {
             let [own, theirs] = [queries, sources].map(|it| it.extents[k].1 - it.extents[k].0);
             (reach / (own * theirs).sqrt()).min(1.0)

@@ -1,15 +1,20 @@
 //! The CUDA back end, on the emulator or, with `HBRIDGE_TEST_GPU` set, on a real GPU.
 
-use std::io::Write;
+mod compiling;
+mod resident;
 
-use rayon::prelude::*;
-
-use super::compile::{compile, is_nvrtc_present};
-use super::emulator;
-use super::launch::{MAX_REGISTER_DIM, Variant};
+use super::driver::{Driver, Launch, Memory};
+use super::emulator::{Emulator, TRAFFIC, kernels};
+use super::gpu::Gpu;
+use super::opening::shared;
+use super::program::{Method::Tensor, Program, TENSOR_ROUNDING, Variant};
+use super::self_check::{check_vectors, checked_variant};
 use super::sources::DeviceSources;
+use super::sums;
+use crate::kernel::pass::Request;
 use crate::kernel::tests::{ACCURACIES, Case, for_seeds};
 use crate::kernel::{Compute, Kernel};
+use crate::numeric::squared_distance;
 use crate::{Class, Device, Error, FitOptions, Method, Problem, Sampling, Schedule, synthetic};
 
 fn assert_conforms(case: &Case) {
@@ -73,15 +78,19 @@ fn compare_with_the_cpu() {
         approx::assert_abs_diff_eq!(ours.values(), theirs.values(), epsilon = 1e-11);
         // One copy for each time; and where Euler's paths reach the last tenth, one to draw their ends.
         let euler = Method::Euler { steps: 12 };
+        on_gpu.sample(&Sampling { method: euler, ..Sampling::default() }).unwrap();
         for (method, times, copies) in
             [(Method::Exact, [0.5, 1.0], 2), (euler, [0.5, 0.8], 2), (euler, [0.5, 0.9], 3)]
         {
-            let reads = emulator::READS.get();
+            let reads = TRAFFIC.get().synchronisations;
             let sampling = Sampling { method, ..Sampling::at(&times) };
             let [ours, theirs] =
                 [&on_cpu, &on_gpu].map(|bridge| bridge.sample(&sampling).unwrap().positions);
             approx::assert_abs_diff_eq!(ours[1].values(), theirs[1].values(), epsilon = 1e-4);
-            assert!(emulator::READS.get() - reads <= copies, "steps must not return to the host");
+            assert!(
+                TRAFFIC.get().synchronisations - reads <= copies,
+                "steps must not return to the host"
+            );
         }
     }
 }
@@ -139,7 +148,7 @@ fn auto_keeps_to_the_cpu_for_small_or_linear_jobs_and_once_memory_runs_out() {
         kernel.log_sums(&case.log_weights, 1.0).unwrap();
         kernel.device_name()
     };
-    assert!(device(2, 100_000) == "cpu" && device(5, 200).starts_with("cuda"));
+    assert!(device(2, 400_000) == "cpu" && device(5, 200).starts_with("cuda"));
 
     // A failure sends those sums to the CPU, and no others.
     let case = Case::new(1, 5, (200, 200));
@@ -150,36 +159,67 @@ fn auto_keeps_to_the_cpu_for_small_or_linear_jobs_and_once_memory_runs_out() {
     assert!(kernel.device_name() == "cpu" && device(5, 200).starts_with("cuda"));
 }
 
+/// Each sum is its query's twin's term, whose product is as large as any can be: the worst case.
 #[test]
-fn every_kernel_compiles_to_machine_code_without_spills() {
-    if !is_nvrtc_present() {
-        assert!(
-            std::env::var_os("HBRIDGE_REQUIRE_NVRTC").is_none(),
-            "NVRTC is not on the library path"
-        );
-        // Written past the test harness, which hides what a passing test prints.
-        return writeln!(
-            std::io::stderr(),
-            "skipped: compiling the kernels to machine code needs NVRTC; see docs/cuda.md"
-        )
-        .unwrap();
+fn tensor_cores_round_no_worse_than_their_bound_allows() {
+    for (seed, dim) in [16, 50, 203].into_iter().enumerate() {
+        let points = Case::new(seed as u64, dim, (1, 140)).sources;
+        let kernel = Kernel::new(&points, &points, 1e-4);
+        let variance = kernel.unweighted(1.0, Request::Sums).reach() / 820.0;
+        let (pass, _) = kernel.pass(&[0.0; 140], variance, Request::Sums);
+        let mut exact = pass.blank_output();
+        let run = |architecture, accuracy, output: &mut [f64]| {
+            let variant = Variant::choose(architecture, (820.0, accuracy), dim, 0);
+            sums::run(shared().unwrap(), variant, &pass, output).map(|()| variant.method).unwrap()
+        };
+        run(90, 0.0, &mut exact);
+        let [plain, tensor] = [75, shared().unwrap().driver.architecture()].map(|architecture| {
+            let mut output = pass.blank_output();
+            assert_eq!(run(architecture, 1e-4, &mut output) == Tensor, architecture >= 80);
+            squared_distance(&output, &exact).sqrt()
+        });
+        assert!(tensor <= TENSOR_ROUNDING * plain, "{tensor} against {plain} in dimension {dim}");
+        assert_ne!(Variant::choose(90, (830.0, 1e-4), dim, 0).method, Tensor);
     }
-    let shapes = (1..=MAX_REGISTER_DIM + 1).flat_map(|dim| [0, 2, 4].map(|columns| (dim, columns)));
-    let variants: Vec<Variant> = shapes
-        .flat_map(|(dim, columns)| {
-            [true, false].map(|is_single| Variant::for_sums(is_single, dim, columns))
-        })
-        .collect();
-    variants.par_iter().for_each(|&variant| {
-        for architecture in [75, 90] {
-            let (code, log) = compile(variant, architecture).unwrap();
-            let clean = log
-                .matches(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
-                .count();
-            assert!(
-                code.starts_with(b"\x7fELF") && clean == 5 && !log.contains("warning"),
-                "{variant} for sm_{architecture}: {log}"
-            );
-        }
-    });
+}
+
+/// The emulator, but for one kernel that does nothing.
+struct Faulty(&'static Emulator, String);
+
+impl Driver for Faulty {
+    fn name(&self) -> String {
+        self.0.name()
+    }
+
+    fn architecture(&self) -> i32 {
+        self.0.architecture()
+    }
+
+    fn multiprocessors(&self) -> usize {
+        self.0.multiprocessors()
+    }
+
+    fn allocate(&self, bytes: usize) -> crate::Result<Box<dyn Memory>> {
+        self.0.allocate(bytes)
+    }
+
+    unsafe fn launch(&self, launch: &Launch) -> crate::Result<()> {
+        // SAFETY: the caller's promise.
+        if launch.kernel == self.1 { Ok(()) } else { unsafe { self.0.launch(launch) } }
+    }
+}
+
+#[test]
+fn the_self_checks_notice_any_kernel_of_a_fit_that_fails() {
+    let (emulator, source) = (&*Box::leak(Box::default()), Program::Vectors.source());
+    for kernel in kernels(&source).chain(["sweep", "merge", "none"]) {
+        let driver = Box::new(Faulty(emulator, kernel.into()));
+        let gpu = &*Box::leak(Box::new(Gpu { driver, checked: Default::default() }));
+        let outcome = check_vectors(gpu).and_then(|()| checked_variant(gpu, (1.0, 1e-3), 2, 0));
+        assert_eq!(
+            outcome.is_err_and(|it| it.to_string().contains("self-check")),
+            kernel != "none",
+            "{kernel}"
+        );
+    }
 }

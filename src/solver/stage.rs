@@ -1,0 +1,133 @@
+//! The descent at one variance, on the device that does the sums.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+use super::coarse::Coarse;
+use super::descent::{Correction, Descent, Guide};
+use super::newton::{Newton, ResidentNewton};
+use super::on_device::{OnDevice, Resident};
+use super::on_host::OnHost;
+use super::plans::Plans;
+use crate::Result;
+use crate::operator::{Marginal, Operator, Transform};
+
+/// The evaluations that a solution took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// Of the full kernel.
+    pub full: usize,
+    /// Of truncated plans.
+    pub truncated: usize,
+    /// Between landmarks, of either kind.
+    pub coarse: usize,
+}
+
+pub(super) struct Stage {
+    pub variance: f64,
+    pub tolerance: f64,
+}
+
+pub(super) struct Solver<'a> {
+    pub operator: &'a Operator<'a>,
+    /// The most evaluations of the full kernel.
+    pub budget: usize,
+    /// Hears their count and the marginal error after each.
+    pub progress: &'a dyn Fn(usize, f64) -> Result<()>,
+    pub work: Cell<Work>,
+}
+
+/// The landmarks, and Newton's step between them.
+#[derive(Clone, Copy)]
+pub(super) struct Landmarks<'a, 'b> {
+    pub coarse: &'a Coarse<'a>,
+    /// It prepares the step when first called.
+    pub newton: &'b dyn Fn() -> Result<&'a Newton<'a>>,
+    pub on_device: &'b OnceCell<ResidentNewton<'a>>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn left(&self) -> usize {
+        self.budget.saturating_sub(self.work.get().full)
+    }
+
+    pub fn count(&self, add: impl FnOnce(&mut Work)) -> Work {
+        let mut work = self.work.get();
+        add(&mut work);
+        self.work.set(work);
+        work
+    }
+
+    fn report(&self, error: f64) -> Result<()> {
+        (self.progress)(self.count(|work| work.full += 1).full, error)
+    }
+
+    /// The first stage on a GPU leaves the `resident` operator for the others.
+    pub fn descend(
+        &self,
+        stage: &Stage,
+        log_g: Vec<f64>,
+        (resident, landmarks): (&OnceCell<Option<Resident<'a>>>, Option<Landmarks>),
+        budget: usize,
+    ) -> Result<(Transform, Marginal)> {
+        let (forward, epsilon) = (&self.operator.forward, self.operator.problem().epsilon());
+        if forward.is_on_gpu(epsilon) {
+            let build = || Resident::new(self.operator, |j| log_g[j] * stage.variance / epsilon);
+            if let Some(resident) = once(resident, build)?
+                && let Some(solved) = forward
+                    .attempt(|| self.on_device(stage, &log_g, (resident, landmarks), budget))?
+            {
+                return Ok(solved);
+            }
+        }
+        self.on_host(stage, log_g, landmarks, budget.min(self.left()))
+    }
+
+    fn on_host(
+        &self,
+        &Stage { variance, tolerance }: &Stage,
+        log_g: Vec<f64>,
+        landmarks: Option<Landmarks>,
+        budget: usize,
+    ) -> Result<(Transform, Marginal)> {
+        let problem = OnHost { operator: self.operator, variance, truncation: None };
+        let correction = landmarks
+            .map(|it| move |excess: &Vec<f64>| (it.newton)()?.correction(excess, variance));
+        let correction = correction.as_ref().map(|it| it as Correction<_>);
+        let on_plan = |_| {
+            self.count(|work| work.truncated += 1);
+            Ok(())
+        };
+        let truncates =
+            budget > 1 && !landmarks.is_some_and(|it| it.coarse.is_best_guide(variance));
+        let guide: &mut dyn Guide<_> =
+            if truncates { &mut Plans::new(problem, tolerance, &on_plan) } else { &mut () };
+        let progress = &|error| self.report(error);
+        let (state, marginal) =
+            Descent { problem, guide, correction, tolerance, budget, progress }.run(log_g)?;
+        Ok((Rc::unwrap_or_clone(state).transform, marginal))
+    }
+
+    fn on_device(
+        &self,
+        &Stage { variance, tolerance }: &Stage,
+        log_g: &[f64],
+        (resident, landmarks): (&Resident, Option<Landmarks>),
+        budget: usize,
+    ) -> Result<(Transform, Marginal)> {
+        let (problem, space) = (OnDevice { resident, variance }, &resident.space);
+        let newton =
+            landmarks.map(|it| once(it.on_device, || (it.newton)()?.upload(space))).transpose()?;
+        let correction = newton.map(|it| move |excess: &_| it.correction(space, excess, variance));
+        let correction = correction.as_ref().map(|it| it as Correction<_>);
+        let progress = &|error| self.report(error);
+        let descent = Descent { problem, guide: &mut (), correction, tolerance, budget, progress };
+        let (state, marginal) = descent.run(space.upload(log_g)?)?;
+        Ok((resident.download(&state)?, marginal))
+    }
+}
+
+/// What `cell` holds, or else what `build` puts into it.
+pub(super) fn once<T>(cell: &OnceCell<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| build().map(|built| cell.get_or_init(|| built)), Ok)
+}
