@@ -46,8 +46,9 @@ impl Driver for Recorder {
         75
     }
 
+    /// Those of an H100.
     fn multiprocessors(&self) -> usize {
-        self.0.multiprocessors()
+        132
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
@@ -137,7 +138,7 @@ fn main() -> Result<()> {
             )
         };
         let mut least = f64::INFINITY;
-        for _ in 0..200 {
+        for _ in 0..100 {
             let start = Instant::now();
             assert_eq!(fit()?.1.iterations, iterations, "the replay went another way");
             least = least.min(start.elapsed().as_secs_f64());

@@ -12,7 +12,7 @@ struct Arguments {
     const Real* sources;    // [dim][source_count]
     const Real* biases;     // [source_count]
     const Real* values;     // [columns][source_count]
-    Real* partials;         // [splits][2 + columns][query_count]: shift, total, moments
+    Real* partials;         // [splits][2 + columns][slab]: shift, total, moments
     double* results;        // [query_count][width]: the log of the sum, then means or a draw
     const double* inputs;   // uniform numbers for draws; a centre, or a centre and noise, for a flow
     double* positions;      // [query_count][dim]
@@ -24,6 +24,8 @@ struct Arguments {
     unsigned query_count, source_count, dim, columns, width, splits, split_length;
     // A split is a whole number of tiles. Only every `tile_stride`th tile is summed.
     unsigned tile_length, tiles, tile_stride;
+    // One launch takes a slab of the queries, which is a whole number of blocks.
+    unsigned slab, first_query, first_block, padding;
 };
 
 #define SLOTS (COLUMNS > 0 ? COLUMNS : 1)
@@ -34,16 +36,14 @@ struct Arguments {
 // Stands for log 0, yet is safe to subtract from itself.
 #define NEGLIGIBLE ((Real)(sizeof(Real) == 4 ? -1e30 : -1e300))
 
-__device__ __forceinline__ float power_of_two(float x) {
 #ifdef __CUDA_ARCH__
-    // One instruction. exp2f would add a branch for results that are too small to count.
+// One instruction. exp2f would add a branch for results that are too small to count.
+__device__ __forceinline__ float power_of_two(float x) {
     float power;
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
     return power;
-#else
-    return exp2f(x);
-#endif
 }
+#endif
 
 __device__ __forceinline__ double power_of_two(double x) { return exp2(x); }
 
@@ -56,8 +56,10 @@ __device__ __forceinline__ Real entry_or(const Real* matrix, unsigned row, unsig
 // Where a query's shift (0), total (1) or moments (2 on) over one split are kept.
 __device__ __forceinline__ Real& partial(const Arguments& a, unsigned split, unsigned part,
                                          unsigned query) {
-    return a.partials[((Index)split * (2 + a.columns) + part) * a.query_count + query];
+    return a.partials[((Index)split * (2 + a.columns) + part) * a.slab + (query - a.first_query)];
 }
+
+__device__ __forceinline__ unsigned query_block(const Arguments& a) { return a.first_block + blockIdx.x; }
 
 // The end of a split's sources.
 __device__ __forceinline__ unsigned split_end(const Arguments& a, unsigned split) {
@@ -90,13 +92,13 @@ struct Tiles {
 
     __device__ __forceinline__ Tiles(const Arguments& a) { index = blockIdx.y * (a.split_length / a.tile_length) - 1; }
 
-    __device__ __forceinline__ float& bound(const Arguments& a) const { return a.bounds[(Index)blockIdx.x * a.tiles + index]; }
+    __device__ __forceinline__ float& bound(const Arguments& a) const { return a.bounds[(Index)query_block(a) * a.tiles + index]; }
 
     __device__ __forceinline__ bool next(const Arguments& a) {
         unsigned last = split_end(a, blockIdx.y);
         while ((start = ++index * a.tile_length) < last) {
             end = last - start < a.tile_length ? last : start + a.tile_length;
-            if (are_bounded(a) ? bound(a) >= a.cutoffs[blockIdx.x] : index % a.tile_stride == 0) return true;
+            if (are_bounded(a) ? !(bound(a) < a.cutoffs[query_block(a)]) : index % a.tile_stride == 0) return true;
         }
         return false;
     }

@@ -17,8 +17,8 @@ __device__ __forceinline__ double whole_sum(const Arguments& a, unsigned query, 
 
 // A thread for each query.
 extern "C" __global__ void __launch_bounds__(THREADS) merge(Arguments a) {
-    unsigned query = blockIdx.x * THREADS + threadIdx.x;
-    if (query >= a.query_count) return;
+    unsigned query = a.first_query + blockIdx.x * THREADS + threadIdx.x;
+    if (query >= a.query_count || query >= a.first_query + a.slab) return;
     Real shift;
     double total = whole_sum(a, query, shift), *result = a.results + (Index)query * a.width;
     result[0] = 0.6931471805599453 * shift + log(total);
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) merge(Arguments a) {
 // A block of one warp for each query. It finds the split in which the running sum passes the
 // query's level, and sums that split again, 32 sources at a time, up to the source that does it.
 extern "C" __global__ void __launch_bounds__(32) draw(Arguments a) {
-    unsigned query = blockIdx.x, lane = threadIdx.x, split = 0;
+    unsigned query = a.first_query + blockIdx.x, lane = threadIdx.x, split = 0;
     Real shift;
     double level = a.inputs[query] * whole_sum(a, query, shift), before = 0, left = 0;
     for (unsigned next = 0; next < a.splits && before <= level; next++) {

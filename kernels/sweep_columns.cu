@@ -6,7 +6,7 @@
 extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) sweep(Arguments a) {
     // Some coordinates of the sources, and then some of their values.
     __shared__ __align__(16) Real rows[DEPTH][TERMS];
-    unsigned query = blockIdx.x * THREADS + threadIdx.x, first = blockIdx.y * a.split_length, end = split_end(a, blockIdx.y);
+    unsigned query = query_block(a) * THREADS + threadIdx.x, first = blockIdx.y * a.split_length, end = split_end(a, blockIdx.y);
     bool inside = query < a.query_count;
     Sums sums;
     sums.clear();

@@ -9,7 +9,7 @@
 extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) sweep(Arguments a) {
     __shared__ __align__(16) Real tile[THREADS][STRIDE];
     __shared__ __align__(16) Real values[THREADS][SLOTS];
-    unsigned first_query = blockIdx.x * THREADS * OWN + threadIdx.x;
+    unsigned first_query = query_block(a) * THREADS * OWN + threadIdx.x;
 
     Real queries[OWN][DIM], levels[OWN];
     Sums sums[OWN];

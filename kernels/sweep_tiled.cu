@@ -8,7 +8,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) sweep(Argume
     __shared__ __align__(16) Real queries[DEPTH][BLOCK_QUERIES + PADDING];
     __shared__ __align__(16) Real sources[DEPTH][STEP + PADDING];
     __shared__ __align__(16) Real values[STEP][SLOTS];
-    unsigned first_query = blockIdx.x * BLOCK_QUERIES;
+    unsigned first_query = query_block(a) * BLOCK_QUERIES;
 
     Sums sums[OWN_QUERIES];
     Real levels[OWN_QUERIES];

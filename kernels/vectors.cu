@@ -79,13 +79,12 @@ KERNEL normalise(double* x, Index count, const Tally* tallies) {
     EACH(j, count) x[j] -= total.max + log(total.sum);
 }
 
-// out = factor·matrix·x, for a square matrix that is held column after column.
-KERNEL multiply(const double* matrix, const double* x, double factor, double* out, Index count) {
-    EACH(row, count) {
-        double sum = 0;
-        for (Index column = 0; column < count; column++) sum += matrix[column * count + row] * x[column];
-        out[row] = factor * sum;
-    }
+// out = factor·matrix·x, for a square matrix, with a block for each row.
+KERNEL multiply(const double* matrix, const double* x, double factor, double* out) {
+    double sum = 0;
+    for (Index column = threadIdx.x; column < gridDim.x; column += THREADS) sum += matrix[(Index)blockIdx.x * gridDim.x + column] * x[column];
+    sum = block_sum(sum);
+    if (threadIdx.x == 0) out[blockIdx.x] = factor * sum;
 }
 
 __device__ __forceinline__ void put(void* out, Index at, double value, Index is_single) {

@@ -1,6 +1,7 @@
 """hermite-bridge on a GPU, beside flash-sinkhorn and plain PyTorch, to the same marginal error.
 
-Each argument is POINTSxDIM, such as 10000x2. A peer stops at just the iteration that it needs.
+Each argument is POINTSxDIM, such as 10000x2, or `atlas`. A peer stops at just the iteration that it
+needs.
 """
 
 import json
@@ -14,14 +15,15 @@ from functools import partial
 import numpy as np
 import torch
 from flash_sinkhorn.kernels.sinkhorn_flashstyle_sqeuclid import flashsinkhorn_lse_fused
+from flash_sinkhorn.multiscale import preprocess_coordinates, solve_multiscale
 from ours import best_time, hbridge, library_time, ratio, row, save, table
 from torch import Tensor
-from workloads import TOLERANCE, Workload
+from workloads import TOLERANCE, Workload, atlas
 
 #: One of Sinkhorn's iterations on the shifted potential 2ε(−log g) − |y|², which both peers use.
 Step = Callable[[Tensor], Tensor]
 EPSILON = 0.2
-SIZES = [f"{count}x{dim}" for count in (10_000, 100_000) for dim in (2, 5, 50)]
+SIZES = [f"{count}x{dim}" for count in (10**4, 10**5, 10**6) for dim in (2, 3, 5, 50)] + ["atlas"]
 #: Plain PyTorch would take minutes beyond this many points.
 PLAIN_LIMIT = 10_000
 
@@ -85,6 +87,25 @@ def flash_time(x: Tensor, y: Tensor, start: Tensor) -> float:
     return peer_time([rough, exact] if is_faster else [exact], start)
 
 
+def multiscale_time(x: Tensor, y: Tensor) -> float:
+    """It rounds the points to TF32 and judges its error on a sample. Both are taken on trust."""
+    weights = torch.full((len(x),), 1 / len(x), device=x.device)
+
+    def solve() -> bool:
+        points = preprocess_coordinates(x, y, weights, weights)
+        info = solve_multiscale(*points, weights, weights, 2 * EPSILON, TOLERANCE)[2]
+        torch.cuda.synchronize()
+        return bool(info.accepted)
+
+    return best_time(solve, budget=0.3) if solve() else np.inf
+
+
+def large_atlas() -> None:
+    save(Workload("", *atlas(1_000_000), 0))
+    report = json.loads(hbridge("fit a.npy b.npy -o m --device cuda --json"))
+    row("Atlas, 1,000,000", 30, report["iterations"], report["seconds"], "", "", "")
+
+
 def compare(count: int, dim: int) -> None:
     rng = np.random.default_rng(0)
     clouds = rng.uniform(-1.7, 1.7, (count, dim)), rng.normal(0.3, 1, (count, dim))
@@ -103,6 +124,8 @@ def compare(count: int, dim: int) -> None:
         raise SystemExit(f"the marginal error is {error} on {report['device']}")
 
     ours, theirs = library_time(workload, options), flash_time(x, y, start)
+    if dim == 3:
+        theirs = min(theirs, multiscale_time(x, y))
     is_small = count <= PLAIN_LIMIT
     with_torch = ratio(peer_time([partial(plain, x, y)], start), ours) if is_small else ""
     rate = count * count / (library_time(workload, "--job pass --device cuda") or np.nan)
@@ -113,7 +136,10 @@ def main() -> None:
     print(torch.cuda.get_device_name())
     table("Points", "d", "Iterations", "Seconds", "flash-sinkhorn", "PyTorch", "Pairs a second")
     for size in sys.argv[1:] or SIZES:
-        compare(*map(int, size.split("x")))
+        if size == "atlas":
+            large_atlas()
+        else:
+            compare(*map(int, size.split("x")))
 
 
 if __name__ == "__main__":

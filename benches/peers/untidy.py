@@ -12,29 +12,12 @@ import hermite_bridge as hb
 import numpy as np
 import ot
 from ours import best_time, hbridge, ratio, row, save, table
-from workloads import TOLERANCE, Array, Workload
+from workloads import TOLERANCE, Array, Workload, atlas
 
 #: The release is stopped after this many times our time, or half as many in long runs.
 PATIENCE = 20
 #: A name, two clouds, and the options of the fit.
 Case = tuple[str, Array, Array, dict[str, float]]
-
-
-def atlas(count: int, seed: int = 0) -> tuple[Array, Array]:
-    """40 cell types in 30 dimensions, whose shares and centres move between the two clouds."""
-    rng, scales = np.random.default_rng(seed), 1 / np.sqrt(np.arange(1, 31))
-    shares, centres = rng.dirichlet(np.full(40, 2.0)), rng.normal(0, 4 * scales, (40, 30))
-    loadings = rng.normal(0, scales / 2, (40, 4, 30))
-
-    def cloud(centres: Array) -> Array:
-        own = shares * np.exp(0.3 * rng.normal(size=40))
-        types = rng.choice(40, count, p=own / own.sum())
-        points = centres[types] + rng.normal(0, 0.3 * scales, (count, 30))
-        for factor in range(4):
-            points += rng.normal(size=(count, 1)) * loadings[types, factor]
-        return points
-
-    return cloud(centres), cloud(centres + rng.normal(0, scales / 2, (40, 30)))
 
 
 def cases() -> Iterator[Case]:

@@ -125,6 +125,15 @@ static T __shfl_xor_sync(unsigned, T value, int partner) {
     return (T)all[threadIdx.x ^ partner][0];
 }
 
+// PTX's ex2.approx.ftz, to about as many digits, in a form that the compiler can vectorise.
+static inline float power_of_two(float x) {
+    float floored = x < -127 ? -127 : x;
+    int32_t biased = (int32_t)(floored + 127.5f), bits = biased << 23;
+    float f = (floored - (biased - 127)) * 0.69314718f, scale;
+    std::memcpy(&scale, &bits, 4);
+    return scale * (1 + f * (1 + f * (1.f / 2 + f * (1.f / 6 + f * (1.f / 24 + f * (1.f / 120 + f * (1.f / 720)))))));
+}
+
 // To ten bits of fraction, with ties away from zero.
 static inline float to_tf32(float x) {
     uint32_t bits;

@@ -184,6 +184,8 @@ impl Cloud {
     }
 
     pub(crate) fn log_weights(&self) -> Vec<f64> {
-        self.weights.iter().map(|w| w.ln()).collect()
+        // Most clouds have one weight.
+        let (first, log_first) = (self.weights[0], self.weights[0].ln());
+        self.weights.iter().map(|&w| if w == first { log_first } else { w.ln() }).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::cuda::OnGpu;
 use super::device::Device;
 use super::grid::Grid;
-use super::pass::{Backend, Pass};
+use super::pass::{Backend, Pass, suits_single};
 use super::side::{Side, cached};
 use super::simd::{BlockSparse, Dense, Layout, Products, SourceBlocks, Stored};
 use super::sources::Sources;
@@ -13,6 +13,8 @@ use super::truncated::longest_row;
 
 /// How many times faster than one core's dense sums a GPU is taken to be. An H100 is 500 to 800 times.
 const GPU_SPEEDUP: f64 = 500.0;
+/// How many times slower it is in `f64`: between what cards for servers and for games can do.
+const GPU_DOUBLE: f64 = 20.0;
 /// A step that gives a truncated plan is worth this many sums, for the steps that the plan saves.
 const PLAN_WORTH: f64 = 8.0;
 /// Where a lattice is an option, shorter rows of a plan hold too little of the mass.
@@ -41,10 +43,13 @@ impl Pair {
 
     /// The choice, and its cost in nanoseconds of one core. It looks at sizes and frames alone.
     pub fn choose(&self, pass: &Pass) -> (Choice, f64) {
-        let gpu = pass.pairs() * pass.dense_pair_cost() / GPU_SPEEDUP;
+        let slowdown = if suits_single(pass.reach(), pass.accuracy) { 1.0 } else { GPU_DOUBLE };
+        let gpu = pass.pairs() * pass.pair_cost(true) * slowdown / GPU_SPEEDUP;
         let mut cheapest = match Stored::cost(pass) {
             Some(cost) => (Choice::Stored, cost),
-            None => (Choice::Direct, BlockSparse::cost(pass).min(gpu * GPU_SPEEDUP)),
+            None => {
+                (Choice::Direct, BlockSparse::cost(pass).min(pass.pairs() * pass.dense_pair_cost()))
+            }
         };
         if let Some((grid, cost)) = Grid::cheapest(pass, cheapest.1) {
             cheapest = (Choice::Grid(grid), cost);

@@ -91,6 +91,8 @@ impl Driver for Nvidia {
     }
 
     unsafe fn launch(&self, launch: &Launch) -> Result<()> {
+        // cudarc does not do this before it looks a function up.
+        self.stream.context().bind_to_thread().map_err(describe)?;
         let function =
             self.module(launch.program)?.load_function(launch.kernel).map_err(describe)?;
         let shape = LaunchConfig {

@@ -10,7 +10,7 @@ use super::sums;
 use super::workspace::Workspace;
 use crate::kernel::pass::{Pass, Request};
 use crate::kernel::side::Side;
-use crate::numeric::{dot, log_sum_exp, max_magnitude, softmax, zip_with};
+use crate::numeric::{dot, log_sum_exp, max, max_magnitude, softmax, zip_with};
 use crate::{Points, Result};
 
 /// Two blocks of queries for most variants, and three tiles of sources.
@@ -43,6 +43,11 @@ pub(in crate::kernel) fn checked_variant(
     Ok(variant)
 }
 
+fn exponents(pass: &Pass, query: &[f64]) -> Vec<f64> {
+    let terms = pass.sources.unit.rows().zip(&pass.biases);
+    terms.map(|(source, bias)| bias + pass.scale() * dot(query, source)).collect()
+}
+
 fn check_sums(gpu: &'static Gpu, variant: Variant) -> Result<()> {
     let dim = if let Method::Registers { dim } = variant.method { dim } else { 19 };
     let columns = if variant.method == Method::Columns { 19 } else { variant.columns };
@@ -61,9 +66,7 @@ fn check_sums(gpu: &'static Gpu, variant: Variant) -> Result<()> {
     };
     let plain = |pass: &Pass| -> Vec<f64> {
         let results = |query: &[f64]| {
-            let products: Vec<f64> = sources.unit.rows().map(|source| dot(query, source)).collect();
-            let exponents =
-                zip_with(&products, &pass.biases, |product, bias| bias + pass.scale() * product);
+            let exponents = exponents(pass, query);
             let means = if let Request::Means(values) = pass.request {
                 values.weighted_mean(softmax(&exponents).into_iter())
             } else {
@@ -93,6 +96,19 @@ fn check_sums(gpu: &'static Gpu, variant: Variant) -> Result<()> {
             tolerance,
         )?;
     } else if columns == 0 {
+        // Each query draws its likeliest source, from the middle of that one's share.
+        let likeliest = |query: &[f64]| {
+            let shares = softmax(&exponents(&whole, query));
+            let row = shares.iter().position(|&share| share == max(&shares)).unwrap_or(0);
+            (row as f64, shares[..row].iter().sum::<f64>() + shares[row] / 2.0)
+        };
+        let (rows, uniforms): (Vec<f64>, Vec<f64>) = queries.unit.rows().map(likeliest).unzip();
+        let drawing =
+            Pass { request: Request::Draws(&uniforms), biases: whole.biases.clone(), ..whole };
+        let mut output = drawing.blank_output();
+        sums::run(gpu, variant, &drawing, &mut output)?;
+        compare(&output.into_iter().skip(1).step_by(2).collect::<Vec<_>>(), &rows, 0.5)?;
+
         let zeros = SIZES.map(|count| vec![0.0; count]);
         let resident = ResidentSums::new(&space, variant, &whole, [&zeros[0], &zeros[1]], true)?;
         // The last tiles are negligible twice, so that they are left out, and then they count.

@@ -15,6 +15,11 @@ const BLOCKS_EACH: usize = 16;
 const LONGEST_SPLIT: usize = 1 << 16;
 /// A draw sums one split again, so it wants them short.
 const DRAW_SPLITS: usize = 32;
+/// One thread joins all the splits of a query, so more of them than this would take longer than the sum.
+const FILLING_SPLITS: usize = 256;
+/// The pairs of one launch for each multiprocessor, in `f32` and few dimensions. That is about a tenth of a
+/// second, well below the limit of a GPU that drives a display, and it bounds the partial sums.
+const LAUNCH_PAIRS: usize = if cfg!(test) { 1 << 26 } else { 1 << 30 };
 /// Tiles grow so that their bounds take at most 1 GB.
 const MOST_BOUNDS: usize = 1 << 28;
 
@@ -45,6 +50,10 @@ pub(super) struct Arguments {
     pub tile_length: u32,
     pub tiles: u32,
     pub tile_stride: u32,
+    pub slab: u32,
+    pub first_query: u32,
+    pub first_block: u32,
+    pub padding: u32,
 }
 
 pub(super) struct Sweep {
@@ -71,15 +80,21 @@ impl Sweep {
         let (columns, width, blocks) =
             (request.columns(), request.width(), queries.div_ceil(variant.block_queries()));
         let tile_length = THREADS * (blocks * sources.div_ceil(THREADS)).div_ceil(MOST_BOUNDS);
+        let weight = (1 + (dim + columns) / 16) * if variant.is_single { 1 } else { 32 };
+        let multiprocessors = gpu.driver.multiprocessors();
+        let slab_blocks = (LAUNCH_PAIRS * multiprocessors
+            / (weight * sources * variant.block_queries()))
+        .clamp(1, blocks);
+        let slab = queries.min(slab_blocks * variant.block_queries());
         // Where the queries alone cannot fill the GPU, the sources are split across blocks too.
-        let to_fill = (BLOCKS_EACH * gpu.driver.multiprocessors()).div_ceil(blocks);
+        let to_fill = (BLOCKS_EACH * multiprocessors).div_ceil(slab_blocks).min(FILLING_SPLITS);
         let splits =
             to_fill.max(if matches!(request, Request::Draws(_)) { DRAW_SPLITS } else { 1 });
         let split_length =
             sources.div_ceil(splits).min(LONGEST_SPLIT).next_multiple_of(tile_length);
         let splits = sources.div_ceil(split_length);
 
-        let partials = gpu.allocate(splits * (2 + columns) * queries * variant.real_size())?;
+        let partials = gpu.allocate(splits * (2 + columns) * slab * variant.real_size())?;
         let (results, biases) =
             (gpu.allocate(8 * width * queries)?, gpu.allocate(sources * variant.real_size())?);
         let arguments = Arguments {
@@ -97,6 +112,7 @@ impl Sweep {
             tile_length: tile_length as u32,
             tiles: sources.div_ceil(tile_length) as u32,
             tile_stride: 1,
+            slab: slab as u32,
             ..Arguments::default()
         };
         Ok(Self { gpu, variant, arguments, results, biases, _partials: partials })
@@ -142,25 +158,27 @@ impl Sweep {
     /// # Safety
     /// As for [`Sweep::launch_per_query`].
     pub unsafe fn run(&self, arguments: &Arguments) -> Result<()> {
-        let (program, bytes) = (Program::Sums(self.variant), &[bytemuck::bytes_of(arguments)]);
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.gpu.launch(
-                program,
-                "sweep",
-                [self.query_blocks(), arguments.splits as usize],
-                bytes,
-            )?;
-            self.launch_per_query("merge", arguments)?;
-            if arguments.inputs != 0 {
-                let blocks = [arguments.query_count, 1];
+        let (program, block_queries) =
+            (Program::Sums(self.variant), self.variant.block_queries() as u32);
+        for first_query in (0..arguments.query_count).step_by(arguments.slab as usize) {
+            let arguments =
+                Arguments { first_query, first_block: first_query / block_queries, ..*arguments };
+            let count = arguments.slab.min(arguments.query_count - first_query);
+            let bytes = &[bytemuck::bytes_of(&arguments)];
+            // SAFETY: the caller's promise.
+            let launch = |kernel, blocks, threads| unsafe {
                 self.gpu.driver.launch(&Launch {
                     program,
-                    kernel: "draw",
+                    kernel,
                     blocks,
-                    threads: 32,
+                    threads,
                     arguments: bytes,
-                })?;
+                })
+            };
+            launch("sweep", [count.div_ceil(block_queries), arguments.splits], THREADS as u32)?;
+            launch("merge", [count.div_ceil(THREADS as u32), 1], THREADS as u32)?;
+            if arguments.inputs != 0 {
+                launch("draw", [count, 1], 32)?;
             }
         }
         Ok(())

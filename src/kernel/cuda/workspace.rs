@@ -117,8 +117,7 @@ impl Workspace {
 
     pub fn upload_matrix(&self, matrix: faer::MatRef<f64>) -> Result<DeviceMatrix> {
         assert_eq!(matrix.nrows(), matrix.ncols(), "the matrix must be square");
-        let entries: Vec<f64> =
-            matrix.col_iter().flat_map(|column| column.iter().copied()).collect();
+        let entries: Vec<f64> = matrix.row_iter().flat_map(|row| row.iter().copied()).collect();
         Ok(DeviceMatrix(self.gpu.upload(&entries)?, matrix.nrows()))
     }
 
@@ -198,16 +197,7 @@ impl Workspace {
         let (entries, side) = (matrix.0.address(), matrix.1);
         // SAFETY: as above.
         self.computed(side, |out| unsafe {
-            launch!(
-                self.gpu,
-                "multiply",
-                striding(side),
-                entries,
-                vector.address(side),
-                factor,
-                out,
-                side
-            )
+            launch!(self.gpu, "multiply", [side, 1], entries, vector.address(side), factor, out)
         })
     }
 }

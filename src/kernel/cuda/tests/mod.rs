@@ -183,7 +183,7 @@ fn tensor_cores_round_no_worse_than_their_bound_allows() {
     }
 }
 
-/// The emulator, but for one kernel that does nothing.
+/// The emulator, with zeros in new memory, and one kernel that does nothing.
 struct Faulty(&'static Emulator, String);
 
 impl Driver for Faulty {
@@ -200,7 +200,8 @@ impl Driver for Faulty {
     }
 
     fn allocate(&self, bytes: usize) -> crate::Result<Box<dyn Memory>> {
-        self.0.allocate(bytes)
+        let mut memory = self.0.allocate(bytes)?;
+        memory.write(&vec![0; bytes]).map(|()| memory)
     }
 
     unsafe fn launch(&self, launch: &Launch) -> crate::Result<()> {
@@ -212,7 +213,7 @@ impl Driver for Faulty {
 #[test]
 fn the_self_checks_notice_any_kernel_of_a_fit_that_fails() {
     let (emulator, source) = (&*Box::leak(Box::default()), Program::Vectors.source());
-    for kernel in kernels(&source).chain(["sweep", "merge", "none"]) {
+    for kernel in kernels(&source).chain(["sweep", "merge", "draw", "none"]) {
         let driver = Box::new(Faulty(emulator, kernel.into()));
         let gpu = &*Box::leak(Box::new(Gpu { driver, checked: Default::default() }));
         let outcome = check_vectors(gpu).and_then(|()| checked_variant(gpu, (1.0, 1e-3), 2, 0));

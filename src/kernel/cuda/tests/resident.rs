@@ -76,11 +76,12 @@ fn an_iteration_allocates_nothing_and_returns_only_scalars() {
     let relaxed =
         normals(300, 2, 0.1).unbalanced(Relaxation { source: 0.99, target: 0.99 }).unwrap();
     let sparse = Problem::with_epsilon(types(1200, 2, 1), types(1200, 2, 2), 10.0 / 3.0).unwrap();
-    for (name, problem, launches) in [
-        ("plain", normals(300, 2, 0.2), 24),
-        ("relaxed", relaxed, 30),
-        ("sparse", sparse, 28),
-        ("landmarks", normals(7000, 1, 0.1), 34),
+    for (name, problem, launches_and_waits) in [
+        ("plain", normals(300, 2, 0.2), [24, 4]),
+        ("relaxed", relaxed, [30, 4]),
+        ("sparse", sparse, [28, 4]),
+        // Its one step has no secants, which would add seven launches and two waits.
+        ("landmarks", normals(7000, 1, 0.1), [27, 2]),
     ] {
         let (solved, traffic) = solve(&problem, Device::Cuda).unwrap();
         assert_eq!(solved.work.coarse > 0, name == "landmarks");
@@ -92,7 +93,7 @@ fn an_iteration_allocates_nothing_and_returns_only_scalars() {
         let most = |count: fn(&Traffic) -> usize| steps.iter().map(count).max().unwrap();
         assert_eq!(
             [most(|it| it.launches), most(|it| it.synchronisations)],
-            [launches, 4],
+            launches_and_waits,
             "{name}"
         );
         // Two numbers for each product: three with each secant, and four more.
@@ -103,7 +104,7 @@ fn an_iteration_allocates_nothing_and_returns_only_scalars() {
 #[test]
 fn tiles_are_left_out_only_while_they_are_negligible() {
     for (dim, accuracy) in [(2, 1e-3), (9, 1e-7), (16, 1e-3)] {
-        let (count, variance) = (if dim == 2 { 3000 } else { 780 }, 1.0);
+        let (count, variance) = (if dim < 16 { 3000 } else { 780 }, 1.0);
         let (queries, sources) = (types(count, dim, 1), types(780, dim, 2));
         let (exact, device) = (Kernel::new(&queries, &sources, 0.0), Device::Cuda);
         let kernel = Kernel::new(&queries, &sources, Compute { accuracy, device });
