@@ -4,7 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Model", "NotConvergedError", "distance", "fit", "validate"]
+__all__ = ["Model", "NotConvergedError", "distance", "find_nvrtc_in", "fit", "nvrtc_versions", "validate"]
 
 _Array = NDArray[np.float64]
 _Options = dict[str, Any]

@@ -79,7 +79,7 @@ impl Cloud {
         let blended =
             self.reweighted(self.weights.iter().map(|w| w.midpoint(1.0 / count as f64)).collect());
         let mut cuts = vec![None];
-        let mut cells = match (SAMPLE.0 * most) as f64 <= SAMPLE.1 * count as f64 {
+        let mut cells = match most > 1 && (SAMPLE.0 * most) as f64 <= SAMPLE.1 * count as f64 {
             true => {
                 let (sample, _) = blended.sample_with_tails(SAMPLE.0 * most);
                 // A few cuts are left for what the sample has missed.
