@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from datetime import date
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._inputs import Array, as_floats, as_source, as_text, keys
+from ._inputs import Array, as_floats, as_source, as_text, keys, per_cell
 from ._options import (
     Device,
     FitOptions,
@@ -84,8 +85,12 @@ class Transitions(NamedTuple):
 class Bridge:
     """A Schrödinger bridge, from `fit` or `load`. It holds the fitted points, and pickles."""
 
-    def __init__(self, model: _native.Model, device: Device, threads: int | None) -> None:
+    def __init__(
+        self, model: _native.Model, device: Device, threads: int | None, index: Any = None
+    ) -> None:
         self._model, self._device, self._threads = model, device, threads
+        #: The index of the fitted table. A model file has only its text.
+        self._index = index
 
     @property
     def report(self) -> dict[str, Any]:
@@ -216,6 +221,16 @@ class Bridge:
         with running(self._threads, progress=False) as run:
             return Transitions(*self._model.transitions(as_texts(between), reverse, per_point, run))
 
+    def coupling(self, between: Between = None, mass: float = 0.999) -> Any:
+        """The mass from each earlier point to each later one, as a SciPy sparse array.
+
+        Rows and columns are in the order of each snapshot's data. The smallest entries are left
+        out, so that each row keeps at least the share `mass`; the whole would sum to one.
+        """
+        with running(self._threads, progress=False) as run:
+            shape, parts = self._model.coupling(as_texts(between), mass, run)
+        return import_module("scipy.sparse").csr_array(parts, shape=shape)
+
     def plot(
         self,
         time: Times = None,
@@ -238,7 +253,7 @@ class Bridge:
         self._model.save(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (self._model.to_bytes(), self._device, self._threads)
+        return _from_bytes, (self._model.to_bytes(), self._device, self._threads, self._index)
 
     def __str__(self) -> str:
         return self._model.summary().strip()
@@ -276,6 +291,33 @@ class Bridge:
 
 class Course(Bridge):
     """A chain of bridges through several snapshots, from `fit_course` or `load`."""
+
+    def fates(self, labels: Any = None, time: Time | None = None) -> Any:
+        """A data frame of each cell's chance of each label at `time`, by default the last.
+
+        It is indexed and ordered as the fitted data. `labels` has one for each cell, and a Series
+        is matched by its index; by default they are those of `label_column`. Cells of a later
+        time, and those of zero weight, have NaN.
+        """
+        given = None if labels is None else per_cell("labels", labels, as_text)
+        with running(self._threads, progress=False) as run:
+            return self._frame(*self._model.fates(given, _label(time), run))
+
+    def trace(self, cells: Any, time: Time) -> Any:
+        """A Series of each cell's share of the ancestors or descendants of some `cells` at `time`.
+
+        The shares of each time sum to one. `cells` is a label of `label_column`, a list of IDs, or
+        a boolean for each cell.
+        """
+        if not isinstance(cells, str):
+            is_mask = np.asarray(cells).dtype == bool
+            cells = per_cell("cells", cells, bool) if is_mask else keys(cells)
+        with running(self._threads, progress=False) as run:
+            return self._frame(*self._model.trace(cells, as_text(time), run))["share"]
+
+    def _frame(self, values: Array, ids: list[str] | None, columns: list[str]) -> Any:
+        index = ids if self._index is None else self._index
+        return import_module("pandas").DataFrame(values, index, columns)
 
     def validate(
         self,
@@ -323,9 +365,10 @@ def _reading(options: ReadOptions) -> dict[str, Any]:
     return reading(options)
 
 
-def _from_bytes(data: bytes, device: Device, threads: int | None) -> Bridge:
+def _from_bytes(data: bytes, device: Device, threads: int | None, index: Any = None) -> Bridge:
     model = _native.Model.from_bytes(data, device)
-    return (Course if "intervals" in json.loads(model.report()) else Bridge)(model, device, threads)
+    kind = Course if "intervals" in json.loads(model.report()) else Bridge
+    return kind(model, device, threads, index)
 
 
 def load(

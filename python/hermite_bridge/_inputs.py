@@ -5,6 +5,7 @@ neither library need be installed.
 """
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,22 @@ def _index(data: Any) -> tuple[str, Cells] | None:
 
 def keys(index: Any) -> list[str]:
     return [as_text(key) for key in index]
+
+
+def table_index(data: Any) -> Any:
+    """The pandas index of one frame or AnnData object, if it is one."""
+    index = getattr(data.obs if hasattr(data, "obsm") else data, "index", None)
+    return index if hasattr(index, "dtype") else None
+
+
+def per_cell(
+    name: str, values: Any, convert: Callable[[Any], object]
+) -> tuple[list[object], list[str] | None]:
+    """A value for each cell, and their index."""
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name}: needs one value for each cell, such as a column of obs")
+    index = table_index(values)
+    return [convert(value) for value in values], None if index is None else keys(index)
 
 
 def _matrix(matrix: Any, names: Any = None) -> Parts:

@@ -4,11 +4,20 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Model", "NotConvergedError", "distance", "find_nvrtc_in", "fit", "nvrtc_versions", "validate"]
+__all__ = [
+    "Model",
+    "NotConvergedError",
+    "distance",
+    "find_nvrtc_in",
+    "fit",
+    "nvrtc_versions",
+    "validate",
+]
 
 _Array = NDArray[np.float64]
 _Options = dict[str, Any]
 _Interpolating = tuple[str | None, bool]
+_PerCell = tuple[_Array, list[str] | None, list[str]]
 _Scoring = tuple[_Interpolating, int, int]
 
 class NotConvergedError(RuntimeError): ...
@@ -62,6 +71,11 @@ class Model:
     def transitions(
         self, between: list[str], reverse: bool, per_point: bool, run: _Options
     ) -> tuple[_Array, list[str], list[str]]: ...
+    def coupling(
+        self, between: list[str], mass: float, run: _Options
+    ) -> tuple[tuple[int, int], Any]: ...
+    def fates(self, labels: Any, time: str | None, run: _Options) -> _PerCell: ...
+    def trace(self, cells: Any, time: str, run: _Options) -> _PerCell: ...
     def validate(self, settings: _Options, scoring: _Scoring, run: _Options) -> str: ...
     def plot(
         self, times: list[str], columns: list[str], paths: _Interpolating, seed: int, run: _Options

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hermite_bridge::io::{self, Source};
-use hermite_bridge::workflow::{self, Drawing, Fitted};
+use hermite_bridge::workflow::{self, Drawing, Fitted, Set};
 use hermite_bridge::{Choice, Error, Points};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -16,6 +16,28 @@ use crate::tables::Data;
 
 type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
 type Indices<'py> = Bound<'py, PyArray1<usize>>;
+type Compressed<'py> =
+    (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<i32>>);
+/// A value for each cell, and their index.
+type Indexed<T> = (Vec<T>, Option<Vec<String>>);
+/// A row for each cell, their IDs if they have any, and the name of each column.
+type PerCell<'py> = (Array<'py>, Option<Vec<String>>, Vec<String>);
+
+#[derive(FromPyObject)]
+enum Cells {
+    Label(String),
+    Mask(Indexed<bool>),
+    Ids(Vec<String>),
+}
+
+fn column<T>((values, index): &Indexed<T>) -> workflow::Column<'_, T> {
+    (values, index.as_deref())
+}
+
+fn per_cell(py: Python<'_>, mut table: io::Labelled) -> PyResult<PerCell<'_>> {
+    let ids = table.keys.pop().filter(|_| table.key_names[1] == "id");
+    Ok((matrix(py, table.values)?, ids, table.columns))
+}
 
 #[pyclass(frozen, module = "hermite_bridge._native")]
 pub struct Model {
@@ -183,6 +205,54 @@ impl Model {
             run.job(py, move |_| workflow::transitions(&model, &between, reverse, per_point))?;
         // The direction and the two times come first.
         Ok((matrix(py, table.values)?, table.keys.swap_remove(3), table.columns))
+    }
+
+    /// The shape, and SciPy's `data`, `indices` and `indptr`.
+    fn coupling<'py>(
+        &self,
+        py: Python<'py>,
+        between: Vec<String>,
+        mass: f64,
+        run: Run,
+    ) -> PyResult<((usize, usize), Compressed<'py>)> {
+        let model = self.model.clone();
+        let masses = run.job(py, move |_| workflow::coupling(&model, &between, mass))?.masses;
+        let (shape, (starts, columns, values)) = (masses.shape(), masses.into_parts());
+        let columns = PyArray1::from_vec(py, columns.into_iter().map(|it| it as i32).collect());
+        let starts = PyArray1::from_iter(py, starts.into_iter().map(|it| it as i32));
+        Ok((shape, (PyArray1::from_vec(py, values), columns, starts)))
+    }
+
+    fn fates<'py>(
+        &self,
+        py: Python<'py>,
+        labels: Option<Indexed<String>>,
+        time: Option<String>,
+        run: Run,
+    ) -> PyResult<PerCell<'py>> {
+        let model = self.model.clone();
+        let job =
+            move |_: &_| workflow::fates(&model, labels.as_ref().map(column), time.as_deref());
+        per_cell(py, run.job(py, job)?)
+    }
+
+    fn trace<'py>(
+        &self,
+        py: Python<'py>,
+        cells: Cells,
+        time: String,
+        run: Run,
+    ) -> PyResult<PerCell<'py>> {
+        let model = self.model.clone();
+        let job = move |_: &_| {
+            let set = match &cells {
+                Cells::Label(label) => Set::Label(label),
+                Cells::Mask(mask) => Set::Mask(column(mask)),
+                Cells::Ids(ids) => Set::Ids(ids),
+            };
+            workflow::trace(&model, set, ("time", &time))
+        };
+        per_cell(py, run.job(py, job)?)
     }
 
     fn validate(

@@ -2,6 +2,7 @@
 
 use super::Bridge;
 use super::ends::EndLaw;
+use crate::cloud::Sparse;
 use crate::numeric::{add_scaled, zip_with};
 use crate::{Error, Points, Result};
 
@@ -50,6 +51,19 @@ impl Bridge {
         let log_d = if is_scaled { kernel.log_sums(&ends.log_weights, epsilon)? } else { log_sums };
         add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
         Ok((means, log_masses))
+    }
+
+    /// For each source point, the likeliest ends of its paths under the plan of [`Bridge::pull_scaled`], with
+    /// probabilities that add up to at least `mass`.
+    pub(crate) fn likeliest_ends(&self, log_scales: &[f64], mass: f64) -> Result<Sparse> {
+        let starts = self.problem.source().points();
+        let ends = self.atoms(0.0, starts.len(), 1);
+        let (kernel, epsilon) = ends.kernel(starts, 1.0);
+        kernel.largest_shares(
+            &zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale),
+            epsilon,
+            mass,
+        )
     }
 
     /// For each target point, the mean of `values`, which has a row for each source point, over

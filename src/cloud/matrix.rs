@@ -4,6 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
+use super::sparse::Sparse;
 use crate::numeric::{add_scaled, position};
 
 /// The parts that a sum over the rows is cut into. It is fixed, so the thread count never changes the sum.
@@ -25,84 +26,6 @@ pub enum Matrix {
     Sparse(Sparse),
 }
 
-/// Compressed sparse rows. Entries at the same place add up.
-#[derive(Clone, Debug)]
-pub struct Sparse {
-    width: usize,
-    starts: Vec<usize>,
-    columns: Vec<u32>,
-    values: Vec<f64>,
-}
-
-impl Sparse {
-    /// From SciPy's `indptr`, `indices` and `data`, by rows or by columns. `None` if they do not suit the shape.
-    pub fn compressed(
-        (rows, width): (usize, usize),
-        by_rows: bool,
-        (starts, indices, values): (Vec<usize>, Vec<u32>, Vec<f64>),
-    ) -> Option<Self> {
-        let (lines, length) = if by_rows { (rows, width) } else { (width, rows) };
-        let is_sound = starts.len() == lines + 1
-            && starts.is_sorted()
-            && starts[0] == 0
-            && starts[lines] <= indices.len().min(values.len())
-            && indices.iter().all(|&index| (index as usize) < length);
-        let stored =
-            is_sound.then_some(Self { width: length, starts, columns: indices, values })?;
-        if by_rows {
-            return Some(stored);
-        }
-        let entries =
-            (0..lines).flat_map(|k| stored.row(k).map(move |(row, value)| (row, k, value)));
-        Self::from_entries((rows, width), entries)
-    }
-
-    /// From (row, column, value) in any order. `None` if one lies outside the shape.
-    pub(crate) fn from_entries(
-        (rows, width): (usize, usize),
-        entries: impl Iterator<Item = (usize, usize, f64)> + Clone,
-    ) -> Option<Self> {
-        let mut starts = vec![0; rows + 1];
-        for (row, column, _) in entries.clone() {
-            *starts.get_mut(row.checked_add(1)?).filter(|_| column < width)? += 1;
-        }
-        (0..rows).for_each(|row| starts[row + 1] += starts[row]);
-        let (mut columns, mut values) = (vec![0; starts[rows]], vec![0.0; starts[rows]]);
-        let mut next = starts.clone();
-        for (row, column, value) in entries {
-            (columns[next[row]], values[next[row]]) = (column as u32, value);
-            next[row] += 1;
-        }
-        Some(Self { width, starts, columns, values })
-    }
-
-    fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
-        let span = self.starts[row]..self.starts[row + 1];
-        self.columns[span.clone()]
-            .iter()
-            .map(|&k| k as usize)
-            .zip(self.values[span].iter().copied())
-    }
-
-    /// The given rows, with each column moved to its `place`, or left out.
-    fn rearranged(
-        &self,
-        rows: impl Iterator<Item = usize>,
-        width: usize,
-        place: impl Fn(usize) -> Option<u32>,
-    ) -> Self {
-        let mut result = Self { width, starts: vec![0], columns: Vec::new(), values: Vec::new() };
-        for row in rows {
-            for (column, value) in self.row(row).filter_map(|(k, value)| Some((place(k)?, value))) {
-                result.columns.push(column);
-                result.values.push(value);
-            }
-            result.starts.push(result.values.len());
-        }
-        result
-    }
-}
-
 impl Matrix {
     /// The numbers of rows and of columns.
     pub fn shape(&self) -> (usize, usize) {
@@ -110,7 +33,7 @@ impl Matrix {
             Self::Dense { width, values } => {
                 (values.len().checked_div(*width).unwrap_or(0), *width)
             }
-            Self::Sparse(sparse) => (sparse.starts.len() - 1, sparse.width),
+            Self::Sparse(sparse) => sparse.shape(),
         }
     }
 

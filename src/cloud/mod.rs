@@ -7,6 +7,7 @@ mod pca;
 mod points;
 mod resampling;
 mod scale;
+mod sparse;
 mod support;
 
 use std::collections::HashMap;
@@ -14,7 +15,7 @@ use std::collections::HashMap;
 pub(crate) use affine::Affine;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Par};
-pub use matrix::{Matrix, Sparse};
+pub use matrix::Matrix;
 use nalgebra::DMatrix;
 pub use pca::Components;
 pub(crate) use points::default_names;
@@ -23,6 +24,8 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 pub(crate) use resampling::Strata;
 pub(crate) use scale::default_epsilon;
+pub use sparse::Sparse;
+pub(crate) use sparse::{Row, most_of};
 pub(crate) use support::{Mismatch, Support};
 
 use crate::numeric::{max, median, quantile, softmax, squared_distance, zip_with};

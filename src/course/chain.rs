@@ -14,6 +14,19 @@ pub(super) struct Chain<'a> {
     reverse: bool,
 }
 
+/// One interval of a chain, given all the later ones.
+pub(super) struct Link<'a> {
+    pub bridge: &'a Bridge,
+    /// For each of its source points, the mean of some values over its paths' last points, and the log of
+    /// those paths' mass, up to a constant.
+    pub means: Points,
+    pub log_masses: Vec<f64>,
+    /// For each of its target points, the log of what the later plans multiply it by, and its place among
+    /// the next source points. Where it has none, that factor is zero.
+    pub log_scales: Vec<f64>,
+    pub places: Vec<usize>,
+}
+
 impl<'a> Chain<'a> {
     pub fn new(bridges: &'a [Bridge], reverse: bool) -> Result<Self> {
         bridges[0].check_atoms()?;
@@ -32,21 +45,46 @@ impl<'a> Chain<'a> {
         self.bridges[self.bridges.len() - 1].problem().target()
     }
 
-    /// For each point of the first snapshot, the mean of `values` over its paths' last points, and
-    /// the log of those paths' mass, up to a constant.
+    /// The means and the log masses of the first [`Link`].
     pub fn pull(&self, values: &Points) -> Result<(Points, Vec<f64>)> {
-        let last = &self.bridges[self.bridges.len() - 1];
+        let first = self.walk_back(values, |_| {})?;
+        Ok((first.means, first.log_masses))
+    }
+
+    /// Every link, from the last to the first.
+    pub fn links(&self, values: &Points) -> Result<Vec<Link<'_>>> {
+        let mut links = Vec::new();
+        let first = self.walk_back(values, |link| links.push(link))?;
+        links.push(first);
+        Ok(links)
+    }
+
+    /// The first link, after `pass` has had the others.
+    fn walk_back<'b>(
+        &'b self,
+        values: &Points,
+        mut pass: impl FnMut(Link<'b>),
+    ) -> Result<Link<'b>> {
+        let link =
+            |bridge: &'b Bridge, values: &Points, log_scales: Vec<f64>, places: Vec<usize>| {
+                let (means, log_masses) =
+                    bridge.pull_scaled(&values.select(&places), &log_scales)?;
+                Ok(Link { bridge, means, log_masses, log_scales, places })
+            };
+        let (last, earlier) =
+            (&self.bridges[self.bridges.len() - 1], &self.bridges[..self.bridges.len() - 1]);
         last.check_rows(values)?;
-        let pulled = last.pull_scaled(values, &vec![0.0; values.len()])?;
-        self.bridges.windows(2).rev().try_fold(pulled, |(means, log_masses), pair| {
-            let (arriving, leaving) = (pair[0].problem().target(), pair[1].problem().source());
+        let last: Result<Link> =
+            link(last, values, vec![0.0; values.len()], (0..values.len()).collect());
+        earlier.iter().rev().try_fold(last?, |next, bridge| {
+            let (arriving, leaving) = (bridge.problem().target(), next.bridge.problem().source());
             // The two roles of a snapshot have different points where some weights are zero.
             let place_of: HashMap<&usize, usize> = leaving.input_rows().iter().zip(0..).collect();
             let places = arriving.input_rows().iter().map(|row| place_of.get(row).copied());
             let log_scale = |(point, place): (usize, Option<usize>)| {
                 place.map_or(f64::NEG_INFINITY, |place| {
                     let given = if self.reverse { leaving.weights()[place] } else { arriving.weights()[point] };
-                    log_masses[place] - given.ln()
+                    next.log_masses[place] - given.ln()
                 })
             };
             let log_scales: Vec<f64> = places.clone().enumerate().map(log_scale).collect();
@@ -55,8 +93,9 @@ impl<'a> Chain<'a> {
                     "no path passes a snapshot, since none of its points has weight both as a source and as a target".into(),
                 ));
             }
-            let rows: Vec<usize> = places.map(|place| place.unwrap_or(0)).collect();
-            pair[0].pull_scaled(&means.select(&rows), &log_scales)
+            let own = link(bridge, &next.means, log_scales, places.map(|place| place.unwrap_or(0)).collect());
+            pass(next);
+            own
         })
     }
 }

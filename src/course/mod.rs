@@ -1,9 +1,11 @@
 //! Time courses: a chain of bridges through several snapshots.
 
 mod chain;
+mod coupling;
 mod dynamics;
 mod evaluate;
 mod learning;
+mod lineage;
 mod noise;
 mod snapshot;
 mod transitions;
@@ -13,6 +15,7 @@ mod width;
 
 pub use dynamics::{Dynamics, Motion};
 pub use evaluate::Quantity;
+pub(crate) use lineage::PerRow;
 pub use noise::Noise;
 pub use snapshot::{MAX_SNAPSHOTS, Snapshot};
 pub use transitions::Transitions;

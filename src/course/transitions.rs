@@ -27,7 +27,7 @@ pub struct Transitions {
 }
 
 /// The distinct labels of some rows, in order, and the place of each row's among them.
-fn categories(labels: &[String], rows: &[usize]) -> Result<(Vec<String>, Vec<usize>)> {
+pub(super) fn categories(labels: &[String], rows: &[usize]) -> Result<(Vec<String>, Vec<usize>)> {
     let own: Option<Vec<&String>> = rows.iter().map(|&row| labels.get(row)).collect();
     let own = own.ok_or_else(|| {
         Error::Input(format!("there are only {} labels, too few for the points", labels.len()))

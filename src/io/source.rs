@@ -50,6 +50,13 @@ pub(super) fn side_table(path: &Path, count: usize, selection: &Selection) -> Re
     text::parse_values(&text_of(path)?, selection, count)
 }
 
+/// The IDs in a file of text, one to a line.
+pub fn read_ids(path: &Path) -> crate::Result<Vec<String>> {
+    let text = text_of(path).map_err(|complaint| super::complaint::in_file(path, complaint))?;
+    let lines = text.lines().map(|line| line.trim().trim_matches('"').to_owned());
+    Ok(lines.filter(|line| !line.is_empty()).collect())
+}
+
 /// The last two extensions of a file's name, in lower case.
 pub(super) fn extensions(path: &Path) -> [String; 2] {
     let stem = Path::new(path.file_stem().unwrap_or_default());

@@ -18,6 +18,7 @@ mod device;
 mod flow;
 mod frame;
 mod grid;
+mod largest;
 mod partition;
 mod pass;
 #[doc(hidden)]

@@ -16,6 +16,7 @@ const ROUNDING: f64 = 1e-7;
 pub(super) struct Clouds {
     pub snapshots: Vec<Snapshot>,
     pub annotations: Vec<Annotations>,
+    pub row_snapshots: Vec<usize>,
     pub origin: Origin,
     pub clock: Clock,
     pub projection: Option<Projection>,
@@ -118,6 +119,8 @@ impl Clouds {
             (clock, projection, summaries),
         )?;
         clouds.origin.array_times = given;
+        let snapshot = |time: &f64| times.partition_point(|earlier| earlier < time);
+        clouds.row_snapshots = all[0].times.iter().flatten().map(snapshot).collect();
         Ok(clouds)
     }
 
@@ -172,6 +175,10 @@ impl Clouds {
                 .read(&labels.iter().map(String::as_str).collect::<Vec<_>>())
                 .map_err(Error::Unclear)?,
         };
+        let rows = |(time, data): (&f64, &Dataset<Matrix>)| {
+            vec![times.iter().filter(|&other| other < time).count(); data.points.shape().0]
+        };
+        let row_snapshots = times.iter().zip(&all).flat_map(rows).collect();
         let mut timed: Vec<_> = times.into_iter().zip(all).collect();
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (times, all): (Vec<f64>, Vec<_>) = timed.into_iter().unzip();
@@ -186,7 +193,7 @@ impl Clouds {
         let summary =
             |(data, time): (&Dataset, &f64)| (format!("columns at {time}"), data.summary.clone());
         let summaries = all.iter().zip(&times).map(summary).collect();
-        Self::new(all, &times, input, (clock, projection, summaries))
+        Ok(Self { row_snapshots, ..Self::new(all, &times, input, (clock, projection, summaries))? })
     }
 
     fn new(
@@ -207,6 +214,11 @@ impl Clouds {
         Ok(Self {
             snapshots: all.iter().enumerate().map(snapshot).collect::<Result<_>>()?,
             origin: all[0].origin(selection.embedding.or(selection.expected.embedding)),
+            row_snapshots: all
+                .iter()
+                .enumerate()
+                .flat_map(|(k, data)| vec![k; data.points.len()])
+                .collect(),
             annotations: all.into_iter().map(|data| data.annotations).collect(),
             clock: if clock.is_plain() { Clock::default() } else { clock },
             projection,

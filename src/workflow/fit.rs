@@ -97,7 +97,7 @@ impl Fitting {
                 "needs a time course, whose snapshots it can leave out",
             ));
         }
-        let Clouds { snapshots, annotations, origin, clock, projection, summaries } =
+        let Clouds { snapshots, annotations, row_snapshots, origin, clock, projection, summaries } =
             match (is_course, self.horizon) {
                 (true, Some(_)) => {
                     return Err(Error::setting(
@@ -132,7 +132,15 @@ impl Fitting {
                 .fit_with_progress(&options, &|state| progress(Stage::Fitting(None, state)))?;
             Model::new(bridge, report)
         };
-        let model = Model { origin, annotations, clock, projection, has_growth_rates, ..model };
+        let model = Model {
+            origin,
+            annotations,
+            row_snapshots,
+            clock,
+            projection,
+            has_growth_rates,
+            ..model
+        };
         Ok(Fitted {
             model: if self.without_points { model.without_points()? } else { model },
             summaries,

@@ -19,6 +19,7 @@
 //! ```
 
 mod align;
+mod cells;
 mod clouds;
 mod fit;
 mod input;
@@ -26,6 +27,7 @@ mod new_points;
 mod results;
 mod samples;
 
+pub use cells::{Column, Set, coupling, fates, trace};
 pub use fit::{
     Fitted, Fitting, Scores, Stage, distance, model_output, noises, validate, validate_model,
 };

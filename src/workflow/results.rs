@@ -29,7 +29,7 @@ pub fn evaluate(
 }
 
 /// Two times: by default the first and the last.
-fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
+pub(super) fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
     match (&times(model, "between", between)?[..], model.course.times()) {
         (&[from, to], _) | ([], &[from, .., to]) => Ok((from, to)),
         _ => Err(Error::setting("between", "needs two times")),
@@ -140,7 +140,7 @@ pub fn carry(
 
 /// An index of numbers that counts up is the order of the rows, unless the IDs came from an index too.
 /// A table without IDs had its rows in the order of their index, and an array's never had names.
-fn rows_by_index(
+pub(super) fn rows_by_index(
     ids: Option<&[String]>,
     index: &[String],
     origin: &Origin,

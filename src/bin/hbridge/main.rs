@@ -2,6 +2,7 @@
 
 mod completions;
 mod console;
+mod coupling;
 mod demo;
 mod distance;
 mod eval;
@@ -14,6 +15,7 @@ mod plot;
 mod process;
 mod sample;
 mod settings;
+mod trace;
 mod transitions;
 mod validate;
 
@@ -35,6 +37,8 @@ enum Command {
     Plot(plot::Plot),
     Distance(distance::Distance),
     Transitions(transitions::Transitions),
+    Trace(trace::Trace),
+    Coupling(coupling::Coupling),
     Growth(growth::Growth),
     Validate(Box<validate::Validate>),
     Generate(generate::Generate),
@@ -52,6 +56,8 @@ impl Command {
             Self::Plot(command) => command.run(),
             Self::Distance(command) => command.run(),
             Self::Transitions(command) => command.run(),
+            Self::Trace(command) => command.run(),
+            Self::Coupling(command) => command.run(),
             Self::Growth(command) => command.run(),
             Self::Validate(command) => command.run(),
             Self::Generate(command) => command.run(),

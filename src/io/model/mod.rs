@@ -35,6 +35,9 @@ pub struct Model {
     pub origin: Origin,
     /// The IDs and labels of each snapshot.
     pub annotations: Vec<Annotations>,
+    /// The snapshot of each row of the data, table after table. Where that is not known it is empty, and the
+    /// rows are taken to follow the snapshots.
+    pub row_snapshots: Vec<usize>,
     /// How labels of time are read.
     pub clock: Clock,
     /// The map from the input's columns to the coordinates, if those are principal components.
@@ -94,6 +97,7 @@ impl Model {
             is_course: true,
             origin: Origin::default(),
             annotations,
+            row_snapshots: Vec::new(),
             clock: Clock::default(),
             projection: None,
             has_growth_rates: false,
@@ -114,7 +118,12 @@ impl Model {
     /// A mixture's model without its points, IDs and labels.
     pub fn without_points(self) -> Result<Self> {
         let annotations = vec![Annotations::default(); self.annotations.len()];
-        Ok(Self { course: self.course.without_points()?, annotations, ..self })
+        Ok(Self {
+            course: self.course.without_points()?,
+            annotations,
+            row_snapshots: Vec::new(),
+            ..self
+        })
     }
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.
@@ -170,6 +179,9 @@ impl Model {
         self.check()?;
         let mut tensors = Tensors::default();
         tensors.put_json("annotations".into(), &self.annotations)?;
+        if !self.row_snapshots.is_empty() {
+            tensors.put_json("row_snapshots".into(), &self.row_snapshots)?;
+        }
         for (k, bridge) in self.course.bridges().iter().enumerate() {
             bridges::store(&mut tensors, k, bridge)?;
         }
@@ -252,6 +264,11 @@ impl Model {
             is_course,
             origin,
             annotations: tensors.json("annotations")?,
+            row_snapshots: tensors
+                .has("row_snapshots")
+                .then(|| tensors.json("row_snapshots"))
+                .transpose()?
+                .unwrap_or_default(),
         };
         model.check().map(|()| model)
     }
@@ -281,7 +298,17 @@ impl Model {
             });
         let kind = |it: &Bridge| (it.check_atoms().is_ok(), it.problem().process().is_some());
         let is_of_one_kind = bridges.iter().all(|it| kind(it) == kind(&bridges[0]));
+        let is_ordered = || {
+            let (mut counts, course) = (vec![0; self.annotations.len()], &self.course);
+            self.row_snapshots.iter().all(|&k| counts.get_mut(k).map(|count| *count += 1).is_some())
+                && (0..counts.len()).all(|k| {
+                    let texts = [&self.annotations[k].ids, &self.annotations[k].labels];
+                    counts[k] >= course.row_count(k)
+                        && texts.into_iter().flatten().all(|it| it.len() == counts[k])
+                })
+        };
         if counts_agree
+            && (self.row_snapshots.is_empty() || is_ordered())
             && is_of_one_kind
             && projects_well
             && is_named_well

@@ -1,0 +1,36 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use hermite_bridge::io::CouplingWriter;
+use hermite_bridge::{Result, workflow};
+
+use crate::info;
+use crate::options::Hardware;
+
+/// List the mass that goes from each point of one snapshot to each point of another
+#[derive(Args)]
+pub struct Coupling {
+    /// A model from `hbridge fit`
+    model: PathBuf,
+    /// The times of the two snapshots, the earlier first [default: the first and the last]
+    #[arg(long, value_name = "T0,T1", value_delimiter = ',', allow_hyphen_values = true)]
+    between: Vec<String>,
+    /// The least share of each point's mass to keep; the smallest entries are left out
+    #[arg(long, value_name = "SHARE", default_value_t = 0.999)]
+    mass: f64,
+    /// The .csv or .tsv file of pairs to write, or SciPy's sparse .npz [default: CSV on standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    hardware: Hardware,
+}
+
+impl Coupling {
+    pub fn run(&self) -> Result<()> {
+        self.hardware.start()?;
+        let writer = CouplingWriter::create(self.output.as_deref(), &[&self.model])?;
+        let model = self.hardware.load(&self.model)?;
+        info::warn(&model);
+        writer.finish(workflow::coupling(&model, &self.between, self.mass)?)
+    }
+}
