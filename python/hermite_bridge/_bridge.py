@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from datetime import date
 from importlib import import_module
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -14,7 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._inputs import Array, as_floats, as_source, as_text, keys, per_cell
+from ._cells import as_set, index_of, per_cell
+from ._inputs import Array, as_floats, as_source, as_text, keys
 from ._options import (
     Device,
     FitOptions,
@@ -299,24 +301,41 @@ class Course(Bridge):
         is matched by its index; by default they are those of `label_column`. Cells of a later
         time, and those of zero weight, have NaN.
         """
-        given = None if labels is None else per_cell("labels", labels, as_text)
+        given = None if labels is None else per_cell("labels", labels, as_text, self._index)
         with running(self._threads, progress=False) as run:
-            return self._frame(*self._model.fates(given, _label(time), run))
+            return self._frame(*self._model.fates(given, _label(time), run), like=labels)
 
     def trace(self, cells: Any, time: Time) -> Any:
         """A Series of each cell's share of the ancestors or descendants of some `cells` at `time`.
 
-        The shares of each time sum to one. `cells` is a label of `label_column`, a list of IDs, or
-        a boolean for each cell.
+        The shares of each time sum to one. `cells` is a label of `label_column`, a boolean for
+        each cell, or some entries of the data's index; for a loaded model, of its IDs.
         """
-        if not isinstance(cells, str):
-            is_mask = np.asarray(cells).dtype == bool
-            cells = per_cell("cells", cells, bool) if is_mask else keys(cells)
         with running(self._threads, progress=False) as run:
-            return self._frame(*self._model.trace(cells, as_text(time), run))["share"]
+            shares = self._model.trace(as_set(cells, self._index), as_text(time), run)
+        return self._frame(*shares, like=cells if hasattr(cells, "loc") else None)["share"]
 
-    def _frame(self, values: Array, ids: list[str] | None, columns: list[str]) -> Any:
-        index = ids if self._index is None else self._index
+    def drivers(self, values: Any, fate: Any, **options: Unpack[ReadOptions]) -> Any:
+        """A data frame of each column's correlation with `fate`, and its 95% interval.
+
+        `values` has a row for each cell: AnnData, whose `X` is taken, a frame or a matrix. `fate`
+        has a number for each, such as a column of `fates`; cells with NaN are left out.
+        """
+        source = as_source("values", values, only_values=True)
+        given = per_cell("fate", fate, float, index_of(values))
+        with running(self._threads, progress=False) as run:
+            table = self._model.drivers(source, _reading(options), given, run)
+        return import_module("pandas").DataFrame(*table)
+
+    def couplings(self, mass: float = 0.999) -> dict[tuple[float, float], Any]:
+        """The `coupling` of each interval, by its two times: what CellRank's kernel takes."""
+        as_matrix = import_module("scipy.sparse").csr_matrix
+        return {pair: as_matrix(self.coupling(pair, mass)) for pair in pairwise(self.times)}
+
+    def _frame(self, values: Array, ids: list[str] | None, columns: list[str], like: Any) -> Any:
+        """Results for an array, whose rows have no names, take those of a Series `like` them."""
+        indices = (self._index, ids, index_of(like))
+        index = next((it for it in indices if it is not None and len(it) == len(values)), None)
         return import_module("pandas").DataFrame(values, index, columns)
 
     def validate(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from ._bridge import Bridge, Course
-from ._inputs import PerPoint, as_source, as_sources, table_index
+from ._cells import index_of
+from ._inputs import PerPoint, as_source, as_sources
 from ._options import (
     CourseOptions,
     Interpolation,
@@ -127,7 +128,7 @@ def fit_course(
     """
     chosen, noise = {**options, "time_column": time_column}, (epsilon, sigma, unbalanced)
     model = _fit(as_sources(data), noise, None, chosen, (threads, progress))
-    return Course(model, options.get("device", "auto"), threads, table_index(data))
+    return Course(model, options.get("device", "auto"), threads, index_of(data))
 
 
 def validate(

@@ -5,7 +5,6 @@ neither library need be installed.
 """
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -69,22 +68,6 @@ def keys(index: Any) -> list[str]:
     return [as_text(key) for key in index]
 
 
-def table_index(data: Any) -> Any:
-    """The pandas index of one frame or AnnData object, if it is one."""
-    index = getattr(data.obs if hasattr(data, "obsm") else data, "index", None)
-    return index if hasattr(index, "dtype") else None
-
-
-def per_cell(
-    name: str, values: Any, convert: Callable[[Any], object]
-) -> tuple[list[object], list[str] | None]:
-    """A value for each cell, and their index."""
-    if np.ndim(values) != 1:
-        raise ValueError(f"{name}: needs one value for each cell, such as a column of obs")
-    index = table_index(values)
-    return [convert(value) for value in values], None if index is None else keys(index)
-
-
 def _matrix(matrix: Any, names: Any = None) -> Parts:
     if hasattr(matrix, "to_memory"):
         matrix = matrix.to_memory()
@@ -119,6 +102,13 @@ class _Plain:
             "index": _index(data),
             "columns": [(str(key), _cells(cells)) for key, cells in pairs],
         }
+
+
+class _Numbers(_Plain):
+    """The same, all of whose columns are values."""
+
+    def parts(self) -> Parts:
+        return _matrix(self._data, getattr(self._data, "columns", None))
 
 
 class _Annotated:
@@ -158,11 +148,12 @@ class _Annotated:
         return _cells(self._data.obs.iloc[:, self.annotations().index(name)])
 
 
-def as_source(name: str, data: Any) -> Any:
+def as_source(name: str, data: Any, only_values: bool = False) -> Any:
     """A path, or the name that messages give some data, and its wrapper."""
     if isinstance(data, str | os.PathLike):
         return data
-    return name, (_Annotated if hasattr(data, "obsm") else _Plain)(data)
+    plain = _Numbers if only_values else _Plain
+    return name, (_Annotated if hasattr(data, "obsm") else plain)(data)
 
 
 def as_sources(data: Any) -> list[Any]:

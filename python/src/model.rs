@@ -255,6 +255,21 @@ impl Model {
         per_cell(py, run.job(py, job)?)
     }
 
+    /// The table, the name of each row, and that of each column.
+    fn drivers<'py>(
+        &self,
+        values: Data,
+        reading: &Bound<'py, PyDict>,
+        fate: Indexed<f64>,
+        run: Run,
+    ) -> PyResult<(Array<'py>, Vec<String>, Vec<String>)> {
+        let (input, py) = (input(reading)?, reading.py());
+        let mut table = run.job(py, move |status| {
+            workflow::drivers((&values, &input), column(&fate), &|note| status.note(&note))
+        })?;
+        Ok((matrix(py, table.values)?, table.keys.remove(0), table.columns))
+    }
+
     fn validate(
         &self,
         py: Python,

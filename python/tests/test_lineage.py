@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.stats
 from numpy.testing import assert_allclose
 
 EPSILON = 0.3
@@ -119,14 +120,81 @@ def test_bad_requests_name_their_cause(frame):
     course = fit(frame)
     for call, words in [
         (lambda: course.fates(frame.kind.to_numpy()[1:]), "each of the 200 rows"),
-        (lambda: course.fates(frame.kind[1:]), "no value for the ID"),
+        (lambda: course.fates(frame.kind[1:]), "no value for the index"),
         (lambda: course.fates("kind"), "one value for each cell"),
         (lambda: course.fates(time=2), "must be one of"),
         (lambda: course.fates(time=0), "later than the first"),
         (lambda: course.trace("left", 1), "they have down, up"),
-        (lambda: course.trace(["nobody"], 1), "the id nobody"),
+        (lambda: course.trace(["nobody"], 1), "nobody is not in the index"),
         (lambda: course.trace(frame.day == 0, 1), "no point of positive weight"),
         (lambda: course.coupling(mass=2), "mass"),
     ]:
         with pytest.raises(ValueError, match=words):
             call()
+
+
+def test_drivers_are_pearson_s_correlations_for_cells_in_any_order(frame):
+    course, rng = fit(frame), np.random.default_rng(1)
+    fate = course.fates(time=3)["up"]
+    genes = pd.DataFrame(rng.poisson(0.5, (200, 3)), frame.index, ["a", "b", "c"], float)
+    genes = genes.assign(flat=0.1, rising=np.maximum(frame.y, 0), far=1e9 - frame.y, silent=0.0)
+    shuffled = genes.sample(frac=1, random_state=0)
+    cells = anndata.AnnData(shuffled)
+    cells.X = scipy.sparse.csr_matrix(cells.X)
+    for values in (cells, shuffled):
+        drivers = course.drivers(values, fate[::-1])
+        assert list(drivers.index[[0, -3, -2, -1]]) == ["rising", "far", "flat", "silent"]
+        assert drivers[-2:].isna().all(axis=None)
+        for gene, ours in drivers[:-2].iterrows():
+            theirs = scipy.stats.pearsonr(genes[gene][fate.notna()], fate.dropna())
+            assert_allclose(ours, [theirs.statistic, *theirs.confidence_interval()], atol=1e-7)
+
+
+def test_cellrank_finds_our_plans_under_the_right_cells(frame):
+    kernels = pytest.importorskip("cellrank.kernels")
+    frame = frame[frame.w > 0].astype({"day": "category"})
+    cells = anndata.AnnData(obs=frame, obsm={"X_pca": frame[["x", "y"]].to_numpy()})
+    course = hb.fit_course(cells, "day", epsilon=EPSILON, tolerance=1e-9)
+    kernel = kernels.RealTimeKernel(cells, "day", course.couplings(mass=1))
+    kernel.compute_transition_matrix(threshold=None, self_transitions="diagonal")
+    theirs = ((frame.day == 4) & (frame.kind == "up")).to_numpy(float)
+    for _ in range(3):
+        theirs = kernel.transition_matrix @ theirs
+    assert_allclose(course.fates(frame.kind)["up"], theirs, atol=1e-6)
+
+
+def two_types(day, kinds):
+    """A cell's fate is its own type."""
+    x = [10 * (kind == "B") + 0.1 * row for row, kind in enumerate(kinds)]
+    return pd.DataFrame({"x": x, "day": day, "kind": list(kinds)})
+
+
+def test_a_series_goes_by_the_fitted_index_or_is_refused(tmp_path):
+    repeated = pd.concat([two_types(0, "AABB"), two_types(1, "BBAA")])
+    plain = repeated.reset_index(drop=True)
+    mixed = plain.iloc[[0, 4, 2, 5, 1, 6, 3, 7]].reset_index(drop=True)
+    with_ids = plain.assign(id=[3, 1, 2, 0, 7, 4, 6, 5])
+    for data, table in [
+        (repeated, repeated),
+        ([part for _, part in mixed.groupby("day")][::-1], mixed),
+        (with_ids[::-1], with_ids),
+        (plain.set_axis(range(1, 9)),) * 2,
+    ]:
+        course = hb.fit_course(data, "day", columns=["x"], epsilon=1)
+        fates = course.fates(table.kind).B
+        assert_allclose(
+            fates.sort_index(kind="stable"), table.kind.sort_index(kind="stable") == "B", atol=0.01
+        )
+        course.save(tmp_path / "m")
+        with pytest.raises(ValueError, match="pass an array"):
+            hb.load(tmp_path / "m").fates(table.kind)
+
+    course, is_b = hb.fit_course(plain, "day", epsilon=1), plain.kind == "B"
+    for cells in ([4, 5], is_b, is_b.astype(int), is_b.astype("boolean").where(plain.index != 7)):
+        assert_allclose(course.trace(cells, 1), is_b / 2, atol=0.01)
+
+
+def test_a_trace_sums_to_one_where_a_cell_has_weight_in_one_role_only():
+    cells = pd.concat([two_types(day, "AABB") for day in range(3)], ignore_index=True)
+    course = hb.fit_course(cells, "day", epsilon=1, target_weights=1.0 * (cells.index != 6))
+    assert_allclose(course.trace(cells.kind == "B", 1).groupby(cells.day).sum(), 1)

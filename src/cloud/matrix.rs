@@ -37,6 +37,23 @@ impl Matrix {
         }
     }
 
+    /// Gives `visit` the column and the value of each entry that a row stores, once.
+    pub(crate) fn visit_row(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        match self {
+            Self::Dense { width, values } => values[row * width..][..*width]
+                .iter()
+                .enumerate()
+                .for_each(|(k, &value)| visit(k, value)),
+            Self::Sparse(sparse) => {
+                let mut entries: Vec<(usize, f64)> = sparse.row(row).collect();
+                entries.sort_by_key(|entry| entry.0);
+                for same in entries.chunk_by(|a, b| a.0 == b.0) {
+                    visit(same[0].0, same.iter().map(|entry| entry.1).sum());
+                }
+            }
+        }
+    }
+
     pub(crate) fn column(&self, k: usize) -> Vec<f64> {
         match self {
             Self::Dense { width, values } => {

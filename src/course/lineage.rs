@@ -61,7 +61,7 @@ impl Course {
                 softmax(&zip_with(log_masses, chances, |log, chance| log + chance.ln())),
             )
         };
-        let mut all = Vec::new();
+        let (mut all, mut own) = (Vec::new(), None);
         for (bridges, reverse) in
             [(&self.bridges[snapshot..], true), (&self.bridges[..snapshot], false)]
         {
@@ -76,20 +76,21 @@ impl Course {
                 continue;
             }
             for (steps, link) in (1..).zip(chain.links(&Points::computed(1, members.clone()))?) {
-                let own = if reverse { snapshot + steps } else { snapshot - steps };
+                let other = if reverse { snapshot + steps } else { snapshot - steps };
                 all.push(PerRow::of(
-                    own,
+                    other,
                     link.bridge.problem().source(),
                     shares(&link.log_masses, &probabilities(&link)),
                 ));
             }
             // The weights with which it arrives come last, and so prevail.
-            all.push(PerRow::of(
+            own = Some(PerRow::of(
                 snapshot,
                 chain.last(),
                 shares(&chain.last().log_weights(), &members),
             ));
         }
+        all.extend(own);
         if all.is_empty() {
             return Err(Error::Input(format!(
                 "the set has no point of positive weight at time {}",

@@ -1,11 +1,13 @@
 //! Distances between clouds, and rates of convergence.
 
+mod correlation;
 mod costs;
 mod simplex;
 mod sliced;
 mod slope;
 mod tree;
 
+pub(crate) use correlation::correlations;
 pub use slope::Slope;
 
 use nalgebra::{DMatrix, DVector};

@@ -62,7 +62,7 @@ impl Operator<'_> {
         if self.problem().epsilon() < finest {
             return Err(Error::NotConverged(format!(
                 "at distances of {}, rounding would hide a marginal error of {tolerance}. \
-                 Try an epsilon above {}, or a larger tolerance",
+                 Try an epsilon above {}, or a larger tolerance, or remove any far outliers",
                 brief(diameter),
                 brief(finest)
             )));

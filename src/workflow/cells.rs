@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::new_points::time;
-use super::results::{rows_by_index, span};
+use super::results::span;
 use crate::course::PerRow;
-use crate::io::{Coupling, Labelled, Model, list};
+use crate::io::{Coupling, Labelled, Model, find_rows, list};
 use crate::{Advice, Error, Points, Result, Value};
 
 /// Something for each row of the fitted data, with the index that it came under, if any.
@@ -74,41 +74,37 @@ impl<'a> Rows<'a> {
         place.ok_or_else(|| Error::setting(name, format!("must be one of {}", list(times))))
     }
 
-    /// The values of one snapshot, by its own rows.
+    /// The values of one snapshot, by its own rows. An index is matched with the IDs. It is passed over
+    /// only if the data was an array, whose rows never had names.
     fn part<T: Clone>(
         &self,
         name: &'static str,
         (values, index): Column<T>,
         snapshot: usize,
     ) -> Result<Vec<T>> {
-        let refuse = |reason| Error::setting(name, reason);
-        let ids = self.has_ids().then(|| self.ids());
-        if values.len() != self.len() && (index.is_none() || ids.is_none()) {
-            return Err(refuse(format!(
-                "needs a value for each of the {} rows of the data, not {}",
-                self.len(),
-                values.len()
-            )));
-        }
-        if self.model.row_snapshots.is_empty()
-            && self.model.is_course
-            && (index.is_none() || ids.is_none())
-        {
-            return Err(refuse(
-                "this model does not know the order of its data; fit it again".into(),
-            ));
-        }
-        let rows = match index {
-            Some(index) => {
-                rows_by_index(ids.as_deref(), index, &self.model.origin).map_err(refuse)?
+        let (Model { origin, row_snapshots, is_course, .. }, count) = (self.model, self.len());
+        let is_numbered = |index: &[String]| index.iter().all(|key| key.parse::<i64>().is_ok());
+        let places = match index.filter(|_| self.has_ids() || origin.columns.is_some()) {
+            Some(index)
+                if self.has_ids() && !(origin.id_column.is_some() && is_numbered(index)) =>
+            {
+                find_rows(&self.ids(), index)
             }
-            None => (0..values.len()).collect(),
+            Some(_) => Err(
+                "the model has not kept the index of its data; pass an array in the data's order"
+                    .into(),
+            ),
+            None if row_snapshots.is_empty() && *is_course => {
+                Err("this model does not know the order of its data; fit it again".into())
+            }
+            None if values.len() == count => Ok((0..count).collect()),
+            None => Err(format!(
+                "needs a value for each of the {count} rows of the data, not {}",
+                values.len()
+            )),
         };
-        let value = |&row: &usize| Some(values[*rows.get(row)?].clone());
-        let values = self.of_snapshot[snapshot].iter().map(value).collect::<Option<_>>();
-        values
-            .filter(|_| rows.len() == self.len())
-            .ok_or_else(|| refuse("has other rows than the data".into()))
+        let places = places.map_err(|reason| Error::setting(name, reason))?;
+        Ok(self.of_snapshot[snapshot].iter().map(|&row| values[places[row]].clone()).collect())
     }
 
     fn labels(&self, snapshot: usize) -> Result<&'a [String]> {

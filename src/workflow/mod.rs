@@ -21,6 +21,7 @@
 mod align;
 mod cells;
 mod clouds;
+mod drivers;
 mod fit;
 mod input;
 mod new_points;
@@ -28,6 +29,7 @@ mod results;
 mod samples;
 
 pub use cells::{Column, Set, coupling, fates, trace};
+pub use drivers::drivers;
 pub use fit::{
     Fitted, Fitting, Scores, Stage, distance, model_output, noises, validate, validate_model,
 };

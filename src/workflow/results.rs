@@ -140,7 +140,7 @@ pub fn carry(
 
 /// An index of numbers that counts up is the order of the rows, unless the IDs came from an index too.
 /// A table without IDs had its rows in the order of their index, and an array's never had names.
-pub(super) fn rows_by_index(
+fn rows_by_index(
     ids: Option<&[String]>,
     index: &[String],
     origin: &Origin,
