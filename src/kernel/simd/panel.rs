@@ -161,10 +161,9 @@ impl<S: Simd, T: Real> Panel<S, T> {
             let room = self.history.len().min(self.kept);
             let (tops, previous_shift) = (self.exponents(terms, position, room), self.shift);
             let mut counts = false;
-            for v in 0..VECTORS {
-                counts |=
-                    (tops[v] - self.shift[v]).simd_ge(T::narrow(terms.log2_negligible)).any_true();
-                self.shift[v] = self.shift[v].max(tops[v]);
+            for (top, shift) in tops.into_iter().zip(&mut self.shift) {
+                counts |= (top - *shift).simd_ge(T::narrow(terms.log2_negligible)).any_true();
+                *shift = shift.max(top);
             }
             if !counts {
                 continue;

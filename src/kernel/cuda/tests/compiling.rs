@@ -21,7 +21,9 @@ fn nvrtc() -> Option<Nvrtc> {
             "NVRTC is not on the library path"
         );
         // Written past the test harness, which hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped: a check that needs NVRTC; see docs/cuda.md").unwrap();
+        std::io::stderr()
+            .write_all(b"skipped: a check that needs NVRTC; see docs/cuda.md\n")
+            .unwrap();
     }
     found
 }
