@@ -107,7 +107,7 @@ fn main() -> Result<()> {
     let mut sizes: Vec<String> =
         std::env::args().filter(|it| it.starts_with(char::is_numeric)).collect();
     if sizes.is_empty() {
-        sizes = ["10000x2", "10000x5", "100000x2"].map(String::from).into();
+        sizes = ["10000x2", "10000x5", "100000x2", "10000x50"].map(String::from).into();
     }
     println!(
         "| Points | d | Iterations | Host, ms | Launches | Waits | MB sent |\n|---|---|---|---|---|---|---|"
