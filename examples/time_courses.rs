@@ -129,7 +129,7 @@ fn distances(snapshots: &[Snapshot], k: usize) -> Result<[f64; 4]> {
     Ok([
         predict(Dynamics { noise: small_epsilon(&others)?, ..Dynamics::default() })?,
         predict(Dynamics::default())?,
-        predict(Dynamics::default().tuned(&others, &options, false, &|_, _| {})?.0)?,
+        predict(Dynamics::default().tuned(&others, &options, &|_, _| {})?.0)?,
         energy(&Cloud::weighted(Points::new(unseen.arriving.points().dim(), values)?, &weights)?)?,
     ])
 }
@@ -145,8 +145,7 @@ fn held_out(courses: &[(&str, Vec<Snapshot>)]) -> Result<()> {
             ratios.push(mean / means[0]);
             row.push(format!("{:.2}", mean / means[0]));
         }
-        let tune =
-            || Dynamics::default().tuned(snapshots, &FitOptions::default(), false, &|_, _| {});
+        let tune = || Dynamics::default().tuned(snapshots, &FitOptions::default(), &|_, _| {});
         row.push(format!("{:.1}", timed(tune)?.1));
         table.push(row);
     }

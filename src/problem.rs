@@ -31,6 +31,11 @@ pub struct Relaxation {
 impl Relaxation {
     /// Both marginals hold exactly.
     pub const BALANCED: Self = Self { source: 1.0, target: 1.0 };
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        check_range("unbalanced", self.source, 1e-3..=1.0)?;
+        check_range("unbalanced", self.target, 1e-3..=1.0).map(|_| self)
+    }
 }
 
 impl Default for Relaxation {
@@ -108,10 +113,7 @@ impl Problem {
     /// # Errors
     /// Unless each τ lies between 0.001 and 1.
     pub fn unbalanced(self, relaxation: Relaxation) -> Result<Self> {
-        for tau in [relaxation.source, relaxation.target] {
-            check_range("unbalanced", tau, 1e-3..=1.0)?;
-        }
-        Ok(Self { relaxation, ..self })
+        Ok(Self { relaxation: relaxation.checked()?, ..self })
     }
 
     /// How firmly the marginals bind.
@@ -174,6 +176,22 @@ impl Problem {
     /// The same process and relaxation between other clouds of this dimension.
     pub(crate) fn between(&self, source: Cloud, target: Cloud) -> Self {
         Self { source, target, reference: self.reference.clone(), relaxation: self.relaxation }
+    }
+
+    /// The same coupling over another length of time. A linear process allows none.
+    pub(crate) fn lasting(&self, horizon: f64) -> Result<Self> {
+        let (own, epsilon) = (self.diffusion().horizon(), self.epsilon());
+        match &self.reference {
+            Reference::Brownian(_) => Ok(Self {
+                reference: Reference::Brownian(Diffusion::new(epsilon, horizon)?),
+                ..self.clone()
+            }),
+            Reference::Linear(_) if own == horizon => Ok(self.clone()),
+            Reference::Linear(_) => Err(Error::setting(
+                "times",
+                format!("give {horizon} to a bridge whose process ran for {own}"),
+            )),
+        }
     }
 
     /// The problem with source and target exchanged.

@@ -10,9 +10,12 @@ Options have the names and defaults of the `hbridge` command, and a seed gives t
 """
 
 from . import _cuda
-from ._bridge import Bridge, Course, Paths, Transitions, load
-from ._fitting import distance, fit, fit_course, validate
+from ._bridge import Bridge, Course, load
+from ._distance import distance, distance_and_gradients
+from ._fitting import fit, fit_course, validate
 from ._native import NotConvergedError
+from ._paths import Paths
+from ._plan import Transitions
 
 _cuda.announce_wheels()
 
@@ -23,6 +26,7 @@ __all__ = [
     "Paths",
     "Transitions",
     "distance",
+    "distance_and_gradients",
     "fit",
     "fit_course",
     "load",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import as_text, keys
+from ._inputs import Parts, as_floats, as_text, detached, keys, matrix_parts
 
 #: A value for each cell, and their index if it is still to be matched with IDs.
 Column = tuple[list[object], list[str] | None]
@@ -21,11 +21,8 @@ def index_of(data: Any) -> Any:
     return index if hasattr(index, "dtype") else None
 
 
-def per_cell(name: str, values: Any, convert: Callable[[Any], object], wanted: Any) -> Column:
-    """In the order of the index `wanted`, where both have one."""
-    if np.ndim(values) != 1:
-        raise ValueError(f"{name}: needs one value for each cell, such as a column of obs")
-    cells, own = [convert(value) for value in values], index_of(values)
+def _in_order(name: str, cells: list[object], own: Any, wanted: Any) -> Column:
+    """Cells under the index `own` in the order of the index `wanted`, where there are both."""
     if own is None or wanted is None:
         return cells, None if own is None else keys(own)
     if own.equals(wanted):
@@ -39,6 +36,36 @@ def per_cell(name: str, values: Any, convert: Callable[[Any], object], wanted: A
     if (places < 0).any():
         raise ValueError(f"{name}: it has no value for the index {wanted[places.argmin()]}")
     return [cells[place] for place in places], None
+
+
+def per_cell(name: str, values: Any, convert: Callable[[Any], object], wanted: Any) -> Column:
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name}: needs one value for each cell, such as a column of obs")
+    cells = [convert(value) for value in detached(values)]
+    return _in_order(name, cells, index_of(values), wanted)
+
+
+def matrix_of(values: Any) -> Any:
+    """The `X` of AnnData, or else the values themselves."""
+    matrix = values.X if hasattr(values, "obsm") else values
+    if matrix is None:
+        raise ValueError("values: has no X")
+    return matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+
+
+def names_of(values: Any) -> Any:
+    """Those of the columns, or None."""
+    return getattr(values, "var_names" if hasattr(values, "obsm") else "columns", None)
+
+
+def as_values(values: Any, wanted: Any) -> tuple[Parts, Column]:
+    """A matrix with a row for each cell, and those rows in the order of the index `wanted`."""
+    matrix = matrix_of(values)
+    shape = np.shape(matrix)
+    if len(shape) not in (1, 2):
+        raise ValueError(f"values: needs a row for each cell, not the shape {shape}")
+    parts = matrix_parts(as_floats(matrix)[:, None] if len(shape) == 1 else matrix)
+    return parts, _in_order("values", list(range(shape[0])), index_of(values), wanted)
 
 
 def as_set(cells: Any, index: Any) -> str | Column | list[str]:

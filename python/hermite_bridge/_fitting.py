@@ -1,23 +1,23 @@
-"""The calls that begin with data: fitting, validating, and distances."""
+"""The calls that begin with data: fitting and validating."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from concurrent.futures import Executor
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._bridge import Bridge, Course
 from ._cells import index_of
-from ._inputs import PerPoint, as_source, as_sources
+from ._inputs import PerPoint, as_source, as_sources, is_single
+from ._model import Origin
 from ._options import (
     CourseOptions,
     Interpolation,
     PairOptions,
-    ReadOptions,
-    Seed,
     Tau,
-    as_seed,
     check_keys,
     reading,
     running,
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+def _fit_task(chosen: dict[str, Any], threads: int | None, task: bytes) -> bytes:
+    with running(threads, progress=False) as run:
+        return _native.fit_task(task, chosen, run)
+
+
 def _fit(
     sources: list[Any],
     noise: tuple[float | None, float | None, Tau | None],
@@ -36,13 +41,19 @@ def _fit(
     options: Mapping[str, Any],
     how: tuple[int | None, bool | None],
     start: Bridge | None = None,
+    executor: Executor | None = None,
 ) -> _native.Model:
     check_keys(options, PairOptions)
     epsilon, sigma = (None if value is None else float(value) for value in noise[:2])
     chosen = settings(epsilon, sigma, None if noise[2] is None else [noise[2]], options)
     earlier = None if start is None else start._model
     with running(*how) as run:
-        model = _native.fit(sources, reading(options), horizon, earlier, chosen, run)
+        if executor is None:
+            model = _native.fit(sources, reading(options), horizon, earlier, chosen, run)
+        else:
+            prepared, tasks = _native.prepare(sources, reading(options), chosen, run)
+            results = executor.map(partial(_fit_task, chosen, how[0]), tasks)
+            model = prepared.finish(list(results), run)
     for warning in model.warnings():
         warn(warning)
     return model
@@ -101,7 +112,9 @@ def fit(
     if start is not None and not isinstance(start, Bridge):
         raise ValueError("start: needs a Bridge, as hb.fit returns it")
     model = _fit(sources, noise, float(horizon), options, (threads, progress), start)
-    return Bridge(model, options.get("device", "auto"), threads)
+    return Bridge(
+        model, options.get("device", "auto"), threads, Origin(None, is_single([source, target]))
+    )
 
 
 def fit_course(
@@ -111,6 +124,7 @@ def fit_course(
     epsilon: float | None = None,
     sigma: float | None = None,
     unbalanced: Tau | None = None,
+    executor: Executor | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **options: Unpack[CourseOptions],
@@ -124,11 +138,14 @@ def fit_course(
     is the same for every interval. Without either, each interval's ε is chosen for its coupling,
     and paths are matched to the snapshots' spread. `process="learn"` learns a linear drift.
     `tune=True` chooses τ, the process and the interpolation, unless you give them, by leaving
-    snapshots out. The rest is as in `fit`.
+    snapshots out. With any `executor` of `concurrent.futures`, each interval is a task of its own.
+    The rest is as in `fit`.
     """
     chosen, noise = {**options, "time_column": time_column}, (epsilon, sigma, unbalanced)
-    model = _fit(as_sources(data), noise, None, chosen, (threads, progress))
-    return Course(model, options.get("device", "auto"), threads, index_of(data))
+    model = _fit(as_sources(data), noise, None, chosen, (threads, progress), executor=executor)
+    return Course(
+        model, options.get("device", "auto"), threads, Origin(index_of(data), is_single(data))
+    )
 
 
 def validate(
@@ -155,22 +172,3 @@ def validate(
         text = _native.validate(as_sources(data), how_to_read, chosen, scoring, run)
     scores: list[dict[str, Any]] = json.loads(text)
     return scores
-
-
-def distance(
-    a: Any,
-    b: Any,
-    metric: Literal["sliced-w1", "w1", "w2", "energy"] = "sliced-w1",
-    *,
-    source_weights: PerPoint = None,
-    target_weights: PerPoint = None,
-    seed: Seed = 0,
-    threads: int | None = None,
-    **options: Unpack[ReadOptions],
-) -> float:
-    """The distance between two clouds. `w1` and `w2` are exact, for up to 10⁸ pairs."""
-    check_keys(options, ReadOptions)
-    weights = {"source_weights": source_weights, "target_weights": target_weights}
-    sources, how_to_read = (as_source("a", a), as_source("b", b)), reading({**options, **weights})
-    with running(threads, progress=False) as run:
-        return _native.distance(sources, how_to_read, metric, as_seed(seed), run)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 #: A column's name or a file; or a value for each point, which a Series gives by its index.
 PerPoint = str | os.PathLike[str] | ArrayLike | None
 #: Floats, integers, or text and whether it may turn out to be numbers.
@@ -29,8 +29,30 @@ def as_text(value: object) -> str:
     return "" if is_missing else text
 
 
-def as_floats(values: Any) -> NDArray[np.floating[Any]]:
+def detached(values: Any) -> Any:
+    """PyTorch's tensor as an array or a number, wherever it is and whatever it tracks."""
+    if not hasattr(values, "detach"):
+        return values
+    tensor = values.detach().cpu()
+    # NumPy has no bfloat16.
+    is_half = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_half else tensor).numpy()[()]
+
+
+def is_single(data: Any) -> bool:
+    """Whether it is an array or a tensor of float32, or a list of such."""
+    if isinstance(data, list | tuple):
+        return bool(data) and all(is_single(part) for part in data)
+    return str(getattr(data, "dtype", "")).endswith("float32")
+
+
+def in_precision(result: Array, single: bool) -> Array:
+    return result.astype(np.float32) if single else result
+
+
+def as_floats(values: Any) -> Array:
     """Any real array in C's order, in single precision if it has no more."""
+    values = detached(values)
     if np.ma.is_masked(values):
         raise ValueError("some values are masked")
     array = np.asarray(values)
@@ -68,7 +90,7 @@ def keys(index: Any) -> list[str]:
     return [as_text(key) for key in index]
 
 
-def _matrix(matrix: Any, names: Any = None) -> Parts:
+def matrix_parts(matrix: Any, names: Any = None) -> Parts:
     if hasattr(matrix, "to_memory"):
         matrix = matrix.to_memory()
     names = None if names is None else keys(names)
@@ -94,7 +116,7 @@ class _Plain:
     def parts(self) -> Parts:
         data = self._data
         if not hasattr(data, "columns"):
-            return _matrix(data)
+            return matrix_parts(data)
         pairs = (
             data.items() if hasattr(data, "items") else ((key, data[key]) for key in data.columns)
         )
@@ -108,7 +130,7 @@ class _Numbers(_Plain):
     """The same, all of whose columns are values."""
 
     def parts(self) -> Parts:
-        return _matrix(self._data, getattr(self._data, "columns", None))
+        return matrix_parts(self._data, getattr(self._data, "columns", None))
 
 
 class _Annotated:
@@ -131,12 +153,12 @@ class _Annotated:
     def matrix(self, path: str) -> Parts:
         data, (group, _, key) = self._data, path.partition("/")
         if group == "obsm":
-            return _matrix(data.obsm[key], getattr(data.obsm[key], "columns", None))
+            return matrix_parts(data.obsm[key], getattr(data.obsm[key], "columns", None))
         owner = data.raw if group == "raw" else data
         matrix = data.layers[key] if group == "layers" else owner.X
         if matrix is None:
             raise ValueError("it has no X")
-        return _matrix(matrix, owner.var_names)
+        return matrix_parts(matrix, owner.var_names)
 
     def index(self) -> tuple[str, Cells]:
         return self._data.obs.index.name or "_index", (keys(self._data.obs.index), False)
@@ -172,7 +194,7 @@ def per_point(name: str, values: PerPoint) -> str | Parts | None:
         return None if values is None else os.fspath(values)
     if np.ndim(values) != 1:
         raise ValueError(f"{name}: needs a column's name, or one value for each point")
-    cells = _cells(values)
+    cells = _cells(detached(values))
     if isinstance(cells, tuple) and name in ("id_column", "label_column"):
         cells = cells[0], False
     return {"index": _index(values), "columns": [("values", cells)]}

@@ -6,11 +6,12 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from ._inputs import PerPoint, as_text, per_point
+from ._inputs import PerPoint, as_text, detached, per_point
 
 Device = Literal["auto", "cpu", "cuda"]
 #: One τ for both sides, or (source, target).
@@ -18,6 +19,10 @@ Tau = float | tuple[float, float]
 Interpolation = Literal["bridge", "matched", "smooth", "geodesic"] | None
 #: "learn", "brownian", the path of a JSON file, or a mapping with any of drift, offset and noise.
 Process = str | os.PathLike[str] | Mapping[str, Any] | None
+#: A number, or a label like those of the course's data, such as "D2" or a date.
+Time = float | str | date
+Times = Time | Sequence[Time] | None
+Between = tuple[Time, Time] | None
 #: A number repeats its result. `None` gives a fresh one each time, and a generator its next.
 Seed = int | np.random.Generator | None
 
@@ -93,6 +98,7 @@ _DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
 def _as_sequence(values: Any) -> list[Any]:
     if values is None:
         return []
+    values = detached(values)
     return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
 
 
@@ -128,6 +134,15 @@ def reading(options: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
+def checked_reading(options: ReadOptions) -> dict[str, Any]:
+    check_keys(options, ReadOptions)
+    return reading(options)
+
+
+def as_label(time: Time | None) -> str | None:
+    return None if time is None else as_text(time)
+
+
 def as_seed(seed: Seed) -> int:
     if seed is None or isinstance(seed, np.random.Generator):
         return int(np.random.default_rng(seed).integers(2**63))
@@ -140,7 +155,8 @@ def as_seed(seed: Seed) -> int:
 
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     """Names a negative count, of which the conversion would only say that it overflows."""
-    for name in "max_iterations degree components width depth batch steps n pca threads".split():
+    counts = "max_iterations degree components width depth batch steps n pca threads bootstrap"
+    for name in counts.split():
         if options.get(name) is not None and not 0 <= options[name] < 2**64:
             raise ValueError(f"{name}: is out of range at {options[name]}")
     return options

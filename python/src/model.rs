@@ -1,54 +1,32 @@
 //! A fitted model, and all that can be asked of it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hermite_bridge::io::{self, Source};
-use hermite_bridge::workflow::{self, Drawing, Fitted, Set};
-use hermite_bridge::{Choice, Error, Points};
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use hermite_bridge::workflow::{self, Drawing, Fitted};
+use hermite_bridge::{Choice, Error, Points, Result};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::arrays::{Array, Compressed, Indices, compressed, indices, matrix};
 use crate::options::{Interpolating, Scoring, Settings, input, interpolation};
-use crate::runtime::{Run, raise};
-use crate::tables::Data;
-
-type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
-type Indices<'py> = Bound<'py, PyArray1<usize>>;
-type Compressed<'py> =
-    (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<i32>>);
-/// A value for each cell, and their index.
-type Indexed<T> = (Vec<T>, Option<Vec<String>>);
-/// A row for each cell, their IDs if they have any, and the name of each column.
-type PerCell<'py> = (Array<'py>, Option<Vec<String>>, Vec<String>);
-
-#[derive(FromPyObject)]
-enum Cells {
-    Label(String),
-    Mask(Indexed<bool>),
-    Ids(Vec<String>),
-}
-
-fn column<T>((values, index): &Indexed<T>) -> workflow::Column<'_, T> {
-    (values, index.as_deref())
-}
-
-fn per_cell(py: Python<'_>, mut table: io::Labelled) -> PyResult<PerCell<'_>> {
-    let ids = table.keys.pop().filter(|_| table.key_names[1] == "id");
-    Ok((matrix(py, table.values)?, ids, table.columns))
-}
+use crate::runtime::{Run, Status, raise};
+use crate::tables::{Data, Indexed, column};
 
 #[pyclass(frozen, module = "hermite_bridge._native")]
 pub struct Model {
     pub model: Arc<io::Model>,
+    /// The same with its transport costs, once a report or a file has needed them.
+    reported: Arc<OnceLock<io::Model>>,
     /// Which columns were used, if it has just been fitted.
     summaries: Vec<(String, String)>,
 }
 
 impl From<Fitted> for Model {
     fn from(Fitted { model, summaries }: Fitted) -> Self {
-        Self { model: Arc::new(model), summaries }
+        Self { model: Arc::new(model), reported: Arc::default(), summaries }
     }
 }
 
@@ -69,10 +47,32 @@ struct Paths {
     seed: u64,
 }
 
-/// An array that takes over the values, without a copy.
-fn matrix(py: Python<'_>, points: Points) -> PyResult<Array<'_>> {
-    let shape = [points.len(), points.dim()];
-    PyArray1::from_vec(py, points.into_values()).reshape(&shape[..])
+impl Model {
+    pub fn job<T: Send + 'static>(
+        &self,
+        py: Python,
+        run: Run,
+        job: impl FnOnce(&io::Model, &Status) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let model = self.model.clone();
+        run.job(py, move |status| job(&model, status))
+    }
+
+    fn with_report<T: Send + 'static>(
+        &self,
+        py: Python,
+        run: Run,
+        job: impl FnOnce(&io::Model) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let reported = self.reported.clone();
+        self.job(py, run, move |model, _| match reported.get() {
+            Some(reported) => job(reported),
+            None => model
+                .clone()
+                .with_transport_costs()
+                .and_then(|model| job(reported.get_or_init(|| model))),
+        })
+    }
 }
 
 #[pymethods]
@@ -84,20 +84,40 @@ impl Model {
         Ok(Fitted { model: model.map_err(raise)?, summaries: Vec::new() }.into())
     }
 
-    fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
-        py.detach(|| self.model.to_bytes()).map_err(raise)
+    #[staticmethod]
+    fn joined(parts: Vec<Bound<Self>>, times: Option<Vec<f64>>) -> PyResult<Self> {
+        let parts: Vec<&io::Model> = parts.iter().map(|part| &*part.get().model).collect();
+        Ok(Fitted {
+            model: io::Model::joined(&parts, times.as_deref()).map_err(raise)?,
+            summaries: Vec::new(),
+        }
+        .into())
     }
 
-    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.model.save(path)).map_err(raise)
+    fn to_bytes(&self, py: Python, run: Run) -> PyResult<Vec<u8>> {
+        self.with_report(py, run, io::Model::to_bytes)
     }
 
-    fn report(&self) -> String {
+    fn save(&self, py: Python, path: PathBuf, run: Run) -> PyResult<()> {
+        self.with_report(py, run, move |model| model.save(path))
+    }
+
+    fn report(&self, py: Python, run: Run) -> PyResult<String> {
+        self.with_report(py, run, |model| Ok(model.report_json().to_string()))
+    }
+
+    /// The report without what takes a pass.
+    fn outline(&self) -> String {
         self.model.report_json().to_string()
     }
 
-    fn summary(&self) -> String {
-        self.model.report_text_under(&self.summaries)
+    fn summary(&self, py: Python, run: Run) -> PyResult<String> {
+        let summaries = self.summaries.clone();
+        self.with_report(py, run, move |model| Ok(model.report_text_under(&summaries)))
+    }
+
+    fn row_count(&self) -> usize {
+        workflow::row_count(&self.model)
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -108,15 +128,16 @@ impl Model {
         self.model.course.times().to_vec()
     }
 
-    /// The paths, with the shape (times, paths, d), the rows of their starts, and each birth as three numbers.
+    /// The paths, with the shape (times, paths, d), and these where they are known: their starts and their ends,
+    /// each birth as three numbers, and the rows of the starts and of the ends in the data.
     fn sample<'py>(
         &self,
         paths: Paths,
         reading: &Bound<'py, PyDict>,
         run: Run,
-    ) -> PyResult<(Array<'py>, Indices<'py>, Indices<'py>)> {
-        let (model, input, py) = (self.model.clone(), input(reading)?, reading.py());
-        let hermite_bridge::Paths { positions, starts, births } = run.job(py, move |status| {
+    ) -> PyResult<(Array<'py>, [Option<Indices<'py>>; 5])> {
+        let (input, py) = (input(reading)?, reading.py());
+        let ([start_rows, end_rows], drawn) = self.job(py, run, move |model, status| {
             let (interpolation, smooth) = interpolation(paths.interpolation)?;
             let drawing = Drawing {
                 times: paths.time,
@@ -132,10 +153,14 @@ impl Model {
                 smooth,
                 seed: paths.seed,
             };
-            let sampler = drawing.prepare(&model, &input, &|note| status.note(&note))?.sampler;
-            let sampler = sampler.cancelled_by(status.cancellation.clone());
-            sampler.all_with_progress(&|done| status.count(done, sampler.count(), "paths"))
+            let mut samples = drawing.prepare(model, &input, &|note| status.note(&note))?;
+            samples.sampler = samples.sampler.cancelled_by(status.cancellation.clone());
+            let paths = samples
+                .sampler
+                .all_with_progress(&|done| status.count(done, samples.sampler.count(), "paths"))?;
+            Ok((samples.rows_in_data(&paths), paths))
         })?;
+        let hermite_bridge::Paths { positions, starts, ends, births } = drawn;
         let shape = [positions.len(), positions[0].len(), positions[0].dim()];
         let values = positions.into_iter().map(Points::into_values).reduce(|mut all, more| {
             all.extend(more);
@@ -143,7 +168,14 @@ impl Model {
         });
         let births = births.into_iter().flat_map(|birth| [birth.path, birth.snapshot, birth.row]);
         let positions = PyArray1::from_vec(py, values.unwrap_or_default()).reshape(&shape[..])?;
-        Ok((positions, PyArray1::from_vec(py, starts), PyArray1::from_iter(py, births)))
+        let rows = [
+            Some(starts),
+            (!ends.is_empty()).then_some(ends),
+            Some(births.collect()),
+            start_rows,
+            end_rows,
+        ];
+        Ok((positions, rows.map(|rows| rows.map(|rows| indices(py, rows)))))
     }
 
     /// `what` has the quantity and the schedule.
@@ -156,14 +188,30 @@ impl Model {
         reverse: bool,
         run: Run,
     ) -> PyResult<Array<'py>> {
-        let (model, input) = (self.model.clone(), input(reading)?);
-        let table = run.job(reading.py(), move |status| {
+        let input = input(reading)?;
+        let table = self.job(reading.py(), run, move |model, status| {
             let what = (Choice::choose("what", &what.0)?, Choice::choose("schedule", &what.1)?);
-            workflow::evaluate(&model, what, (&data, &input), time.as_deref(), reverse, &|note| {
+            workflow::evaluate(model, what, (&data, &input), time.as_deref(), reverse, &|note| {
                 status.note(&note)
             })
         })?;
         matrix(reading.py(), table.values)
+    }
+
+    /// `how` has the times, whether to go in reverse, and the schedule.
+    fn drift_by_row<'py>(
+        &self,
+        data: Data,
+        reading: &Bound<'py, PyDict>,
+        how: (Vec<f64>, bool, String),
+        run: Run,
+    ) -> PyResult<Array<'py>> {
+        let (input, py) = (input(reading)?, reading.py());
+        let drift = self.job(py, run, move |model, status| {
+            let how = (&how.0[..], how.1, Choice::choose("schedule", &how.2)?);
+            workflow::drift_by_row(model, (&data, &input), how, &|note| status.note(&note))
+        })?;
+        matrix(py, drift)
     }
 
     /// Pushes or pulls values between two snapshots.
@@ -176,98 +224,31 @@ impl Model {
         run: Run,
     ) -> PyResult<Array<'py>> {
         let named = |error| raise(Error::Input(format!("values: {error}")));
-        let (model, py) = (self.model.clone(), values.py());
+        let py = values.py();
         let values = Points::new(values.shape()[1], values.as_slice()?.to_vec()).map_err(named)?;
         matrix(
             py,
-            run.job(py, move |_| {
-                workflow::carry(&model, (values, index.as_deref()), &between, forward)
+            self.job(py, run, move |model, _| {
+                workflow::carry(model, (values, index.as_deref()), &between, forward)
             })?,
         )
     }
 
     fn growth<'py>(&self, py: Python<'py>, time: String, run: Run) -> PyResult<Array<'py>> {
-        let model = self.model.clone();
-        matrix(py, run.job(py, move |_| workflow::growth(&model, Some(&time)))?.values)
+        matrix(py, self.job(py, run, move |model, _| workflow::growth(model, Some(&time)))?.values)
     }
 
-    /// The table, the key of each row, and the label of each column.
-    fn transitions<'py>(
-        &self,
-        py: Python<'py>,
-        between: Vec<String>,
-        reverse: bool,
-        per_point: bool,
-        run: Run,
-    ) -> PyResult<(Array<'py>, Vec<String>, Vec<String>)> {
-        let model = self.model.clone();
-        let mut table =
-            run.job(py, move |_| workflow::transitions(&model, &between, reverse, per_point))?;
-        // The direction and the two times come first.
-        Ok((matrix(py, table.values)?, table.keys.swap_remove(3), table.columns))
-    }
-
-    /// The shape, and SciPy's `data`, `indices` and `indptr`.
     fn coupling<'py>(
         &self,
         py: Python<'py>,
         between: Vec<String>,
         mass: f64,
         run: Run,
-    ) -> PyResult<((usize, usize), Compressed<'py>)> {
-        let model = self.model.clone();
-        let masses = run.job(py, move |_| workflow::coupling(&model, &between, mass))?.masses;
-        let (shape, (starts, columns, values)) = (masses.shape(), masses.into_parts());
-        let columns = PyArray1::from_vec(py, columns.into_iter().map(|it| it as i32).collect());
-        let starts = PyArray1::from_iter(py, starts.into_iter().map(|it| it as i32));
-        Ok((shape, (PyArray1::from_vec(py, values), columns, starts)))
-    }
-
-    fn fates<'py>(
-        &self,
-        py: Python<'py>,
-        labels: Option<Indexed<String>>,
-        time: Option<String>,
-        run: Run,
-    ) -> PyResult<PerCell<'py>> {
-        let model = self.model.clone();
-        let job =
-            move |_: &_| workflow::fates(&model, labels.as_ref().map(column), time.as_deref());
-        per_cell(py, run.job(py, job)?)
-    }
-
-    fn trace<'py>(
-        &self,
-        py: Python<'py>,
-        cells: Cells,
-        time: String,
-        run: Run,
-    ) -> PyResult<PerCell<'py>> {
-        let model = self.model.clone();
-        let job = move |_: &_| {
-            let set = match &cells {
-                Cells::Label(label) => Set::Label(label),
-                Cells::Mask(mask) => Set::Mask(column(mask)),
-                Cells::Ids(ids) => Set::Ids(ids),
-            };
-            workflow::trace(&model, set, ("time", &time))
-        };
-        per_cell(py, run.job(py, job)?)
-    }
-
-    /// The table, the name of each row, and that of each column.
-    fn drivers<'py>(
-        &self,
-        values: Data,
-        reading: &Bound<'py, PyDict>,
-        fate: Indexed<f64>,
-        run: Run,
-    ) -> PyResult<(Array<'py>, Vec<String>, Vec<String>)> {
-        let (input, py) = (input(reading)?, reading.py());
-        let mut table = run.job(py, move |status| {
-            workflow::drivers((&values, &input), column(&fate), &|note| status.note(&note))
-        })?;
-        Ok((matrix(py, table.values)?, table.keys.remove(0), table.columns))
+    ) -> PyResult<Compressed<'py>> {
+        Ok(compressed(
+            py,
+            self.job(py, run, move |model, _| workflow::coupling(model, &between, mass))?.masses,
+        ))
     }
 
     fn validate(
@@ -277,14 +258,10 @@ impl Model {
         scoring: Scoring,
         run: Run,
     ) -> PyResult<String> {
-        let model = self.model.clone();
-        run.job(py, move |status| {
+        self.job(py, run, move |model, status| {
             let progress = |done, all| status.count(done, all, "scores");
-            let result = workflow::validate_model(
-                &model,
-                &settings.validation(scoring, status)?,
-                &progress,
-            )?;
+            let result =
+                workflow::validate_model(model, &settings.validation(scoring, status)?, &progress)?;
             Ok(serde_json::json!(result.scores).to_string())
         })
     }
@@ -293,12 +270,19 @@ impl Model {
         &self,
         py: Python,
         times: Vec<String>,
-        columns: Vec<String>,
+        shown: (Vec<String>, Option<Indexed<String>>),
         paths: Interpolating,
         seed: u64,
         run: Run,
     ) -> PyResult<String> {
-        let model = self.model.clone();
-        run.job(py, move |_| workflow::plot(&model, &times, &columns, interpolation(paths)?, seed))
+        self.job(py, run, move |model, _| {
+            workflow::plot(
+                model,
+                &times,
+                (&shown.0, shown.1.as_ref().map(column)),
+                interpolation(paths)?,
+                seed,
+            )
+        })
     }
 }

@@ -127,7 +127,6 @@ impl Settings {
             max_points,
             repeats,
             seed: self.seed,
-            ..Validation::default()
         })
     }
 }

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use hermite_bridge::io::{AnnData, Cells, Matrix, Reading, Selection, Source, Sparse, Table};
+use hermite_bridge::workflow;
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// A path, or one of the classes of `_inputs.py`.
@@ -68,20 +70,47 @@ enum Parts<'py> {
     Frame { index: Option<Named<'py>>, columns: Vec<Named<'py>> },
 }
 
+/// A value for each cell, and their index.
+pub type Indexed<T> = (Vec<T>, Option<Vec<String>>);
+
+pub fn column<T>((values, index): &Indexed<T>) -> workflow::Column<'_, T> {
+    (values, index.as_deref())
+}
+
+impl Parts<'_> {
+    fn matrix(&self) -> Reading<Matrix> {
+        match self {
+            Self::Sparse { shape, indptr, indices, values, .. } => {
+                let parts =
+                    (indptr.as_slice()?.to_vec(), indices.as_slice()?.to_vec(), values.widened()?);
+                Ok(Matrix::Sparse(
+                    Sparse::compressed(*shape, true, parts)
+                        .ok_or("its sparse matrix is damaged")?,
+                ))
+            }
+            Self::Dense { shape, values, .. } => Ok(Matrix::Dense {
+                width: shape.last().copied().unwrap_or(0),
+                values: values.widened()?,
+            }),
+            Self::Frame { .. } => Err("it is no matrix".into()),
+        }
+    }
+}
+
+/// The matrix that a dictionary of parts describes. Unlike a table, it may hold NaN.
+pub fn numbers(parts: &Bound<PyAny>) -> PyResult<Matrix> {
+    parts
+        .extract::<Parts>()?
+        .matrix()
+        .map_err(|cause| PyValueError::new_err(format!("values: {cause}")))
+}
+
 /// The table that a dictionary of parts describes.
 pub fn table(parts: &Bound<PyAny>) -> Reading<Table> {
     match parts.extract()? {
-        Parts::Sparse { shape, indptr, indices, values, names } => {
-            let parts =
-                (indptr.as_slice()?.to_vec(), indices.as_slice()?.to_vec(), values.widened()?);
-            let sparse =
-                Sparse::compressed(shape, true, parts).ok_or("its sparse matrix is damaged")?;
-            Table::of_matrix(Matrix::Sparse(sparse), names)
-        }
         Parts::Dense { shape, values, names: None } => Table::of_array(&shape, values.widened()?),
-        Parts::Dense { shape, values, names } => {
-            let width = shape.last().copied().unwrap_or(0);
-            Table::of_matrix(Matrix::Dense { width, values: values.widened()? }, names)
+        ref parts @ (Parts::Sparse { ref names, .. } | Parts::Dense { ref names, .. }) => {
+            Table::of_matrix(parts.matrix()?, names.clone())
         }
         Parts::Frame { index, columns } => {
             let cells = |(name, column): Named| (name, column.into());

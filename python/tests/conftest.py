@@ -16,6 +16,10 @@ def clouds():
 def hbridge(tmp_path, monkeypatch):
     """Runs the command of the same checkout, in an empty directory."""
     built = Path(__file__).parents[2] / "target/release/hbridge"
-    program = os.environ.get("HBRIDGE", built)
     monkeypatch.chdir(tmp_path)
-    return lambda line: subprocess.check_output([program, *line.split()], text=True)
+
+    def run(line):
+        return subprocess.check_output([run.program, *line.split()], text=True)
+
+    run.program = Path(os.environ.get("HBRIDGE", built))
+    return run

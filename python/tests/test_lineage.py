@@ -4,6 +4,7 @@ import io
 import pickle
 
 import anndata
+import cellrank
 import hermite_bridge as hb
 import numpy as np
 import pandas as pd
@@ -151,11 +152,10 @@ def test_drivers_are_pearson_s_correlations_for_cells_in_any_order(frame):
 
 
 def test_cellrank_finds_our_plans_under_the_right_cells(frame):
-    kernels = pytest.importorskip("cellrank.kernels")
     frame = frame[frame.w > 0].astype({"day": "category"})
     cells = anndata.AnnData(obs=frame, obsm={"X_pca": frame[["x", "y"]].to_numpy()})
     course = hb.fit_course(cells, "day", epsilon=EPSILON, tolerance=1e-9)
-    kernel = kernels.RealTimeKernel(cells, "day", course.couplings(mass=1))
+    kernel = cellrank.kernels.RealTimeKernel(cells, "day", course.couplings(mass=1))
     kernel.compute_transition_matrix(threshold=None, self_transitions="diagonal")
     theirs = ((frame.day == 4) & (frame.kind == "up")).to_numpy(float)
     for _ in range(3):
@@ -198,3 +198,135 @@ def test_a_trace_sums_to_one_where_a_cell_has_weight_in_one_role_only():
     cells = pd.concat([two_types(day, "AABB") for day in range(3)], ignore_index=True)
     course = hb.fit_course(cells, "day", epsilon=1, target_weights=1.0 * (cells.index != 6))
     assert_allclose(course.trace(cells.kind == "B", 1).groupby(cells.day).sum(), 1)
+
+
+def relaxed_plan(first, second, length, tau):
+    """As OTT iterates it, from moscot's marginals and without normalising."""
+    x, y = (part[["x", "y"]].to_numpy() for part in (first, second))
+    grown = first.rate.to_numpy() ** length
+    kernel, v = np.exp(-((x[:, None] - y) ** 2).sum(2) / (2 * EPSILON)), np.ones(len(y))
+    for _ in range(3000):
+        u = (grown / grown.sum() / (kernel @ v)) ** tau[0]
+        v = (1 / len(x) / (u @ kernel)) ** tau[1]
+    return u[:, None] * kernel * v, grown
+
+
+@pytest.mark.parametrize("tau", [(0.8, 0.95), (0.9, 1.0), (1.0, 0.7)])
+def test_growth_rates_move_only_the_marginal_and_come_back_as_moscot_s(frame, tau, hbridge):
+    frame = frame.assign(rate=frame.w + 0.5)
+    options = {"columns": ["x", "y"], "epsilon": EPSILON, "tolerance": 1e-10, "unbalanced": tau}
+    hb.fit_course(frame, "day", growth_rates="rate", **options).save("m")
+    course = hb.load("m")
+    rates = course.growth_rates()
+    for start, end in [(0, 1), (1, 3), (3, 4)]:
+        parts = (frame[frame.day == day] for day in (start, end))
+        plan, grown = relaxed_plan(*parts, end - start, tau)
+        assert_allclose(course.coupling((start, end), 1).toarray(), plan / plan.sum(), atol=1e-9)
+        posterior = (plan.sum(1) * grown.sum()) ** (1 / (end - start))
+        assert_allclose(rates[frame.day == start], posterior, rtol=1e-6)
+        fitted = plan.sum(1) / plan.sum()
+        assert_allclose(course.growth(start), fitted / (grown / grown.sum()), rtol=1e-6)
+    assert rates[frame.day == 4].isna().all()
+    assert_allclose(pd.read_csv(io.StringIO(hbridge("growth m --rates"))).growth_rate, rates)
+
+
+def test_a_weight_of_two_grows_as_two_cells_do(frame):
+    frame = frame.assign(rate=frame.w + 0.5, w=1.0 + (np.arange(200) % 2))
+    options = {"columns": ["x", "y"], "epsilon": EPSILON, "tolerance": 1e-10, "unbalanced": 0.8}
+    options |= {"growth_rates": "rate"}
+    weighted = hb.fit_course(frame, "day", weight_column="w", **options).growth_rates()
+    twice = pd.concat([frame, frame[frame.w == 2]], ignore_index=True)
+    ratios = weighted / hb.fit_course(twice, "day", **options).growth_rates().to_numpy()[:200]
+    # The level of a day follows its number of rows.
+    assert ratios.groupby(frame.day).std().max() < 1e-7
+
+
+@pytest.mark.parametrize("tau", [1.0, 0.8])
+def test_pull_and_push_take_and_give_a_value_for_every_cell(frame, tau):
+    course, alive = fit(frame, tau), frame.w > 0
+    values = frame[["x", "y"]].where(frame.day == 3)
+    pulled = course.pull(values[::-1], between=(0, 3))
+    assert pulled.index.equals(frame.index) and pulled[frame.day == 4].isna().all(axis=None)
+    for days in ([0, 1, 3], [1, 3]):
+        plan, own = product(frame, days, tau), frame.day == days[0]
+        expected = (plan @ values[frame.day == 3].to_numpy())[alive[own]]
+        assert_allclose(pulled[own & alive], expected / plan.sum(1)[alive[own], None], atol=1e-7)
+    plan, own = product(frame, [1, 3, 4], tau), frame.day == 4
+    pushed = course.push(frame.x, between=(1, 4))
+    expected = (frame.x[frame.day == 1].to_numpy() @ plan)[alive[own]] / plan.sum(0)[alive[own]]
+    assert_allclose(pushed[own & alive], expected, atol=1e-7)
+    assert_allclose(course.push(frame.x.to_numpy(), between=(1, 4)), pushed)
+    with pytest.raises(ValueError, match="values: at time 4"):
+        course.pull(values)
+
+
+@pytest.mark.parametrize("tau", [1.0, 0.8])
+def test_a_replicate_that_repeats_the_cells_has_their_fates(frame, tau, hbridge):
+    course, alive = fit(frame, tau), frame[frame.w > 0]
+    new = alive.sample(frac=1, random_state=0)[["y", "x", "day"]]
+    fates, expected = course.fates(starts=new), course.fates().loc[new.index]
+    assert fates.index.equals(new.index) and fates[new.day == 4].isna().all(axis=None)
+    assert_allclose(fates[new.day < 4], expected[new.day < 4], atol=1e-9)
+    points = new[new.day == 1][["x", "y"]].to_numpy()
+    assert_allclose(course.fates(starts=points, from_time=1), fates[new.day == 1], atol=1e-9)
+    with pytest.raises(ValueError, match="from_time"):
+        course.fates(starts=points)
+
+    course.save("m")
+    new.to_csv("new.csv")
+    back = pd.read_csv(io.StringIO(hbridge("transitions m --from new.csv --reverse")), index_col=1)
+    table = pd.DataFrame(*course.transitions(reverse=True, per_point=True))
+    assert_allclose(back.loc[table.index, table.columns], table, atol=1e-9)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_paths_name_their_ends_in_the_data_as_it_was_given(frame, reverse, hbridge):
+    course, points = fit(frame), frame[["x", "y"]].to_numpy()
+    times = [3, 0] if reverse else [1, 4]
+    paths = course.paths(times, reverse=reverse, from_time=times[0])
+    assert_allclose(paths.positions, points[[paths.start_rows, paths.end_rows]])
+    assert_allclose(points[frame.day == times[1]][paths.ends], paths.positions[1])
+    smooth = course.paths([0.5, 1], smooth=True)
+    assert_allclose(smooth.positions[1], points[smooth.end_rows])
+    assert course.paths(2, method="euler").ends is None
+
+    bridge = hb.fit(frame, frame, columns=["x", "y"], time_column="day", at_time=[1, 3])
+    paths = pickle.loads(pickle.dumps(bridge)).paths([0, 1], reverse=reverse)
+    rows = [paths.start_rows, paths.end_rows][:: -1 if reverse else 1]
+    assert_allclose(paths.positions, points[rows])
+    course.save("m")
+    table = pd.read_csv(io.StringIO(hbridge("sample m --time 3 --ends")))
+    assert_allclose(table[["x", "y"]], frame.loc[table.end, ["x", "y"]])
+
+
+def test_expression_is_blended_along_the_paths_and_stays_sparse(frame):
+    course, rng = fit(frame), np.random.default_rng(1)
+    counts = rng.poisson(0.1, (200, 30)).astype(np.float32)
+    cells = anndata.AnnData(scipy.sparse.csr_matrix(counts), obs=frame)[::-1].copy()
+    paths = course.paths(1.5, n=70, seed=3)
+    expected = 0.75 * counts[paths.start_rows] + 0.25 * counts[paths.end_rows]
+    carried = course.interpolate(cells, 1.5, n=70, seed=3)
+    assert carried.X.dtype == np.float32 and carried.X.nnz == np.count_nonzero(expected)
+    assert_allclose(carried.X.toarray(), expected)
+    assert_allclose(course.interpolate(counts, 1.5, n=70, seed=3), expected)
+    assert_allclose(course.interpolate(frame.day, 1.5), 1.5)
+
+    lineage = course.trace("up", 3)
+    weighted = pd.DataFrame(counts, frame.index).mul(lineage, axis=0)
+    trends = course.trends(cells, lineage[::-1])
+    assert list(trends.index) == [0, 1, 3, 4] and trends.columns.equals(cells.var_names)
+    assert_allclose(trends, weighted.groupby(frame.day).sum(), atol=1e-7)
+
+
+def test_tables_take_new_labels_by_id_and_count_their_cells(frame, hbridge):
+    course, labels = fit(frame), pd.Series(np.where(frame.x > 1, "far", "near"), frame.index)
+    table = course.transitions((1, 4), labels=labels[::-1])
+    own, other = (pd.get_dummies(labels[frame.day == day]).to_numpy(float) for day in (1, 4))
+    masses = own.T @ product(frame, [1, 3, 4], 1.0) @ other
+    assert_allclose(table.probabilities, masses / masses.sum(1, keepdims=True), atol=1e-7)
+    assert list(table.counts) == list(own[frame.w[frame.day == 1] > 0].sum(0))
+    course.save("m")
+    frame.assign(new=labels)[::-1].to_csv("labels.csv")
+    line = "transitions m --between 0,1,4 --labels labels.csv:new --counts"
+    theirs = pd.read_csv(io.StringIO(hbridge(line))).query("time == 1")
+    assert_allclose(theirs[["cells", "far", "near"]], np.c_[table.counts, table.probabilities])

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::ends::{EndLaw, Walk};
+use super::ends::{EndLaw, Walk, one_by_one};
 use super::streams::Streams;
 use crate::diffusion::Step;
 use crate::kernel::{Compute, Flow, Frame, Kernel, Sources, cached};
@@ -118,6 +118,18 @@ impl EndLaw for Atoms {
 
     fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points> {
         self.means(points, remaining, &self.targets().relative_to(origin))
+    }
+
+    fn mean_by_row(&self, points: &Points, remaining: &[f64], origin: &[f64]) -> Result<Points> {
+        if self.problem.process().is_some() {
+            return one_by_one(self, points, remaining, origin);
+        }
+        let (kernel, variance) = self.kernel(points, 1.0);
+        Ok(kernel.means_by_row(
+            &self.log_weights,
+            (variance, remaining),
+            &self.targets().relative_to(origin),
+        ))
     }
 
     fn log_h(&self, points: &Points, remaining: f64) -> Result<Vec<f64>> {

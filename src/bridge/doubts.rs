@@ -9,7 +9,7 @@ use crate::{Advice, Cloud, Result};
 const LOOKED_AT: usize = 32;
 
 impl Bridge {
-    pub(super) fn doubts(&self, starts: &Cloud) -> Result<Vec<Advice>> {
+    pub(crate) fn doubts(&self, starts: &Cloud) -> Result<Vec<Advice>> {
         let mismatch = match &self.potential {
             Potential::Mixture(potential) => {
                 potential.forward.support.as_ref().and_then(|support| {

@@ -1,5 +1,7 @@
 //! Where paths end: the one interface behind the drift, both samplers and the plot.
 
+use rayon::prelude::*;
+
 use super::streams::Streams;
 use crate::diffusion::Step;
 use crate::potential::Mixture;
@@ -18,6 +20,11 @@ pub(super) trait EndLaw: Send + Sync {
     /// The mean end for each point, less `origin`: far from zero, the end itself would be rounded.
     fn mean(&self, points: &Points, remaining: f64, origin: &[f64]) -> Result<Points>;
 
+    /// [`EndLaw::mean`], where each point has its own remaining share.
+    fn mean_by_row(&self, points: &Points, remaining: &[f64], origin: &[f64]) -> Result<Points> {
+        one_by_one(self, points, remaining, origin)
+    }
+
     /// log h = log ∫q(x, y)ν(dy) over the remaining variance, up to a constant that depends on that.
     fn log_h(&self, points: &Points, remaining: f64) -> Result<Vec<f64>>;
 
@@ -25,6 +32,19 @@ pub(super) trait EndLaw: Send + Sync {
     fn walk(&self, starts: Points, _remaining: f64) -> Result<Box<dyn Walk + '_>> {
         Ok(Box::new((self, starts)))
     }
+}
+
+pub(super) fn one_by_one(
+    law: &(impl EndLaw + ?Sized),
+    points: &Points,
+    remaining: &[f64],
+    origin: &[f64],
+) -> Result<Points> {
+    let mean =
+        |row: usize| Ok(law.mean(&points.select(&[row]), remaining[row], origin)?.into_values());
+    let means: Vec<Vec<f64>> =
+        (0..points.len()).into_par_iter().map(mean).collect::<Result<_>>()?;
+    Ok(Points::computed(points.dim(), means.concat()))
 }
 
 /// Paths on their way.

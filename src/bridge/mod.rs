@@ -89,6 +89,11 @@ impl Bridge {
         }
     }
 
+    /// See [`Problem::lasting`].
+    pub(crate) fn lasting(self, horizon: f64) -> Result<Self> {
+        Ok(Self { problem: self.problem.lasting(horizon)?, ..self })
+    }
+
     pub(crate) fn brownian(&self) -> &Problem {
         self.whitened.as_ref().unwrap_or(&self.problem)
     }
@@ -102,6 +107,10 @@ impl Bridge {
     /// The same bridge, with its sums on `device`. A fit passes its own on; a model file does not.
     pub fn on(self, device: Device) -> Self {
         Self { device, ..self }
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        self.device
     }
 
     /// The bridge of any potential, given by log g at each target point and extended by C\[g\].
@@ -242,6 +251,31 @@ impl Bridge {
         ))
     }
 
+    /// [`Bridge::drift`], with a time for each point.
+    pub fn drift_by_row(
+        &self,
+        points: &Points,
+        times: &[f64],
+        schedule: Schedule,
+    ) -> Result<Points> {
+        check_times_of(points, times)?;
+        self.check_dimension(points)?;
+        let fractions: Vec<f64> =
+            times.iter().map(|&time| self.fraction_before_the_end(time)).collect::<Result<_>>()?;
+        let remaining: Vec<f64> = fractions.iter().map(|&it| schedule.remaining(it)).collect();
+        let origin = &self.centres()[1];
+        let ends = self.end_law(0.0, points.len(), 1)?.mean_by_row(points, &remaining, origin)?;
+        let drift = |row: usize| {
+            let (point, end, rate) =
+                (points.select(&[row]), ends.select(&[row]), schedule.rate(fractions[row]));
+            self.problem
+                .reference()
+                .drift(&point, (&end, origin), remaining[row], rate)
+                .into_values()
+        };
+        Ok(Points::computed(points.dim(), (0..points.len()).flat_map(drift).collect()))
+    }
+
     /// Of the source and of the target.
     fn centres(&self) -> [Vec<f64>; 2] {
         match (&self.potential, &self.whitened) {
@@ -369,6 +403,16 @@ impl Bridge {
                 "the points have {given} coordinates, but the bridge was fitted on {fitted}"
             ))),
         }
+    }
+}
+
+pub(crate) fn check_times_of(points: &Points, times: &[f64]) -> Result<()> {
+    match (times.len(), points.len()) {
+        (given, needed) if given == needed => Ok(()),
+        (given, needed) => Err(Error::setting(
+            "time",
+            format!("needs one time, or one for each of the {needed} points, not {given}"),
+        )),
     }
 }
 

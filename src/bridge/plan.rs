@@ -3,7 +3,7 @@
 use super::Bridge;
 use super::ends::EndLaw;
 use crate::cloud::Sparse;
-use crate::numeric::{add_scaled, zip_with};
+use crate::numeric::{add_scaled, difference, dot, squared_distance, zip_with};
 use crate::{Error, Points, Result};
 
 impl Bridge {
@@ -51,6 +51,38 @@ impl Bridge {
         let log_d = if is_scaled { kernel.log_sums(&ends.log_weights, epsilon)? } else { log_sums };
         add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
         Ok((means, log_masses))
+    }
+
+    /// The means of [`Bridge::pull_scaled`], for paths that are at `points` with the share `remaining` ahead.
+    pub(crate) fn pull_at(
+        &self,
+        (points, remaining): (&Points, f64),
+        values: &Points,
+        log_scales: &[f64],
+    ) -> Result<Points> {
+        let mut ends = self.atoms(0.0, points.len(), 3);
+        add_scaled(&mut ends.log_weights, 1.0, log_scales);
+        ends.means(points, remaining, values)
+    }
+
+    /// Σ πᵢⱼ|Xᵢ − Yⱼ|², the coupling's mean squared distance, from one pass of sums that are right to `accuracy`.
+    pub fn transport_cost(&self, accuracy: f64) -> Result<f64> {
+        self.check_atoms()?;
+        let (source, target) = (self.problem.source(), self.problem.target());
+        let (centre, dim) = (target.mean(), self.problem.dim());
+        let with_square =
+            |y: &[f64]| difference(y, &centre).into_iter().chain([squared_distance(y, &centre)]);
+        let moments =
+            Points::computed(dim + 1, target.points().rows().flat_map(with_square).collect());
+        let ends = self.atoms(accuracy, source.points().len(), 3);
+        let (kernel, epsilon) = ends.kernel(source.points(), 1.0);
+        let (log_sums, moments) = kernel.means(&ends.log_weights, epsilon, &moments)?;
+        let cost = |(x, moments): (&[f64], &[f64])| {
+            let x = difference(x, &centre);
+            dot(&x, &x) - 2.0 * dot(&x, &moments[..dim]) + moments[dim]
+        };
+        let costs: Vec<f64> = source.points().rows().zip(moments.rows()).map(cost).collect();
+        Ok(dot(&self.problem.fitted_source_weights(&log_sums), &costs).max(0.0))
     }
 
     /// For each source point, the likeliest ends of its paths under the plan of [`Bridge::pull_scaled`], with

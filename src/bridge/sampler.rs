@@ -41,6 +41,7 @@ pub struct Sampler<'a> {
     pub(super) is_noisy: bool,
     pub(super) starts: Cloud,
     start_snapshot: Option<usize>,
+    end_snapshot: usize,
     /// How many paths start from each point or from one before it.
     pub(super) allotted: Vec<usize>,
     count: usize,
@@ -165,6 +166,7 @@ impl<'a> Sampler<'a> {
                 .collect::<Result<_>>()?,
             bends: times.iter().filter(|_| manner.is_smooth).map(bend).collect(),
             start_snapshot: sampling.starts.is_none().then(|| route.opening_snapshot(first)),
+            end_snapshot: route.forward_index(reached) + usize::from(!sampling.reverse),
             allotted: starts.allot(count, rng.random()),
             stretches,
             detours: route.detours(&times)?,
@@ -191,6 +193,16 @@ impl<'a> Sampler<'a> {
     /// The index of the snapshot that paths start from, unless they have starting points of their own.
     pub fn start_snapshot(&self) -> Option<usize> {
         self.start_snapshot
+    }
+
+    /// The index of the snapshot at which paths have their [ends](Paths::ends).
+    pub fn end_snapshot(&self) -> usize {
+        self.end_snapshot
+    }
+
+    /// The leg of the last time.
+    pub(super) fn last_leg(&self) -> usize {
+        self.legs_of_times.iter().copied().fold(0, usize::max)
     }
 
     /// What to tell a user, if some paths give way to a [`Birth`].

@@ -64,6 +64,9 @@ impl Sampling {
 pub struct Paths {
     /// For each path, the input row of its starting point.
     pub starts: Vec<usize>,
+    /// For each path, the input row of the point that it ends on: at the snapshot that closes the interval of its
+    /// last time, or in the reference. It is empty for a mixture, and where Euler's steps stop short of an end.
+    pub ends: Vec<usize>,
     /// For each time asked for, a point per path.
     pub positions: Vec<Points>,
     /// The paths that were replaced on the way, by their number and then in the order of travel.
@@ -89,6 +92,7 @@ impl Paths {
         batches.try_fold(first, |mut all, batch| {
             let batch = batch?;
             all.starts.extend(batch.starts);
+            all.ends.extend(batch.ends);
             all.births.extend(batch.births);
             all.positions.iter_mut().zip(&batch.positions).for_each(|(all, more)| all.extend(more));
             Ok(all)

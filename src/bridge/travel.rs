@@ -25,6 +25,7 @@ impl Sampler<'_> {
         // For a spline, the paths' points at each snapshot since the last turnover.
         let (mut knots, mut births) = (Vec::new(), Vec::new());
         let (mut chords, is_geodesic) = (Vec::new(), self.detours.iter().any(Option::is_some));
+        let (mut end_rows, reached) = (Vec::new(), self.last_leg());
         for (k, leg) in self.legs.iter().enumerate() {
             if let Some((turnover, snapshot)) = &leg.turnover {
                 self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams)?;
@@ -53,6 +54,10 @@ impl Sampler<'_> {
             };
             let Some(((here, remaining), ahead)) = rest else { break };
             (from, ends) = leg.ends.draw(&here, remaining, streams)?;
+            if k == reached {
+                let rows = leg.bridge.problem.target().input_rows();
+                end_rows = ends.iter().map(|&end| rows[end]).collect();
+            }
             chords.extend(is_geodesic.then(|| from.minus(&here)));
             streams.bridge((here, remaining), &from, (reference, self.is_noisy), ahead, record);
         }
@@ -66,6 +71,7 @@ impl Sampler<'_> {
         births.sort_by_key(|birth| birth.path);
         Ok(Paths {
             starts: starts.iter().map(|&start| self.starts.input_rows()[start]).collect(),
+            ends: end_rows,
             positions: positions.into_iter().flatten().collect(),
             births,
         })

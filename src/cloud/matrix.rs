@@ -99,6 +99,35 @@ impl Matrix {
         }
     }
 
+    /// For each pair of rows, the first moved the `share` of the way to the second. A sparse matrix stays sparse.
+    pub(crate) fn between_rows(&self, pairs: &[[usize; 2]], share: f64) -> crate::Result<Self> {
+        let (shape, weights) = ((pairs.len(), self.shape().1), [1.0 - share, share]);
+        match self {
+            &Self::Dense { width, ref values } => {
+                let row = |pair: &[usize; 2]| {
+                    let [first, second] = pair.map(|row| &values[row * width..][..width]);
+                    first.iter().zip(second).map(|(x, y)| weights[0] * x + weights[1] * y)
+                };
+                Ok(Self::Dense { width, values: pairs.iter().flat_map(row).collect() })
+            }
+            Self::Sparse(sparse) => {
+                let row = |pair: &[usize; 2]| {
+                    let parts = pair.iter().zip(weights).filter(|part| part.1 > 0.0);
+                    let scaled = |(&row, weight): (&usize, f64)| {
+                        sparse.row(row).map(move |(k, value)| (k as u32, weight * value))
+                    };
+                    let mut entries: Vec<(u32, f64)> = parts.flat_map(scaled).collect();
+                    entries.sort_by_key(|entry| entry.0);
+                    let sum =
+                        |same: &[(u32, f64)]| (same[0].0, same.iter().map(|entry| entry.1).sum());
+                    entries.chunk_by(|a, b| a.0 == b.0).map(sum).collect()
+                };
+                Sparse::built(shape, "count", |rows| pairs[rows].iter().map(row).collect())
+                    .map(Self::Sparse)
+            }
+        }
+    }
+
     /// The distinct `columns`, in that order.
     pub(crate) fn select_columns(self, columns: &[usize]) -> Self {
         let (rows, width) = self.shape();

@@ -20,15 +20,15 @@ use nalgebra::DMatrix;
 pub use pca::Components;
 pub(crate) use points::default_names;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
-use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 pub(crate) use resampling::Strata;
 pub(crate) use scale::default_epsilon;
 pub use sparse::Sparse;
-pub(crate) use sparse::{Row, most_of};
+pub(crate) use sparse::most_of;
 pub(crate) use support::{Mismatch, Support};
 
-use crate::numeric::{max, median, quantile, softmax, squared_distance, zip_with};
+use crate::numeric::{max, median, mix, quantile, softmax, squared_distance, zip_with};
 use crate::{Error, Result};
 
 /// Points with positive weights that sum to one: an empirical measure.
@@ -184,6 +184,31 @@ impl Cloud {
             return self.weights.clone();
         }
         softmax(&zip_with(&self.weights, logs, |weight, log| weight.ln() + power * log))
+    }
+
+    /// With each weight times the rate of its input row to the `power`. A point whose rate is zero is left out.
+    pub(crate) fn grown(&self, rates: &[f64], power: f64) -> Result<Self> {
+        let log_rate = |&row: &usize| rates.get(row).map_or(f64::NAN, |rate| rate.ln());
+        let weights =
+            self.tilted_weights(&self.input_rows.iter().map(log_rate).collect::<Vec<_>>(), power);
+        if weights.iter().any(|weight| weight.is_nan()) {
+            let reason = "need a finite number from 0 for each point, and one above 0 at each time but the last";
+            return Err(Error::setting("growth-rates", reason));
+        }
+        let kept: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 0.0).collect();
+        Ok(self.reweighted(weights).subset(&kept))
+    }
+
+    /// A draw of Rubin's Bayesian bootstrap: each weight times an exponential variate. Unlike drawing the points
+    /// again, it loses no rare type.
+    pub(crate) fn resampled(&self, seed: u64) -> Self {
+        let variate = |&row: &usize| {
+            let mut rng = Xoshiro256PlusPlus::seed_from_u64(mix(seed, row as u64));
+            rng.sample::<f64, _>(rand_distr::Exp1).ln()
+        };
+        let weights =
+            self.tilted_weights(&self.input_rows.iter().map(variate).collect::<Vec<_>>(), 1.0);
+        self.reweighted(weights.into_iter().map(|weight| weight.max(f64::MIN_POSITIVE)).collect())
     }
 
     pub(crate) fn log_weights(&self) -> Vec<f64> {

@@ -85,9 +85,10 @@ impl Sparse {
     }
 
     /// From a function that gives some consecutive rows at a time. It is refused as soon as it is plain that
-    /// it will have too many entries.
+    /// it will have too many entries, as the fault of the `setting`.
     pub(crate) fn built(
         (count, width): (usize, usize),
+        setting: &'static str,
         rows: impl Fn(Range<usize>) -> Vec<Row> + Sync,
     ) -> Result<Self> {
         let mut all = Self { width, starts: vec![0], columns: Vec::new(), values: Vec::new() };
@@ -102,9 +103,10 @@ impl Sparse {
             }
             // The first rows need not be typical, so they get some slack.
             if all.values.len().max(all.values.len() / end * count / 4) > MAX_ENTRIES {
-                let reason =
-                    format!("would keep more than the limit of {MAX_ENTRIES} pairs; ask for less");
-                return Err(Error::setting("mass", reason));
+                let reason = format!(
+                    "would keep more than the limit of {MAX_ENTRIES} entries; ask for less"
+                );
+                return Err(Error::setting(setting, reason));
             }
         }
         Ok(all)

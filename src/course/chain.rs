@@ -25,6 +25,15 @@ pub(super) struct Link<'a> {
     /// the next source points. Where it has none, that factor is zero.
     pub log_scales: Vec<f64>,
     pub places: Vec<usize>,
+    /// For each of its target points, the mean of the values.
+    onward: Points,
+}
+
+impl Link<'_> {
+    /// The means for paths that are at any `points` when the share `remaining` of the interval lies ahead.
+    pub fn means_at(&self, points: &Points, remaining: f64) -> Result<Points> {
+        self.bridge.pull_at((points, remaining), &self.onward, &self.log_scales)
+    }
 }
 
 impl<'a> Chain<'a> {
@@ -67,9 +76,9 @@ impl<'a> Chain<'a> {
     ) -> Result<Link<'b>> {
         let link =
             |bridge: &'b Bridge, values: &Points, log_scales: Vec<f64>, places: Vec<usize>| {
-                let (means, log_masses) =
-                    bridge.pull_scaled(&values.select(&places), &log_scales)?;
-                Ok(Link { bridge, means, log_masses, log_scales, places })
+                let onward = values.select(&places);
+                let (means, log_masses) = bridge.pull_scaled(&onward, &log_scales)?;
+                Ok(Link { bridge, means, log_masses, log_scales, places, onward })
             };
         let (last, earlier) =
             (&self.bridges[self.bridges.len() - 1], &self.bridges[..self.bridges.len() - 1]);

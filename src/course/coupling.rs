@@ -33,8 +33,9 @@ impl Course {
                 }
                 most_of(&shares, mass)
             };
-            onward =
-                Sparse::built((step.shape().0, last.len()), |rows| rows.map(product).collect())?;
+            onward = Sparse::built((step.shape().0, last.len()), "mass", |rows| {
+                rows.map(product).collect()
+            })?;
         }
         let masses = softmax(&links[links.len() - 1].log_masses);
         let shape = [from, to].map(|snapshot| self.row_count(snapshot));

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::learning::learn;
 use super::noise::{Noise, coupling_epsilon};
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, check};
 use crate::{Cloud, Error, FitOptions, Interpolation, Problem, Process, Relaxation, Result};
 
 /// The reference process of a fit.
@@ -35,7 +35,7 @@ pub struct Dynamics {
 
 impl Dynamics {
     /// Those that some problems show by themselves.
-    pub(super) fn of<'a>(mut problems: impl Iterator<Item = &'a Problem>) -> Self {
+    pub(crate) fn of<'a>(mut problems: impl Iterator<Item = &'a Problem>) -> Self {
         let first = problems.next().expect("a course has a bridge");
         let (epsilon, horizon) = (first.epsilon(), first.diffusion().horizon());
         let noise = if first.process().is_some_and(|process| process.noise.is_some()) {
@@ -92,8 +92,25 @@ impl Dynamics {
 
     /// The problem between two snapshots, for dynamics that are settled.
     pub(super) fn interval(&self, from: &Snapshot, to: &Snapshot) -> Result<Problem> {
-        let (clouds, horizon) = ([from.leaving.clone(), to.arriving.clone()], to.time - from.time);
+        let (clouds, horizon) = (self.clouds(from, to)?, to.time - from.time);
         let problem = self.noise.problem_under(self.linear(), clouds, horizon, coupling_epsilon)?;
         problem.unbalanced(self.relaxation.unwrap_or_default())
+    }
+
+    /// The problem of each interval of a course.
+    pub(crate) fn intervals(
+        &self,
+        snapshots: &[Snapshot],
+        options: &FitOptions,
+    ) -> Result<Vec<Problem>> {
+        check(snapshots)?;
+        let settled = self.settled(snapshots, options)?;
+        snapshots.windows(2).map(|pair| settled.interval(&pair[0], &pair[1])).collect()
+    }
+
+    /// The source, with its growth, and the target of an interval.
+    pub(crate) fn clouds(&self, from: &Snapshot, to: &Snapshot) -> Result<[Cloud; 2]> {
+        let tau = self.relaxation.unwrap_or_default().checked()?.source;
+        Ok([from.grown(tau * (to.time - from.time))?, to.arriving.clone()])
     }
 }

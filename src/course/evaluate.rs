@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use super::Course;
+use crate::bridge::check_times_of;
 use crate::error::check_range;
-use crate::{Error, Points, Result, Schedule};
+use crate::{Bridge, Error, Points, Result, Schedule};
 
 /// What can be evaluated at a point.
 #[derive(
@@ -32,30 +33,72 @@ impl Course {
         reverse: bool,
         schedule: Schedule,
     ) -> Result<Points> {
-        if reverse && schedule != Schedule::Constant {
-            return Err(Error::setting("schedule", "must be constant to evaluate in reverse"));
-        }
         let (first, last) = (self.times[0], self.times[self.bridges.len()]);
         let looks_forward = (what == Quantity::LogPotential) == reverse;
-        let time = check_range(
-            "time",
-            time.unwrap_or(if looks_forward { first } else { last }),
-            first..=last,
-        )?;
-        let passed = self
-            .times
-            .partition_point(|&snapshot| snapshot < time || (looks_forward && snapshot == time));
-        let interval = passed.clamp(1, self.bridges.len()) - 1;
-        let (bridge, elapsed) = match reverse {
-            true => {
-                (Cow::Owned(self.bridges[interval].reversed()?), self.times[interval + 1] - time)
-            }
-            false => (Cow::Borrowed(&self.bridges[interval]), time - self.times[interval]),
-        };
+        let time = time.unwrap_or(if looks_forward { first } else { last });
+        let interval = self.interval_at(time, looks_forward)?;
+        let (bridge, elapsed) =
+            (self.travelled(interval, reverse, schedule)?, self.elapsed(interval, time, reverse));
         match what {
             Quantity::LogPotential => Ok(Points::computed(1, bridge.log_potential(points)?)),
             Quantity::Drift => bridge.drift(points, elapsed, schedule),
             Quantity::Destination => bridge.destination(points, elapsed, schedule),
         }
+    }
+
+    /// The drift at each of `points`, at its own time.
+    pub fn drift_by_row(
+        &self,
+        points: &Points,
+        times: &[f64],
+        reverse: bool,
+        schedule: Schedule,
+    ) -> Result<Points> {
+        check_times_of(points, times)?;
+        let (dim, mut of_interval) = (points.dim(), vec![Vec::new(); self.bridges.len()]);
+        for (row, &time) in times.iter().enumerate() {
+            of_interval[self.interval_at(time, !reverse)?].push(row);
+        }
+        let mut all = vec![0.0; points.values().len()];
+        for (interval, rows) in of_interval.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            let elapsed: Vec<f64> =
+                rows.iter().map(|&row| self.elapsed(interval, times[row], reverse)).collect();
+            let drifts = self.travelled(interval, reverse, schedule)?.drift_by_row(
+                &points.select(rows),
+                &elapsed,
+                schedule,
+            )?;
+            rows.iter()
+                .zip(drifts.rows())
+                .for_each(|(row, drift)| all[row * dim..][..dim].copy_from_slice(drift));
+        }
+        Ok(Points::computed(dim, all))
+    }
+
+    /// At a snapshot, that is the interval after it if one `looks_forward`, and otherwise the one before.
+    fn interval_at(&self, time: f64, looks_forward: bool) -> Result<usize> {
+        check_range("time", time, self.times[0]..=self.times[self.bridges.len()])?;
+        let passed = self
+            .times
+            .partition_point(|&snapshot| snapshot < time || (looks_forward && snapshot == time));
+        Ok(passed.clamp(1, self.bridges.len()) - 1)
+    }
+
+    /// The bridge of an interval, in the direction of travel.
+    fn travelled(
+        &self,
+        interval: usize,
+        reverse: bool,
+        schedule: Schedule,
+    ) -> Result<Cow<'_, Bridge>> {
+        match (reverse, schedule) {
+            (false, _) => Ok(Cow::Borrowed(&self.bridges[interval])),
+            (true, Schedule::Constant) => self.bridges[interval].reversed().map(Cow::Owned),
+            _ => Err(Error::setting("schedule", "must be constant to evaluate in reverse")),
+        }
+    }
+
+    fn elapsed(&self, interval: usize, time: f64, reverse: bool) -> f64 {
+        if reverse { self.times[interval + 1] - time } else { time - self.times[interval] }
     }
 }

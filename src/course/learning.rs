@@ -39,10 +39,12 @@ pub(super) fn learn(
     }
     let count = POINTS.0.max(POINTS.1 * dim.min(MAX_PROCESS_DIMENSION));
     let interval = |pair: &[Snapshot]| {
-        let clouds = [&pair[0].leaving, &pair[1].arriving].map(|it| it.summary(count).bulk());
-        (clouds, pair[1].time - pair[0].time)
+        let horizon = pair[1].time - pair[0].time;
+        let clouds = [&pair[0].grown(relaxation.source * horizon)?, &pair[1].arriving];
+        Ok((clouds.map(|it| it.summary(count).bulk()), horizon))
     };
-    let intervals: Vec<([Cloud; 2], f64)> = snapshots.par_windows(2).map(interval).collect();
+    let intervals: Vec<([Cloud; 2], f64)> =
+        snapshots.par_windows(2).map(interval).collect::<Result<_>>()?;
     let (mut process, mut previous) = (Process::default(), DMatrix::zeros(0, 0));
     for _ in 0..ROUNDS {
         let pieces = |(clouds, horizon): &([Cloud; 2], f64)| {

@@ -1,9 +1,12 @@
 //! Time courses: a chain of bridges through several snapshots.
 
+mod bootstrap;
 mod chain;
 mod coupling;
 mod dynamics;
 mod evaluate;
+mod growth;
+mod joining;
 mod learning;
 mod lineage;
 mod noise;
@@ -18,7 +21,8 @@ pub use evaluate::Quantity;
 pub(crate) use lineage::PerRow;
 pub use noise::Noise;
 pub use snapshot::{MAX_SNAPSHOTS, Snapshot};
-pub use transitions::Transitions;
+pub(crate) use transitions::label_order;
+pub use transitions::{TransitionTable, Transitions};
 pub use tuning::{Trial, Tuning};
 pub use validation::{Distances, HeldOut, Validation};
 
@@ -27,8 +31,8 @@ use snapshot::check_times;
 
 use crate::bridge::Manner;
 use crate::{
-    Bridge, Device, Error, FitOptions, Interpolation, Paths, Points, Progress, Relaxation, Report,
-    Result, Sampler, Sampling,
+    Bridge, Device, Error, FitOptions, Interpolation, Paths, Points, Problem, Progress, Relaxation,
+    Report, Result, Sampler, Sampling,
 };
 
 /// A bridge from each snapshot to the next.
@@ -37,6 +41,8 @@ pub struct Course {
     times: Vec<f64>,
     bridges: Vec<Bridge>,
     dynamics: Dynamics,
+    /// Those of the snapshot that starts each interval.
+    growth_rates: Vec<Option<Vec<f64>>>,
 }
 
 impl From<Bridge> for Course {
@@ -45,6 +51,7 @@ impl From<Bridge> for Course {
             times: vec![0.0, bridge.problem().diffusion().horizon()],
             dynamics: Dynamics::of([bridge.problem()].into_iter()),
             bridges: vec![bridge],
+            growth_rates: vec![None],
         }
     }
 }
@@ -70,27 +77,45 @@ impl Course {
         options: &FitOptions,
         progress: &(dyn Fn(usize, Progress) + Sync),
     ) -> Result<(Self, Vec<Report>)> {
-        snapshot::check(snapshots)?;
-        let times: Vec<f64> = snapshots.iter().map(|snapshot| snapshot.time).collect();
-        let (settled, options) = (dynamics.settled(snapshots, options)?, &options.for_course());
-        let fit = |(k, pair): (usize, &[Snapshot])| {
-            let fitted = settled
-                .interval(&pair[0], &pair[1])?
-                .fit_with_progress(options, &|state| progress(k, state));
-            let fitted = fitted
-                .map(|(bridge, report)| (bridge, Report { passed_over: Vec::new(), ..report }));
-            fitted.map_err(|error| match error {
-                Error::NotConverged(reason) => Error::NotConverged(format!(
-                    "from time {} to {}, {reason}",
-                    times[k],
-                    times[k + 1]
-                )),
-                other => other,
-            })
+        let fit = |(k, problem): (usize, Problem)| {
+            let times = [snapshots[k].time, snapshots[k + 1].time];
+            Self::fit_interval(&problem, times, options, &|state| progress(k, state))
         };
+        let problems = dynamics.intervals(snapshots, options)?;
         let (bridges, reports) =
-            snapshots.windows(2).enumerate().map(fit).collect::<Result<_>>()?;
-        Ok((Self { times, bridges, dynamics: dynamics.clone() }, reports))
+            problems.into_iter().enumerate().map(fit).collect::<Result<_>>()?;
+        Ok((Self::through(snapshots, bridges, dynamics.clone()), reports))
+    }
+
+    pub(crate) fn fit_interval(
+        problem: &Problem,
+        [from, to]: [f64; 2],
+        options: &FitOptions,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Bridge, Report)> {
+        match problem.fit_with_progress(&options.for_course(), progress) {
+            Ok((bridge, report)) => Ok((bridge, Report { passed_over: Vec::new(), ..report })),
+            Err(Error::NotConverged(reason)) => {
+                Err(Error::NotConverged(format!("from time {from} to {to}, {reason}")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The course of the bridges that were fitted to some snapshots.
+    pub(crate) fn through(
+        snapshots: &[Snapshot],
+        bridges: Vec<Bridge>,
+        dynamics: Dynamics,
+    ) -> Self {
+        let growth_rates =
+            snapshots[..bridges.len()].iter().map(|it| it.growth_rates.clone()).collect();
+        Self {
+            times: snapshots.iter().map(|it| it.time).collect(),
+            bridges,
+            dynamics,
+            growth_rates,
+        }
     }
 
     /// A course from its parts, as a model file holds them.
@@ -98,6 +123,7 @@ impl Course {
         times: Vec<f64>,
         bridges: Vec<Bridge>,
         dynamics: Option<Dynamics>,
+        growth_rates: Vec<Option<Vec<f64>>>,
     ) -> Result<Self> {
         check_times(&times)?;
         let spans = |(bridge, pair): (&Bridge, &[f64])| {
@@ -109,7 +135,8 @@ impl Course {
         }
         let dynamics =
             dynamics.unwrap_or_else(|| Dynamics::of(bridges.iter().map(Bridge::problem)));
-        Ok(Self { times, bridges, dynamics })
+        let course = Self { times, bridges, dynamics, growth_rates };
+        (0..course.bridges.len()).try_for_each(|k| course.leaving(k).map(drop)).map(|()| course)
     }
 
     /// The same course, with its sums on `device`.
@@ -120,7 +147,13 @@ impl Course {
     /// The same course, with each bridge [without its points](Bridge::without_points).
     pub fn without_points(&self) -> Result<Self> {
         let bridges = self.bridges.iter().map(Bridge::without_points).collect::<Result<_>>()?;
-        Ok(Self { times: self.times.clone(), bridges, dynamics: self.dynamics.clone() })
+        let growth_rates = vec![None; self.bridges.len()];
+        Ok(Self {
+            times: self.times.clone(),
+            bridges,
+            dynamics: self.dynamics.clone(),
+            growth_rates,
+        })
     }
 
     /// The times of the snapshots.
@@ -142,11 +175,12 @@ impl Course {
     pub fn snapshots(&self) -> Vec<Snapshot> {
         let snapshot = |(k, &time): (usize, &f64)| {
             let arriving = k.checked_sub(1).map(|before| self.bridges[before].problem().target());
-            let leaving = self.bridges.get(k).map(|bridge| bridge.problem().source());
+            let leaving = (k < self.bridges.len()).then(|| self.leaving(k).ok()).flatten();
             Some(Snapshot {
                 time,
-                arriving: arriving.or(leaving)?.clone(),
-                leaving: leaving.or(arriving)?.clone(),
+                arriving: arriving.or(leaving.as_ref())?.clone(),
+                leaving: leaving.or_else(|| arriving.cloned())?,
+                growth_rates: self.growth_rates.get(k).cloned().flatten(),
             })
         };
         self.times.iter().enumerate().filter_map(snapshot).collect()

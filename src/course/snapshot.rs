@@ -13,15 +13,28 @@ pub struct Snapshot {
     pub time: f64,
     /// The points, weighted as the end of the interval before.
     pub arriving: Cloud,
-    /// The points, weighted as the start of the interval after: by their expected growth, say.
+    /// The points, weighted as the start of the interval after.
     pub leaving: Cloud,
+    /// The expected growth per unit of time, by input row. It multiplies the source marginal by rate^Δt.
+    pub growth_rates: Option<Vec<f64>>,
 }
 
 impl Snapshot {
     /// A snapshot with the same weights in both roles.
     pub fn new(time: f64, cloud: impl Into<Cloud>) -> Self {
         let cloud = cloud.into();
-        Self { time, arriving: cloud.clone(), leaving: cloud }
+        Self { time, arriving: cloud.clone(), leaving: cloud, growth_rates: None }
+    }
+
+    /// The leaving points, with each weight times its growth rate to the `power`.
+    ///
+    /// Under a relaxation τ the source of an interval has the power τΔt. Weights enter the plan as they stand,
+    /// being part of its reference measure, but a relaxed marginal enters only to the power τ.
+    pub(crate) fn grown(&self, power: f64) -> Result<Cloud> {
+        match &self.growth_rates {
+            Some(rates) => self.leaving.grown(rates, power),
+            None => Ok(self.leaving.clone()),
+        }
     }
 }
 
@@ -43,25 +56,7 @@ pub(super) fn check(snapshots: &[Snapshot]) -> Result<()> {
     snapshots.windows(2).try_for_each(|pair| check_dimensions(&pair[0].leaving, &pair[1].arriving))
 }
 
-/// All but one inner snapshot. If the weights of each start are its others times a growth rate to the
-/// power of the interval's length, that growth goes on across the gap.
-pub(super) fn without(
-    snapshots: &[Snapshot],
-    held_out: usize,
-    has_growth_rates: bool,
-) -> Vec<Snapshot> {
-    let mut others = [&snapshots[..held_out], &snapshots[held_out + 1..]].concat();
-    if has_growth_rates {
-        let Snapshot { time, arriving, leaving } = &snapshots[held_out - 1];
-        let power = (snapshots[held_out + 1].time - time) / (snapshots[held_out].time - time) - 1.0;
-        let log_growth = |(row, weight): (&usize, &f64)| {
-            let place = arriving.input_rows().binary_search(row);
-            place.map_or(0.0, |place| (weight / arriving.weights()[place]).ln())
-        };
-        let log_growth: Vec<f64> =
-            leaving.input_rows().iter().zip(leaving.weights()).map(log_growth).collect();
-        others[held_out - 1].leaving =
-            leaving.reweighted(leaving.tilted_weights(&log_growth, power));
-    }
-    others
+/// All but one inner snapshot.
+pub(super) fn without(snapshots: &[Snapshot], held_out: usize) -> Vec<Snapshot> {
+    [&snapshots[..held_out], &snapshots[held_out + 1..]].concat()
 }

@@ -1,10 +1,11 @@
 //! Which types become which.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use super::Course;
 use super::chain::Chain;
-use crate::numeric::add_scaled;
+use crate::numeric::{add_scaled, softmax};
 use crate::{Error, Points, Result};
 
 /// The most distinct labels at one time.
@@ -26,6 +27,35 @@ pub struct Transitions {
     log_masses: Vec<f64>,
 }
 
+/// For each label at one time, the share of each label at another: among its fates, or if that time is the
+/// earlier, among its ancestors.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TransitionTable {
+    /// The time of the rows, and that of the columns.
+    pub times: [f64; 2],
+    /// The label of each row, and of each column.
+    pub labels: [Vec<String>; 2],
+    /// The points of positive weight that have each of those labels.
+    pub counts: [Vec<usize>; 2],
+    /// The share of the plan's mass that each row holds.
+    pub masses: Vec<f64>,
+    /// The table. Each row sums to one.
+    pub shares: Points,
+    /// The ends of each share's 95% interval, if there was a bootstrap.
+    pub interval: Option<[Points; 2]>,
+}
+
+/// Numbered clusters come first, in the order of their numbers.
+pub(crate) fn label_order(label: &str) -> (u64, &str) {
+    (label.parse().unwrap_or(u64::MAX), label)
+}
+
+/// A row for each place, with a one in that column if it is among `columns`.
+pub(super) fn indicators(places: &[usize], columns: Range<usize>) -> Points {
+    let row = |&place: &usize| columns.clone().map(move |k| f64::from(k == place));
+    Points::computed(columns.len(), places.iter().flat_map(row).collect())
+}
+
 /// The distinct labels of some rows, in order, and the place of each row's among them.
 pub(super) fn categories(labels: &[String], rows: &[usize]) -> Result<(Vec<String>, Vec<usize>)> {
     let own: Option<Vec<&String>> = rows.iter().map(|&row| labels.get(row)).collect();
@@ -34,8 +64,7 @@ pub(super) fn categories(labels: &[String], rows: &[usize]) -> Result<(Vec<Strin
     })?;
     let mut distinct: Vec<&String> =
         own.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
-    // Numbered clusters come first, in the order of their numbers.
-    distinct.sort_by_key(|label| label.parse::<u64>().unwrap_or(u64::MAX));
+    distinct.sort_by_key(|label| label_order(label));
     if distinct.len() > MAX_LABELS {
         return Err(Error::Input(format!(
             "there are {} distinct labels, past the limit of {MAX_LABELS}",
@@ -69,18 +98,33 @@ impl Course {
     }
 
     /// [`Course::transitions`] and then [`Transitions::by_label`], without a row for each point in
-    /// memory: the own labels, the other labels, and the table. `labels` has the own ones first.
-    pub(crate) fn transitions_by_label(
+    /// memory. The labels and the times are first those of the rows, and then those of the columns.
+    pub fn transition_table(
         &self,
         [own, other]: [&[String]; 2],
-        between: (f64, f64),
-        reverse: bool,
-    ) -> Result<(Vec<String>, Vec<String>, Points)> {
-        let fates = Fates::new(self, other, between, reverse)?;
+        times: [f64; 2],
+    ) -> Result<TransitionTable> {
+        let between = (times[0].min(times[1]), times[0].max(times[1]));
+        let fates = Fates::new(self, other, between, times[0] > times[1])?;
         let (own, places) = categories(own, fates.rows())?;
-        let (table, _) = fates
+        let (shares, log_masses) = fates
             .collect(|block, log_masses| means_by_label(&block, log_masses, &places, own.len()))?;
-        Ok((own, fates.labels, table))
+        let mut masses = vec![0.0; own.len()];
+        places.iter().zip(softmax(&log_masses)).for_each(|(&place, mass)| masses[place] += mass);
+        let counts =
+            [(&places, own.len()), (&fates.places, fates.labels.len())].map(|(places, labels)| {
+                let mut counts = vec![0; labels];
+                places.iter().for_each(|&place| counts[place] += 1);
+                counts
+            });
+        Ok(TransitionTable {
+            times,
+            labels: [own, fates.labels],
+            counts,
+            masses,
+            shares,
+            interval: None,
+        })
     }
 }
 
@@ -112,14 +156,9 @@ impl<'a> Fates<'a> {
     fn collect(&self, reduce: impl Fn(Points, &[f64]) -> Points) -> Result<(Points, Vec<f64>)> {
         let (width, mut table, mut log_masses) = (self.labels.len(), Vec::new(), Vec::new());
         for first in (0..width).step_by(BLOCK) {
-            let columns = first..width.min(first + BLOCK);
-            let indicators = self
-                .places
-                .iter()
-                .flat_map(|&place| columns.clone().map(move |k| f64::from(k == place)));
             let block;
             (block, log_masses) =
-                self.chain.pull(&Points::computed(columns.len(), indicators.collect()))?;
+                self.chain.pull(&indicators(&self.places, first..width.min(first + BLOCK)))?;
             let block = reduce(block, &log_masses);
             table.resize(block.len() * width, 0.0);
             for (row, part) in table.chunks_exact_mut(width).zip(block.rows()) {

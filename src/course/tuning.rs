@@ -57,13 +57,11 @@ type Candidate = (Dynamics, Vec<String>);
 
 impl Dynamics {
     /// These dynamics, with what they leave open chosen by the energy distance to held-out snapshots.
-    /// With `has_growth_rates`, growth goes on across a gap. `progress` hears how many predictions are
-    /// done, and how many there will be.
+    /// `progress` hears how many predictions are done, and how many there will be.
     pub fn tuned(
         &self,
         snapshots: &[Snapshot],
         options: &FitOptions,
-        has_growth_rates: bool,
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> Result<(Self, Tuning)> {
         snapshot::check(snapshots)?;
@@ -74,7 +72,7 @@ impl Dynamics {
         let snapshots: Vec<Snapshot> = snapshots.iter().map(thinned).collect();
         let (inner, count) = (snapshots.len() - 2, MOST_FOLDS.min(snapshots.len() - 2));
         let folds: Vec<Fold> = (0..count)
-            .map(|k| Fold::new(&snapshots, 1 + (2 * k + 1) * inner / (2 * count), has_growth_rates))
+            .map(|k| Fold::new(&snapshots, 1 + (2 * k + 1) * inner / (2 * count)))
             .collect();
         let candidates = self.candidates(options, &snapshots);
         let (done, all) = (AtomicUsize::new(0), candidates.len() * folds.len());
@@ -159,6 +157,7 @@ fn thinned(snapshot: &Snapshot) -> Snapshot {
         time: snapshot.time,
         arriving: thin(&snapshot.arriving),
         leaving: thin(&snapshot.leaving),
+        growth_rates: snapshot.growth_rates.clone(),
     }
 }
 
@@ -175,12 +174,12 @@ struct Fold<'a> {
 }
 
 impl<'a> Fold<'a> {
-    fn new(snapshots: &'a [Snapshot], after: usize, has_growth_rates: bool) -> Self {
+    fn new(snapshots: &'a [Snapshot], after: usize) -> Self {
         let cloud = &snapshots[after].arriving;
         let spread = mean_distance(cloud, cloud);
         Self {
             held_out: &snapshots[after],
-            others: snapshot::without(snapshots, after, has_growth_rates),
+            others: snapshot::without(snapshots, after),
             after,
             spread,
             noise: 2.0 * spread * dot(cloud.weights(), cloud.weights()),

@@ -35,9 +35,6 @@ pub struct Validation {
     pub tune: bool,
     /// Short for [`Interpolation::Smooth`].
     pub smooth: bool,
-    /// Whether a snapshot's weights as a start are its others times a growth rate to the power of the
-    /// interval's length. That growth then goes on across a gap.
-    pub has_growth_rates: bool,
     /// Larger clouds are thinned to this many points for the distances.
     pub max_points: usize,
     /// The draws that each distance is the mean of.
@@ -56,7 +53,6 @@ impl Default for Validation {
             interpolation: None,
             tune: false,
             smooth: false,
-            has_growth_rates: false,
             max_points: 5000,
             repeats: 1,
             seed: 0,
@@ -165,13 +161,16 @@ impl Validation {
                     to.arriving.clone(),
                     to.time - from.time,
                 )?;
-                scored(k, random_pairing(around(k), gap.epsilon(), seed))
+                scored(k, random_pairing(around(k), gap.epsilon(), seed)?)
             };
             let name = describe(&Dynamics { noise, ..Dynamics::default() });
             methods.push((format!("random pairing, {name}"), Box::new(predict)));
         }
         let baselines: [(&str, Predictor); 5] = [
-            ("random pairing", Box::new(|k, seed| scored(k, random_pairing(around(k), 0.0, seed)))),
+            (
+                "random pairing",
+                Box::new(|k, seed| scored(k, random_pairing(around(k), 0.0, seed)?)),
+            ),
             ("previous snapshot", Box::new(|k, _| scored(k, snapshots[k - 1].arriving.clone()))),
             ("next snapshot", Box::new(|k, _| scored(k, snapshots[k + 1].arriving.clone()))),
             ("pooled neighbours", Box::new(|k, _| scored(k, pooled(around(k))?))),
@@ -212,9 +211,9 @@ impl Validation {
         (dynamics, tune): (&Dynamics, bool),
         known: &[Bridge],
     ) -> Result<Course> {
-        let others = snapshot::without(snapshots, held_out, self.has_growth_rates);
+        let others = snapshot::without(snapshots, held_out);
         let dynamics = match tune {
-            true => dynamics.tuned(&others, &self.options, self.has_growth_rates, &|_, _| {})?.0,
+            true => dynamics.tuned(&others, &self.options, &|_, _| {})?.0,
             false => dynamics.clone(),
         };
         let (dynamics, options) =
@@ -226,7 +225,7 @@ impl Validation {
             bridge.cloned().map_or_else(|| problem.fit(&options).map(|fit| fit.0), Ok)
         };
         let bridges = kept.windows(2).map(bridge).collect::<Result<_>>()?;
-        Ok(Course { times: kept.iter().map(|snapshot| snapshot.time).collect(), bridges, dynamics })
+        Ok(Course::through(kept, bridges, dynamics))
     }
 
     fn distances(&self, [first, second]: [Cloud; 2], seed: u64) -> Result<Distances> {
@@ -261,9 +260,12 @@ fn share_of_the_way(three: &[Snapshot]) -> f64 {
 
 /// Brownian bridges of variance `epsilon` from the first of three snapshots to random points of the
 /// last, at the middle one's time.
-fn random_pairing(three: &[Snapshot], epsilon: f64, seed: u64) -> Cloud {
-    let (from, to, mut rng) =
-        (&three[0].leaving, &three[2].arriving, Xoshiro256PlusPlus::seed_from_u64(seed));
+fn random_pairing(three: &[Snapshot], epsilon: f64, seed: u64) -> Result<Cloud> {
+    let (from, to, mut rng) = (
+        three[0].grown(three[2].time - three[0].time)?,
+        &three[2].arriving,
+        Xoshiro256PlusPlus::seed_from_u64(seed),
+    );
     let (share, count) = (share_of_the_way(three), from.points().len());
     let strata = to.strata(count);
     let mut partners: Vec<usize> = (0..count).map(|k| strata.point(k, rng.random())).collect();
@@ -276,7 +278,7 @@ fn random_pairing(three: &[Snapshot], epsilon: f64, seed: u64) -> Cloud {
         .iter()
         .zip(ends.values())
         .map(|(x, y)| x + share * (y - x) + deviation * rng.sample::<f64, _>(StandardNormal));
-    Cloud::from(Points::computed(ends.dim(), values.collect())).reweighted(from.weights().to_vec())
+    Ok(from.moved_to(Points::computed(ends.dim(), values.collect())))
 }
 
 /// The first and the last of three snapshots together, each weighted by its nearness in time.

@@ -4,6 +4,7 @@
 //! gives the other classes their clipping limits and their start.
 
 mod adam;
+mod divergence;
 mod family;
 mod gauss_newton;
 mod mixture;
@@ -16,6 +17,7 @@ mod training;
 
 use std::time::Instant;
 
+pub use divergence::{Discrepancy, Entropic};
 pub use gauss_newton::{Minimum, minimise};
 pub use objective::{Member, Objective};
 pub use options::{FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
@@ -161,6 +163,7 @@ impl Problem {
             },
             effective_points: Some(fit.effective_points),
             effective_descendants: Some(descendants),
+            transport_cost: None,
             held_out: None,
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,

@@ -59,6 +59,10 @@ pub struct Report {
     /// A mixture has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effective_descendants: Option<f64>,
+    /// The coupling's mean squared distance. It takes a pass of its own, so a fit leaves it to
+    /// [`Model::with_transport_costs`](crate::io::Model::with_transport_costs). A mixture has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transport_cost: Option<f64>,
     /// How a mixture did on points that it had not seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOutFit>,
@@ -170,6 +174,7 @@ impl Report {
                 target: count(problem.target()),
             }),
             effective_descendants: None,
+            transport_cost: None,
             held_out: Some(held_out),
             clipping: None,
             iterations: rounds,
@@ -276,6 +281,9 @@ impl fmt::Display for Report {
         }
         if let Some(count) = self.effective_descendants {
             line("descendants", format!("a typical point has {count:.1}, in effect"))?;
+        }
+        if let Some(cost) = self.transport_cost {
+            line("transport cost", format!("{} (mean squared distance)", brief(cost)))?;
         }
         let sigma = brief((self.epsilon / self.horizon).sqrt());
         line(

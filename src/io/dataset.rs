@@ -6,7 +6,6 @@ use super::complaint::{bad_file, in_file};
 use super::selection::Origin;
 use super::table::check_shape;
 use crate::cloud::Matrix;
-use crate::numeric::{max, zip_with};
 use crate::{Advice, Cloud, Points, Result, Value};
 
 /// Text that belongs to points, by input row.
@@ -55,6 +54,8 @@ pub struct Dataset<Coordinates = Points> {
     pub(crate) other_columns: String,
     /// The number of its snapshots, if it is an array of them.
     pub(crate) layers: Option<usize>,
+    /// The rows of its table, if one time was picked from several.
+    pub(crate) picked_rows: Option<Vec<usize>>,
     /// The weights in every role, as a source and as a target, and the growth rates.
     pub(super) weights: [Option<Weights>; 4],
 }
@@ -78,15 +79,9 @@ impl Dataset {
         self.weighted(self.checked(2)?.or(self.checked(0)?))
     }
 
-    /// The points as the start of an interval of the given length.
-    pub(crate) fn leaving(&self, length: f64) -> Result<Cloud> {
-        let weights = self.checked(1)?.or(self.checked(0)?);
-        let Some(rates) = self.checked(3)? else { return self.weighted(weights) };
-        let (weights, top) =
-            (weights.unwrap_or(vec![1.0; rates.len()]), max(&rates).max(f64::MIN_POSITIVE));
-        self.weighted(Some(zip_with(&weights, &rates, |weight, rate| {
-            weight * (rate / top).powf(length)
-        })))
+    /// The points as the start of one, and their growth rates.
+    pub(crate) fn leaving(&self) -> Result<(Cloud, Option<Vec<f64>>)> {
+        Ok((self.weighted(self.checked(1)?.or(self.checked(0)?))?, self.checked(3)?))
     }
 
     fn checked(&self, role: usize) -> Result<Option<Vec<f64>>> {
@@ -127,7 +122,10 @@ impl Dataset<Matrix> {
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
-        self.with_rows(self.points.select_rows(rows), rows)
+        Self {
+            picked_rows: Some(rows.to_vec()),
+            ..self.with_rows(self.points.select_rows(rows), rows)
+        }
     }
 }
 
@@ -175,6 +173,7 @@ impl<C> Dataset<C> {
             id_column,
             other_columns,
             layers,
+            picked_rows,
             weights,
         } = self;
         let points = convert(points)?;
@@ -190,6 +189,7 @@ impl<C> Dataset<C> {
             id_column,
             other_columns,
             layers,
+            picked_rows,
             weights,
         })
     }
@@ -216,6 +216,7 @@ impl<C> Dataset<C> {
             id_column: self.id_column.clone(),
             other_columns: self.other_columns.clone(),
             layers: None,
+            picked_rows: None,
             weights: self.weights.each_ref().map(|all| all.as_ref().map(weights)),
         }
     }

@@ -29,11 +29,13 @@ pub(crate) use complaint::{bad_file, in_file, list};
 pub use coupling::{Coupling, CouplingWriter};
 pub use dataset::{Annotations, Dataset};
 pub(crate) use join::find_rows;
+pub(crate) use model::Task;
 pub use model::{FORMAT_VERSION, Model, Projection};
-pub(crate) use read::Timing;
+pub(crate) use read::{Timing, read_labels};
 pub(crate) use roles::places_of;
 pub use selection::{Origin, PerPoint, Selection};
 pub use source::{Source, read_ids};
+pub(crate) use table::check_shape;
 pub use table::{Cells, MAX_VALUES, Table};
 pub use write::{Labelled, TableWriter};
 

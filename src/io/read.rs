@@ -9,7 +9,7 @@ use super::dataset::{Annotations, Dataset, Weights};
 use super::selection::{PerPoint, Selection, is_same};
 use super::source::{Source, side_table};
 use super::spelling::is_missing;
-use super::table::{Role, Table};
+use super::table::{Cells, Role, Table};
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
 
@@ -117,10 +117,56 @@ impl Dataset<Matrix> {
             id_column: id_column.map(|k| table.name(k).into()),
             other_columns: table.listing(),
             layers: table.layers,
+            picked_rows: None,
             weights: std::array::from_fn(|k| roles[TIMES + 1 + k].map(weights)),
             points: table.into_matrix(&coordinates)?,
         })
     }
+}
+
+/// The labels in a file, or in its column `FILE:COLUMN`, for `count` points. They are matched to any `ids`, which
+/// came from the column `id_column` or else from an index.
+pub(crate) fn read_labels(
+    file: &str,
+    count: usize,
+    ids: Option<Vec<String>>,
+    id_column: Option<&str>,
+) -> Reading<Vec<String>> {
+    let counted = ("index".into(), Cells::integers((0..count as i128).map(Some)));
+    let has_ids = ids.is_some();
+    let mut table = match (ids.map(Cells::Text), id_column) {
+        (Some(ids), Some(name)) => Table::of_frame(None, vec![(name.into(), ids)])?,
+        (ids, _) => {
+            Table::of_frame(Some(ids.map_or(counted, |ids| ("index".into(), ids))), Vec::new())?
+        }
+    };
+    let (file, column) = file_and_column(file).ok_or(format!("there is no file {file}"))?;
+    let cells = side_values(&table, ("labels", file, column), has_ids.then_some(0), &[])?;
+    table.annotate("labels", cells)?;
+    Ok(table.text(1).into_owned())
+}
+
+fn file_and_column(name: &str) -> Option<(&str, Option<&str>)> {
+    let with_column = name.rsplit_once(':').map(|(file, column)| (file, Some(column)));
+    let mut readings = [Some((name, None)), with_column].into_iter().flatten();
+    readings.find(|(file, _)| Path::new(file).metadata().is_ok_and(|it| !it.is_dir()))
+}
+
+/// The values for a role in a file, in the order of the table's rows.
+fn side_values(
+    table: &Table,
+    (role, file, column): (&str, &str, Option<&str>),
+    ids: Option<usize>,
+    taken: &[usize],
+) -> Reading<Cells> {
+    let wanted = column.map(|column| PerPoint::Named(column.into()));
+    let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k).to_owned().into());
+    let selection = Selection { time_column: wanted, id_column, ..Selection::default() };
+    table.matched(
+        (ids, taken),
+        &side_table(Path::new(file), table.rows(), &selection)?,
+        (role, column),
+    )
 }
 
 /// Adds the values that `setting` keeps apart from the table as its last column.
@@ -131,28 +177,16 @@ fn attach(
     ids: Option<usize>,
     taken: &[usize],
 ) -> Reading<usize> {
-    let join =
-        |side: &Table, column: Option<&str>| table.matched((ids, taken), side, (role, column));
     let (name, cells) = match setting {
-        PerPoint::Values(side) => (format!("the given {role}"), join(side, None)),
-        PerPoint::Named(name) => {
-            let with_column = || name.rsplit_once(':').map(|(file, column)| (file, Some(column)));
-            let mut readings = [Some((name.as_str(), None)), with_column()].into_iter().flatten();
-            let Some((file, column)) =
-                readings.find(|(file, _)| Path::new(file).metadata().is_ok_and(|it| !it.is_dir()))
-            else {
-                return table.find(name);
-            };
-            let wanted = column.map(|column| PerPoint::Named(column.into()));
-            let id_column =
-                ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k).to_owned().into());
-            let side = side_table(
-                Path::new(file),
-                table.rows(),
-                &Selection { time_column: wanted, id_column, ..Selection::default() },
-            );
-            (name.clone(), side.and_then(|side| join(&side, column)))
+        PerPoint::Values(side) => {
+            (format!("the given {role}"), table.matched((ids, taken), side, (role, None)))
         }
+        PerPoint::Named(name) => match file_and_column(name) {
+            Some((file, column)) => {
+                (name.clone(), side_values(table, (role, file, column), ids, taken))
+            }
+            None => return table.find(name),
+        },
     };
     table.annotate(&name, cells.map_err(|complaint| format!("{name}: {complaint}"))?)?;
     Ok(table.columns.len() - 1)

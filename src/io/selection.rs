@@ -101,9 +101,12 @@ impl Selection {
 
     /// The files that those settings may name.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.names()
-            .flat_map(|name| [name, name.rsplit_once(':').map_or(name, |parts| parts.0)])
-            .map(Path::new)
+        self.names().flat_map(Self::files_in)
+    }
+
+    /// The files that `FILE` or `FILE:COLUMN` may name.
+    pub fn files_in(name: &str) -> [&Path; 2] {
+        [name, name.rsplit_once(':').map_or(name, |parts| parts.0)].map(Path::new)
     }
 
     pub(super) fn is_coordinate(&self, name: &str) -> bool {

@@ -301,7 +301,7 @@ fn out_of_range(value: f64) -> String {
 }
 
 /// Refuses a declared shape before any memory is set aside for it.
-pub(super) fn check_shape(rows: u64, columns: u64) -> Reading<(usize, usize)> {
+pub(crate) fn check_shape(rows: u64, columns: u64) -> Reading<(usize, usize)> {
     if columns > MAX_DIMENSION as u64 || rows.saturating_mul(columns.max(1)) > MAX_VALUES as u64 {
         let limits = format!("{MAX_DIMENSION} columns and {MAX_VALUES} values");
         return Err(

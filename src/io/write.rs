@@ -86,6 +86,10 @@ impl TableWriter {
         Ok(Self { file, format, items: 0, written: 0, header_size: 0 })
     }
 
+    pub(crate) fn is_text(&self) -> bool {
+        self.format != Format::Npy
+    }
+
     /// Writes the header: the names of the labels and of the numbers, or the array's shape.
     pub(crate) fn begin(
         &mut self,

@@ -11,6 +11,7 @@
 //! share one interface, and are chosen by a rule on the data, never by timing: dense sums on SIMD,
 //! stored products for small wide clouds, block-sparse sums, a grid in up to three dimensions, and CUDA.
 
+mod by_row;
 mod choice;
 #[doc(hidden)]
 pub mod cuda;
@@ -18,7 +19,6 @@ mod device;
 mod flow;
 mod frame;
 mod grid;
-mod largest;
 mod partition;
 mod pass;
 #[doc(hidden)]

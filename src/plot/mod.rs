@@ -1,10 +1,12 @@
 //! Pictures, as SVG.
 
 mod chart;
+mod key;
 mod picture;
 mod projection;
 mod scene;
 mod style;
+mod transitions;
 
 // The examples draw their error curves with these, which are no part of the interface.
 #[doc(hidden)]
@@ -12,3 +14,4 @@ pub use crate::numeric::brief;
 #[doc(hidden)]
 pub use chart::{Axis, Chart, Series, charts};
 pub use picture::Picture;
+pub use transitions::transitions;

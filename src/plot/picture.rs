@@ -1,11 +1,12 @@
 //! A bridge or a course at a glance, after the paper's Figure 1.
 
 use super::chart::{Axis, Chart, Series, charts};
+use super::key::Key;
 use super::projection::Projection;
-use super::scene::{DOTS, Scene, density, evenly};
+use super::scene::{DOTS, Dots, Scene, density, evenly};
 use crate::error::check_count;
 use crate::numeric::brief;
-use crate::{Course, Error, Interpolation, Points, Result, Sampling};
+use crate::{Cloud, Course, Error, Interpolation, Paths, Points, Result, Sampling};
 
 const MAX_TIMES: usize = 50;
 /// The paths behind each density.
@@ -24,6 +25,8 @@ pub struct Picture {
     pub names: Option<Vec<String>>,
     /// The two coordinates to show. By default, above two dimensions, the leading components.
     pub columns: Option<[usize; 2]>,
+    /// The labels of each snapshot by input row, or none. A path has the label of its nearer end.
+    pub labels: Vec<Vec<String>>,
     /// How paths run between snapshots: by default in the course's own way.
     pub interpolation: Option<Interpolation>,
     /// Short for [`Interpolation::Smooth`].
@@ -68,6 +71,11 @@ impl Picture {
             (None, 2) => Projection::onto_columns([0, 1], &names),
             (None, _) => Projection::onto_leading_components(&pooled),
         };
+        let key = Key::of(&self.labels);
+        let colours = |snapshot: usize, rows: &[usize]| -> Vec<_> {
+            let labels = rows.iter().map_while(|&row| self.labels.get(snapshot)?.get(row));
+            labels.map(|label| key.colour(label)).collect()
+        };
         // Each batch is projected at once, since thousands of paths in all coordinates need not fit.
         let sample = |times: &[f64], count: usize, start_time: Option<f64>| {
             let Self { interpolation, smooth, seed, .. } = *self;
@@ -79,19 +87,40 @@ impl Picture {
                 seed,
                 ..Sampling::at(times)
             };
-            let mut seen: Vec<(f64, Points)> =
-                times.iter().map(|&time| (time, Points::computed(2, Vec::new()))).collect();
-            for paths in course.sampler(&sampling)?.batches() {
-                for ((_, all), more) in seen.iter_mut().zip(paths?.positions) {
-                    all.extend(&projection.apply(&more));
+            let blank = |&time: &f64| Dots {
+                time,
+                points: Points::computed(2, Vec::new()),
+                colours: Vec::new(),
+            };
+            let (sampler, mut seen) =
+                (course.sampler(&sampling)?, times.iter().map(blank).collect::<Vec<_>>());
+            for paths in sampler.batches() {
+                let Paths { positions, starts, ends, .. } = paths?;
+                for (all, more) in seen.iter_mut().zip(positions) {
+                    all.points.extend(&projection.apply(&more));
+                }
+                if let ([own], end) = (&mut seen[..], sampler.end_snapshot()) {
+                    let is_late =
+                        own.time > knots[end - 1].midpoint(knots[end]) && !ends.is_empty();
+                    own.colours.extend(if is_late {
+                        colours(end, &ends)
+                    } else {
+                        colours(end - 1, &starts)
+                    });
                 }
             }
             Ok(seen)
         };
         // Each time has paths of its own, which need cross no other interval.
         let count = (DENSITY_VALUES / course.dim()).min(DENSITY_PATHS);
-        let cloud = |&time: &f64| Ok(sample(&[time], count, None)?.remove(0));
-        let clouds: Vec<(f64, Points)> = times.iter().map(cloud).collect::<Result<_>>()?;
+        let cloud = |&time: &f64| {
+            let Dots { points, colours, .. } = sample(&[time], count, None)?.remove(0);
+            let shuffled = Cloud::from(points).shuffled(0);
+            let colours =
+                shuffled.input_rows().iter().map_while(|&row| colours.get(row).copied()).collect();
+            Ok(Dots { time, points: shuffled.points().clone(), colours })
+        };
+        let clouds: Vec<Dots> = times.iter().map(cloud).collect::<Result<_>>()?;
         let paths = sample(&evenly(span.0, span.1, 41), LINES, Some(span.0))?;
         if course.dim() == 1 {
             return Ok(on_the_line(&clouds, &paths, &names[0]));
@@ -100,13 +129,18 @@ impl Picture {
         // Paths that crowd on a few points must not push the snapshots out of the view.
         let stride = (clouds.len() * count).div_ceil(seen.len());
         let some: Vec<usize> = (0..count).step_by(stride).collect();
-        clouds.iter().for_each(|(_, points)| seen.extend(&points.select(&some)));
+        clouds.iter().for_each(|dots| seen.extend(&dots.points.select(&some)));
+        let snapshot = |(k, cloud): (usize, &Cloud)| {
+            let some = cloud.thinned(2 * DOTS, 0).shuffled(0);
+            Dots {
+                time: knots[k],
+                points: projection.apply(some.points()),
+                colours: colours(k, some.input_rows()),
+            }
+        };
         let scene = Scene {
-            snapshots: knots
-                .iter()
-                .copied()
-                .zip(snapshots.map(|cloud| projection.thinned(cloud, 2 * DOTS)))
-                .collect(),
+            snapshots: snapshots.enumerate().map(snapshot).collect(),
+            key,
             view: view_of(&seen),
             paths,
             labels: projection.labels,
@@ -135,12 +169,12 @@ fn view_of(points: &Points) -> [(f64, f64); 2] {
 }
 
 /// In one dimension the densities are curves, and the paths run against time. It takes the first axis.
-fn on_the_line(clouds: &[(f64, Points)], paths: &[(f64, Points)], name: &str) -> String {
+fn on_the_line(clouds: &[Dots], paths: &[Dots], name: &str) -> String {
     let mut seen = Points::computed(2, Vec::new());
-    clouds.iter().for_each(|(_, points)| seen.extend(points));
+    clouds.iter().for_each(|dots| seen.extend(&dots.points));
     let (middle, half) = range_of(&seen, 0);
     let (nodes, bandwidth) = (evenly(middle - half, middle + half, 200), half / 30.0);
-    let curve = |(time, points): &(f64, Points)| {
+    let curve = |Dots { time, points, .. }: &Dots| {
         let scale = points.len() as f64 * bandwidth * std::f64::consts::TAU.sqrt();
         let places = Points::computed(1, points.rows().map(|row| row[0]).collect());
         let values = density(&places, &Points::computed(1, nodes.clone()), bandwidth);
@@ -152,7 +186,7 @@ fn on_the_line(clouds: &[(f64, Points)], paths: &[(f64, Points)], name: &str) ->
     };
     let path = |k: usize| Series {
         label: "paths".into(),
-        points: paths.iter().map(|(time, points)| (*time, points.row(k)[0])).collect(),
+        points: paths.iter().map(|dots| (dots.time, dots.points.row(k)[0])).collect(),
         dashed: true,
     };
     let panels = [

@@ -2,8 +2,8 @@
 
 use nalgebra::DMatrix;
 
+use crate::Points;
 use crate::numeric::dot;
-use crate::{Cloud, Points};
 
 /// A linear map onto two axes, and their captions.
 pub(super) struct Projection {
@@ -54,10 +54,5 @@ impl Projection {
                 .flat_map(|row| self.directions.each_ref().map(|direction| dot(row, direction)))
                 .collect(),
         )
-    }
-
-    /// At most `count` of a cloud's points, projected, in a random order: any first few are a fair sample.
-    pub fn thinned(&self, cloud: &Cloud, count: usize) -> Points {
-        self.apply(cloud.thinned(count, 0).shuffled(0).points())
     }
 }

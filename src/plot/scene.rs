@@ -5,10 +5,11 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::chart::{Axis, Frame, draw_axes};
-use super::style::{Area, Drawn, INK, font, render};
+use super::key::Key;
+use super::style::{Area, Drawn, INK, blend, font, render};
+use crate::Points;
 use crate::kernel::Kernel;
 use crate::numeric::{brief, max};
-use crate::{Cloud, Points};
 
 const PANEL: u32 = 400;
 const COLUMNS: usize = 5;
@@ -19,8 +20,20 @@ const NODES: usize = 64;
 /// The shaded levels of a density, as shares of its peak.
 const LEVELS: [f64; 5] = [0.05, 0.2, 0.4, 0.6, 0.8];
 /// From the first time to the last: viridis, short of its palest end.
-const TIME_COLOURS: [(f64, f64, f64); 5] =
-    [(68., 1., 84.), (62., 74., 137.), (38., 130., 142.), (53., 183., 121.), (170., 200., 40.)];
+const TIME_COLOURS: [RGBColor; 5] = [
+    RGBColor(68, 1, 84),
+    RGBColor(62, 74, 137),
+    RGBColor(38, 130, 142),
+    RGBColor(53, 183, 121),
+    RGBColor(170, 200, 40),
+];
+
+/// Points at one time, in a random order, with the colour of each one's label if they have labels.
+pub(super) struct Dots {
+    pub time: f64,
+    pub points: Points,
+    pub colours: Vec<RGBColor>,
+}
 
 /// Everything in a picture, already in the plane.
 pub(super) struct Scene {
@@ -28,9 +41,10 @@ pub(super) struct Scene {
     /// The middle and the half-width of each axis.
     pub view: [(f64, f64); 2],
     pub span: (f64, f64),
-    pub snapshots: Vec<(f64, Points)>,
-    pub clouds: Vec<(f64, Points)>,
-    pub paths: Vec<(f64, Points)>,
+    pub snapshots: Vec<Dots>,
+    pub clouds: Vec<Dots>,
+    pub paths: Vec<Dots>,
+    pub key: Key,
 }
 
 pub(super) fn evenly(first: f64, last: f64, count: usize) -> Vec<f64> {
@@ -56,61 +70,61 @@ pub(super) fn density(points: &Points, nodes: &Points, bandwidth: f64) -> Vec<f6
 impl Scene {
     pub fn svg(&self) -> String {
         let rows = 1 + self.clouds.len().div_ceil(COLUMNS);
-        render((PANEL * COLUMNS as u32, PANEL * rows as u32), |sheet| {
-            self.draw(&sheet.split_evenly((rows, COLUMNS)))
+        let height = PANEL * rows as u32;
+        render((PANEL * COLUMNS as u32, height + self.key.height()), |sheet| {
+            let (panels, below) = sheet.split_vertically(height);
+            self.draw(&panels.split_evenly((rows, COLUMNS))).and_then(|()| self.key.draw(&below))
         })
     }
 
     fn draw(&self, areas: &[Area]) -> Drawn {
-        let [(first, source), .., (last, target)] = &self.snapshots[..] else { return Ok(()) };
-        self.dots(
-            &mut self.frame(&areas[0], &format!("Source, t = {}", brief(*first)))?,
-            source,
-            2 * DOTS,
-            self.colour(*first).mix(0.7),
-        )?;
-        self.dots(
-            &mut self.frame(&areas[1], &format!("Target, t = {}", brief(*last)))?,
-            target,
-            2 * DOTS,
-            self.colour(*last).mix(0.8),
-        )?;
+        let [source, .., target] = &self.snapshots[..] else { return Ok(()) };
+        for ((name, dots), area) in [("Source", source), ("Target", target)].into_iter().zip(areas)
+        {
+            let mut frame = self.frame(area, &format!("{name}, t = {}", brief(dots.time)))?;
+            self.dots(
+                &mut frame,
+                (&dots.points, &dots.colours),
+                2 * DOTS,
+                self.colour(dots.time).mix(0.75),
+            )?;
+        }
         let mut frame = self.frame(&areas[2], "Paths")?;
-        for (_, points) in [&self.snapshots[0], &self.snapshots[self.snapshots.len() - 1]] {
-            self.dots(&mut frame, points, DOTS / 2, RGBColor(205, 205, 205).mix(1.0))?;
+        for dots in [source, target] {
+            self.dots(&mut frame, (&dots.points, &[]), DOTS / 2, RGBColor(205, 205, 205).mix(1.0))?;
         }
         for pair in self.paths.windows(2) {
             let segments = pair[0]
-                .1
+                .points
                 .rows()
-                .zip(pair[1].1.rows())
+                .zip(pair[1].points.rows())
                 .filter(|(a, b)| self.shows(a) && self.shows(b));
-            let style = self.colour(pair[0].0.midpoint(pair[1].0)).stroke_width(2);
+            let style = self.colour(pair[0].time.midpoint(pair[1].time)).stroke_width(2);
             frame.draw_series(
                 segments.map(|(a, b)| PathElement::new([(a[0], a[1]), (b[0], b[1])], style)),
             )?;
         }
         if self.snapshots.len() > 2 {
             let mut frame = self.frame(&areas[3], "Snapshots")?;
-            for (time, points) in &self.snapshots {
+            for Dots { time, points, .. } in &self.snapshots {
                 self.dots(
                     &mut frame,
-                    points,
+                    (points, &[]),
                     (4 * DOTS).div_ceil(self.snapshots.len()),
                     self.colour(*time).mix(0.7),
                 )?;
             }
         }
         self.legend(&areas[if self.snapshots.len() > 2 { 4 } else { 3 }])?;
-        for ((time, points), area) in self.clouds.iter().zip(&areas[COLUMNS..]) {
+        for (Dots { time, points, colours }, area) in self.clouds.iter().zip(&areas[COLUMNS..]) {
             let mut frame = self.frame(area, &format!("t = {}", brief(*time)))?;
-            self.shade(&mut frame, points, self.colour(*time))?;
-            self.dots(
+            // Under the colours of labels, that of the time would only confuse.
+            self.shade(
                 &mut frame,
-                Cloud::from(points.clone()).thinned(DOTS, 0).points(),
-                DOTS,
-                INK.mix(0.55),
+                points,
+                if colours.is_empty() { self.colour(*time) } else { RGBColor(150, 150, 150) },
             )?;
+            self.dots(&mut frame, (points, colours), DOTS, INK.mix(0.55))?;
         }
         Ok(())
     }
@@ -146,10 +160,22 @@ impl Scene {
         Ok(frame)
     }
 
-    fn dots(&self, frame: &mut Frame, points: &Points, most: usize, colour: RGBAColor) -> Drawn {
-        let shown = points.rows().take(most).filter(|point| self.shows(point));
+    fn dots(
+        &self,
+        frame: &mut Frame,
+        (points, colours): (&Points, &[RGBColor]),
+        most: usize,
+        usual: RGBAColor,
+    ) -> Drawn {
+        let dot = |(k, point): (usize, &[f64])| {
+            let (radius, colour) =
+                colours.get(k).map_or((2, usual), |colour| (3, colour.mix(0.85)));
+            Circle::new((point[0], point[1]), radius, colour.filled())
+        };
         frame
-            .draw_series(shown.map(|point| Circle::new((point[0], point[1]), 2, colour.filled())))
+            .draw_series(
+                points.rows().take(most).enumerate().filter(|it| self.shows(it.1)).map(dot),
+            )
             .map(drop)
     }
 
@@ -242,15 +268,6 @@ impl Scene {
     }
 }
 
-fn blend(from: (f64, f64, f64), to: (f64, f64, f64), share: f64) -> RGBColor {
-    let channel = |from: f64, to: f64| (from + share * (to - from)).round() as u8;
-    RGBColor(channel(from.0, to.0), channel(from.1, to.1), channel(from.2, to.2))
-}
-
 fn shade_of(colour: RGBColor, shade: usize) -> RGBColor {
-    blend(
-        (255.0, 255.0, 255.0),
-        (colour.0.into(), colour.1.into(), colour.2.into()),
-        0.16 * shade as f64,
-    )
+    blend(WHITE, colour, 0.16 * shade as f64)
 }

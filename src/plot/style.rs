@@ -15,11 +15,45 @@ pub(super) const PALETTE: [RGBColor; 6] = [
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),
 ];
+/// For labels: those, and six of Paul Tol's.
+pub(super) fn label_colour(place: usize) -> RGBColor {
+    const MORE: [RGBColor; LABEL_COLOURS - PALETTE.len()] = [
+        RGBColor(51, 34, 136),
+        RGBColor(153, 153, 51),
+        RGBColor(136, 34, 85),
+        RGBColor(17, 90, 41),
+        RGBColor(238, 51, 119),
+        RGBColor(102, 51, 0),
+    ];
+    [PALETTE, MORE].as_flattened()[place % LABEL_COLOURS]
+}
+pub(super) const LABEL_COLOURS: usize = 12;
 pub(super) const INK: RGBColor = RGBColor(50, 50, 50);
 pub(super) const GRID: RGBColor = RGBColor(228, 228, 228);
 
 pub(super) fn font(size: u32) -> TextStyle<'static> {
     ("sans-serif", size).into_font().color(&INK)
+}
+
+/// A user's text, cut to about `most` letters, and without the control characters that XML forbids.
+pub(super) fn caption(text: &str, most: usize) -> String {
+    let letters: Vec<char> = text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+    // Labels that are alike mostly differ at their end.
+    match letters.len() > most {
+        true => letters[..most / 2]
+            .iter()
+            .chain(&['…'])
+            .chain(&letters[letters.len() + 1 - most / 2..])
+            .collect(),
+        false => letters.into_iter().collect(),
+    }
+}
+
+pub(super) fn blend(from: RGBColor, to: RGBColor, share: f64) -> RGBColor {
+    let channel = |from: u8, to: u8| {
+        (f64::from(from) + share * (f64::from(to) - f64::from(from))).round() as u8
+    };
+    RGBColor(channel(from.0, to.0), channel(from.1, to.1), channel(from.2, to.2))
 }
 
 /// The SVG text of what `draw` puts on a white sheet.

@@ -17,6 +17,7 @@ pub(super) struct Clouds {
     pub snapshots: Vec<Snapshot>,
     pub annotations: Vec<Annotations>,
     pub row_snapshots: Vec<usize>,
+    pub picked_rows: Vec<Option<Vec<usize>>>,
     pub origin: Origin,
     pub clock: Clock,
     pub projection: Option<Projection>,
@@ -204,11 +205,9 @@ impl Clouds {
     ) -> Result<Self> {
         let snapshot = |(k, data): (usize, &Dataset)| {
             let arriving = if k == 0 { data.cloud()? } else { data.arriving()? };
-            let leaving = match times.get(k + 1) {
-                Some(next) => data.leaving(next - times[k])?,
-                None => arriving.clone(),
-            };
-            Ok(Snapshot { time: times[k], arriving, leaving })
+            let (leaving, growth_rates) =
+                if k + 1 < times.len() { data.leaving()? } else { (arriving.clone(), None) };
+            Ok(Snapshot { time: times[k], arriving, leaving, growth_rates })
         };
         let selection = input.selection(0, summaries.len())?;
         Ok(Self {
@@ -219,6 +218,7 @@ impl Clouds {
                 .enumerate()
                 .flat_map(|(k, data)| vec![k; data.points.len()])
                 .collect(),
+            picked_rows: all.iter().map(|data| data.picked_rows.clone()).collect(),
             annotations: all.into_iter().map(|data| data.annotations).collect(),
             clock: if clock.is_plain() { Clock::default() } else { clock },
             projection,

@@ -1,7 +1,7 @@
 //! The genes that go with a fate.
 
-use super::cells::Column;
 use super::input::{Input, Notes, read};
+use super::rows::Column;
 use crate::io::{Labelled, Source, find_rows};
 use crate::metrics::correlations;
 use crate::{Error, Points, Result};

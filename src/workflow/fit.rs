@@ -1,14 +1,14 @@
-//! The jobs that begin with tables: fitting, validating, and distances.
+//! From tables to a model.
 
 use std::path::Path;
 
 use super::clouds::Clouds;
 use super::input::{Input, Notes, Times};
-use crate::course::{HeldOut, Validation};
-use crate::io::{Model, OutputFile, Selection, Source};
-use crate::metrics::Metric;
+use crate::course::Tuning;
+use crate::io::{Model, OutputFile, Selection, Source, Task};
 use crate::{
-    Advice, Class, Course, Dynamics, Error, FitOptions, Noise, Progress, Result, Snapshot,
+    Advice, Bridge, Class, Course, Dynamics, Error, FitOptions, Noise, Problem, Progress, Report,
+    Result,
 };
 
 /// The settings of a fit, apart from how its tables are read.
@@ -80,6 +80,17 @@ impl Fitting {
         notes: Notes,
         progress: &(dyn Fn(Stage) + Sync),
     ) -> Result<Fitted> {
+        self.prepare(sources, input, notes, progress)?.fit(progress)
+    }
+
+    /// All that comes before the intervals are fitted: reading, tuning, and learning a process.
+    pub fn prepare(
+        &self,
+        sources: &[&dyn Source],
+        input: &Input,
+        notes: Notes,
+        progress: &(dyn Fn(Stage) + Sync),
+    ) -> Result<Prepared> {
         if self.without_points && self.options.potential != Class::Mixture {
             return Err(Error::Unclear(
                 Advice::new("only a mixture can do without its points").pass(
@@ -97,56 +108,144 @@ impl Fitting {
                 "needs a time course, whose snapshots it can leave out",
             ));
         }
-        let Clouds { snapshots, annotations, row_snapshots, origin, clock, projection, summaries } =
-            match (is_course, self.horizon) {
-                (true, Some(_)) => {
-                    return Err(Error::setting(
-                        "horizon",
-                        "does not apply to a time course, which has its own times",
-                    ));
-                }
-                (true, None) => Clouds::course(sources, input, notes)?,
-                (false, horizon) => Clouds::pair(sources, input, horizon.unwrap_or(1.0), notes)?,
-            };
-        let labelled = snapshots.iter().zip(&annotations).flat_map(|(snapshot, own)| {
-            [&snapshot.arriving, &snapshot.leaving].map(|cloud| (cloud, own.labels.as_deref()))
-        });
-        let options = self.options.for_labels(labelled);
-        let has_growth_rates = input.selection.growth_rates.is_some();
-        let model = if is_course {
-            let count = |done, all| progress(Stage::Tuning(done, all));
-            let tuned = self
-                .tune
-                .then(|| self.dynamics.tuned(&snapshots, &options, has_growth_rates, &count));
-            let (dynamics, tuning) = tuned.transpose()?.unzip();
-            let dynamics = dynamics.as_ref().unwrap_or(&self.dynamics);
-            let progress = |k: usize, state| {
-                progress(Stage::Fitting(Some([snapshots[k].time, snapshots[k + 1].time]), state))
-            };
-            let (course, reports) = Course::fit_with(&snapshots, dynamics, &options, &progress)?;
-            Model { tuning, ..Model::of_course(course, reports) }
-        } else {
-            let clouds = [snapshots[0].leaving.clone(), snapshots[1].arriving.clone()];
-            let problem = self.dynamics.problem(clouds, snapshots[1].time)?;
-            let (bridge, report) = problem
-                .fit_with_progress(&options, &|state| progress(Stage::Fitting(None, state)))?;
-            Model::new(bridge, report)
+        let clouds = match (is_course, self.horizon) {
+            (true, Some(_)) => {
+                return Err(Error::setting(
+                    "horizon",
+                    "does not apply to a time course, which has its own times",
+                ));
+            }
+            (true, None) => Clouds::course(sources, input, notes)?,
+            (false, horizon) => Clouds::pair(sources, input, horizon.unwrap_or(1.0), notes)?,
         };
+        let snapshots = &clouds.snapshots;
+        let count = |done, all| progress(Stage::Tuning(done, all));
+        let tuned = self.tune.then(|| self.dynamics.tuned(snapshots, &self.options, &count));
+        let (dynamics, tuning) = tuned.transpose()?.unzip();
+        let dynamics = dynamics.unwrap_or_else(|| self.dynamics.clone());
+        let problems = match is_course {
+            true => dynamics.intervals(snapshots, &self.options)?,
+            false => vec![
+                dynamics
+                    .problem(dynamics.clouds(&snapshots[0], &snapshots[1])?, snapshots[1].time)?,
+            ],
+        };
+        let labelled =
+            problems.iter().zip(clouds.annotations.windows(2)).flat_map(|(problem, pair)| {
+                [
+                    (problem.source(), pair[0].labels.as_deref()),
+                    (problem.target(), pair[1].labels.as_deref()),
+                ]
+            });
+        let fitting = Self {
+            options: self.options.for_labels(labelled),
+            dynamics,
+            is_course,
+            ..self.clone()
+        };
+        Ok(Prepared { fitting, clouds, tuning, problems })
+    }
+}
+
+/// The intervals of a fit, which can be solved here or elsewhere.
+pub struct Prepared {
+    fitting: Fitting,
+    clouds: Clouds,
+    tuning: Option<Tuning>,
+    problems: Vec<Problem>,
+}
+
+impl Prepared {
+    fn times(&self, interval: usize) -> [f64; 2] {
+        [interval, interval + 1].map(|k| self.clouds.snapshots[k].time)
+    }
+
+    fn fit(self, progress: &(dyn Fn(Stage) + Sync)) -> Result<Fitted> {
+        let Fitting { options, is_course, .. } = &self.fitting;
+        let fit = |(k, problem): (usize, &Problem)| {
+            let progress =
+                |state| progress(Stage::Fitting(is_course.then(|| self.times(k)), state));
+            match is_course {
+                true => Course::fit_interval(problem, self.times(k), options, &progress),
+                false => problem.fit_with_progress(options, &progress),
+            }
+        };
+        let fits = self.problems.iter().enumerate().map(fit).collect::<Result<_>>()?;
+        self.with_fits(fits)
+    }
+
+    /// Each interval of a course, for [`Prepared::fit_task`] in any process.
+    pub fn tasks(&self) -> Result<Vec<Vec<u8>>> {
+        let rarest_share = self.fitting.options.rarest_share;
+        let task = |(k, problem): (usize, &Problem)| Task {
+            problem: problem.clone(),
+            times: self.times(k),
+            rarest_share,
+        };
+        self.problems.iter().enumerate().map(|it| task(it).to_bytes()).collect()
+    }
+
+    /// The result of a task, under the options of its [`Fitting`].
+    pub fn fit_task(task: &[u8], options: FitOptions) -> Result<Vec<u8>> {
+        let Task { problem, times, rarest_share } = Task::from_bytes(task)?;
+        let (bridge, report) = Course::fit_interval(
+            &problem,
+            times,
+            &FitOptions { rarest_share, ..options },
+            &|_| {},
+        )?;
+        Model::new(bridge, report).to_bytes()
+    }
+
+    /// The model, from the result of each task. Its bytes are those of [`Fitting::fit`] on the same kind of hardware.
+    pub fn finish(self, results: &[Vec<u8>]) -> Result<Fitted> {
+        let fit = |bytes: &Vec<u8>| {
+            let mut model = Model::from_bytes(bytes)?.on(self.fitting.options.device);
+            Ok((model.bridge().clone(), model.reports.remove(0)))
+        };
+        let fits: Fits = results.iter().map(fit).collect::<Result<_>>()?;
+        let sources = fits.0.iter().map(|bridge| bridge.problem().source());
+        if !sources.eq(self.problems.iter().map(Problem::source)) {
+            return Err(Error::Input(
+                "the results are not those of the tasks, in their order".into(),
+            ));
+        }
+        self.with_fits(fits)
+    }
+
+    fn with_fits(self, (bridges, reports): Fits) -> Result<Fitted> {
+        let Fitting { dynamics, is_course, without_points, .. } = self.fitting;
+        let Clouds {
+            snapshots,
+            annotations,
+            row_snapshots,
+            picked_rows,
+            origin,
+            clock,
+            projection,
+            summaries,
+        } = self.clouds;
+        let dynamics = if is_course { dynamics } else { Dynamics::of(self.problems.iter()) };
+        let model = Model::of_course(Course::through(&snapshots, bridges, dynamics), reports);
         let model = Model {
+            is_course,
             origin,
             annotations,
             row_snapshots,
+            picked_rows,
             clock,
             projection,
-            has_growth_rates,
+            tuning: self.tuning,
             ..model
         };
         Ok(Fitted {
-            model: if self.without_points { model.without_points()? } else { model },
+            model: if without_points { model.without_points()? } else { model },
             summaries,
         })
     }
 }
+
+type Fits = (Vec<Bridge>, Vec<Report>);
 
 /// Begins the file of a model. A slip such as `day4.csv` must not replace data with one.
 pub fn model_output(path: &Path, inputs: &[&Path]) -> Result<OutputFile> {
@@ -166,91 +265,4 @@ pub fn model_output(path: &Path, inputs: &[&Path]) -> Result<OutputFile> {
         return Err(Error::setting("output", reason));
     }
     OutputFile::create(path, inputs)
-}
-
-/// The result of [`validate`].
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Scores {
-    /// The times that were left out.
-    pub times: Vec<f64>,
-    /// The points that a cloud was thinned to, if one had more.
-    pub thinned_to: Option<usize>,
-    /// Each setting, and each baseline.
-    pub scores: Vec<HeldOut>,
-    /// For each table, a title and which of its columns were used.
-    #[serde(skip)]
-    pub summaries: Vec<(String, String)>,
-}
-
-/// Leaves each inner time of a course out in turn.
-pub fn validate(
-    sources: &[&dyn Source],
-    input: &Input,
-    validation: &Validation,
-    notes: Notes,
-    progress: &dyn Fn(usize, usize),
-) -> Result<Scores> {
-    let Clouds { snapshots, summaries, .. } = Clouds::course(sources, input, notes)?;
-    let validation = Validation {
-        has_growth_rates: input.selection.growth_rates.is_some(),
-        ..validation.clone()
-    };
-    Ok(Scores { summaries, ..scores(&snapshots, &validation, progress)? })
-}
-
-/// [`validate`] on a model's own snapshots, by default with its own dynamics. A tuned model is tuned
-/// again without each snapshot.
-pub fn validate_model(
-    model: &Model,
-    validation: &Validation,
-    progress: &dyn Fn(usize, usize),
-) -> Result<Scores> {
-    model.bridge().check_points("validation")?;
-    if model.has_growth_rates {
-        return Err(Error::Input(
-            "a model does not keep its growth rates; validate its data instead".into(),
-        ));
-    }
-    let own = model.tuning.as_ref().map_or(model.course.dynamics(), |tuning| &tuning.asked);
-    let mut validation = validation.clone();
-    if validation.noises.is_empty() {
-        validation.noises.push(own.noise);
-    }
-    if validation.relaxations.is_empty() {
-        validation.relaxations.extend(own.relaxation);
-    }
-    validation.process = validation.process.or(own.process.clone());
-    validation.interpolation =
-        validation.interpolation.or(own.interpolation.filter(|_| !validation.smooth));
-    validation.tune |= model.tuning.is_some();
-    scores(&model.course.snapshots(), &validation, progress)
-}
-
-fn scores(
-    snapshots: &[Snapshot],
-    validation: &Validation,
-    progress: &dyn Fn(usize, usize),
-) -> Result<Scores> {
-    let sizes: Vec<usize> =
-        snapshots.iter().map(|snapshot| snapshot.arriving.points().len()).collect();
-    let is_thinned =
-        sizes.windows(3).any(|three| three[1].max(three[0] + three[2]) > validation.max_points);
-    Ok(Scores {
-        scores: validation.run(snapshots, progress)?,
-        times: snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect(),
-        thinned_to: is_thinned.then_some(validation.max_points),
-        summaries: Vec::new(),
-    })
-}
-
-/// The distance between the points of two tables.
-pub fn distance(
-    sources: [&dyn Source; 2],
-    input: &Input,
-    metric: Metric,
-    seed: u64,
-    notes: Notes,
-) -> Result<f64> {
-    let snapshots = Clouds::pair(&sources, input, 1.0, notes)?.snapshots;
-    metric.between(&snapshots[0].leaving, &snapshots[1].arriving, seed)
 }

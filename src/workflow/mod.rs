@@ -21,18 +21,26 @@
 mod align;
 mod cells;
 mod clouds;
+mod distance;
 mod drivers;
 mod fit;
 mod input;
 mod new_points;
 mod results;
+mod rows;
 mod samples;
+mod transitions;
+mod validate;
+mod values;
 
-pub use cells::{Column, Set, coupling, fates, trace};
+pub use cells::{Set, coupling, fates, fates_of, growth_rates, trace};
+pub use distance::{Measure, distance};
 pub use drivers::drivers;
-pub use fit::{
-    Fitted, Fitting, Scores, Stage, distance, model_output, noises, validate, validate_model,
-};
+pub use fit::{Fitted, Fitting, Prepared, Stage, model_output, noises};
 pub use input::{Input, Notes, Times};
-pub use results::{carry, evaluate, growth, plot, transitions};
+pub use results::{carry, drift_by_row, evaluate, growth, plot};
+pub use rows::{Column, read_labels, row_count};
 pub use samples::{Drawing, Integrator, Samples};
+pub use transitions::{Tabulation, stacked};
+pub use validate::{Scores, validate, validate_model};
+pub use values::{Values, carry_all, interpolate, trends};

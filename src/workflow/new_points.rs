@@ -1,7 +1,7 @@
 //! Points and times that are brought to a model.
 
 use super::align::{aligned, projected};
-use super::input::{Input, Notes, Times};
+use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
 use crate::io::{
     Clock, Dataset, Model, Origin, Projection, Selection, Source, bad_file, places_of,
@@ -15,41 +15,65 @@ pub(super) fn for_model(
     input: &Input,
     notes: Notes,
 ) -> Result<Vec<Dataset>> {
+    let expected = expected(model, input)?;
+    let select = |_, selection| Selection { expected: expected.clone(), ..selection };
+    let snapshots = input.snapshots(sources, select, &model.clock, notes)?;
+    snapshots.into_iter().map(|(data, clock)| converted(data, &clock, model, input)).collect()
+}
+
+/// Like [`for_model`], for one table that may hold several times.
+pub(super) fn at_their_times(
+    model: &Model,
+    source: &dyn Source,
+    input: &Input,
+    notes: Notes,
+) -> Result<Dataset> {
+    if !input.at_time.is_empty() || !model.is_course {
+        return Ok(for_model(model, &[source], input, notes)?.remove(0));
+    }
+    let (selection, mut clock) = (
+        Selection { expected: expected(model, input)?, ..input.selection(0, 1)? },
+        input.clock(&model.clock)?,
+    );
+    let data = read(source, &selection, &mut |labels| clock.read(labels), notes)?;
+    converted(data, &clock, model, input)
+}
+
+fn expected(model: &Model, input: &Input) -> Result<Origin> {
     if matches!(input.times, Some(Times::List(_))) {
         return Err(Error::setting("times", "takes labels with their times here"));
     }
     let columns = model.projection.as_ref().map_or(&model.origin.columns, |it| &it.columns).clone();
-    let expected = Origin { columns, ..model.origin.clone() };
-    let select = |_, selection| Selection { expected: expected.clone(), ..selection };
-    let convert = |(data, clock): (Dataset<Matrix>, Clock)| {
-        if let (Some(line), None) = (data.empty_rows.first(), &data.annotations.ids) {
-            let reason =
-                "is empty, so without IDs the results would not line up with the rows; remove it";
-            return Err(bad_file(&data.path, format!("row {line} {reason}")));
-        }
-        if model.is_course && clock.has_dates() && !model.clock.has_dates() {
-            return Err(bad_file(&data.path, "its times are dates, but the model's are not"));
-        }
-        // An embedding that a file names is of the file's own making.
-        let is_input = |projection: &&Projection| {
-            !input.embeddings.is_empty() || !has_components(&data, projection, model)
-        };
-        match model.projection.as_ref().filter(is_input) {
-            Some(Projection { columns, components }) => {
-                let data = aligned(
-                    data,
-                    (columns.as_deref(), components.mean().len()),
-                    "the model's input",
-                )?;
-                projected(data, components)
-            }
-            None => {
-                aligned(data, (model.origin.columns.as_deref(), model.course.dim()), "the model")?
-                    .dense()
-            }
-        }
+    Ok(Origin { columns, ..model.origin.clone() })
+}
+
+fn converted(
+    data: Dataset<Matrix>,
+    clock: &Clock,
+    model: &Model,
+    input: &Input,
+) -> Result<Dataset> {
+    if let (Some(line), None) = (data.empty_rows.first(), &data.annotations.ids) {
+        let reason =
+            "is empty, so without IDs the results would not line up with the rows; remove it";
+        return Err(bad_file(&data.path, format!("row {line} {reason}")));
+    }
+    if model.is_course && clock.has_dates() && !model.clock.has_dates() {
+        return Err(bad_file(&data.path, "its times are dates, but the model's are not"));
+    }
+    // An embedding that a file names is of the file's own making.
+    let is_input = |projection: &&Projection| {
+        !input.embeddings.is_empty() || !has_components(&data, projection, model)
     };
-    input.snapshots(sources, select, &model.clock, notes)?.into_iter().map(convert).collect()
+    match model.projection.as_ref().filter(is_input) {
+        Some(Projection { columns, components }) => {
+            let data =
+                aligned(data, (columns.as_deref(), components.mean().len()), "the model's input")?;
+            projected(data, components)
+        }
+        None => aligned(data, (model.origin.columns.as_deref(), model.course.dim()), "the model")?
+            .dense(),
+    }
 }
 
 /// Whether points are already in the model's principal components, as its own samples are.

@@ -1,11 +1,12 @@
 //! What a model says of points and labels, under their IDs.
 
 use super::input::{Input, Notes};
-use super::new_points::{for_model, time, time_of, times};
+use super::new_points::{at_their_times, for_model, time, time_of, times};
+use super::rows::{Column, Rows};
 use crate::course::Quantity;
 use crate::io::{Labelled, Model, Origin, Source, find_rows, list, places_of};
 use crate::plot::Picture;
-use crate::{Advice, Error, Interpolation, Points, Result, Schedule, Value};
+use crate::{Error, Interpolation, Points, Result, Schedule};
 
 /// A quantity at each point of a table, for paths that are there at `time`: by default at their start,
 /// or in a course at the points' own time.
@@ -28,55 +29,27 @@ pub fn evaluate(
     })
 }
 
+/// The drift at each point of a table, at its own one of `times`.
+pub fn drift_by_row(
+    model: &Model,
+    (source, input): (&dyn Source, &Input),
+    (times, reverse, schedule): (&[f64], bool, Schedule),
+    notes: Notes,
+) -> Result<Points> {
+    model.course.drift_by_row(
+        &at_their_times(model, source, input, notes)?.points,
+        times,
+        reverse,
+        schedule,
+    )
+}
+
 /// Two times: by default the first and the last.
 pub(super) fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
     match (&times(model, "between", between)?[..], model.course.times()) {
         (&[from, to], _) | ([], &[from, .., to]) => Ok((from, to)),
         _ => Err(Error::setting("between", "needs two times")),
     }
-}
-
-/// The fates at the later of two times of the labels at the earlier, or of each point there. With
-/// `reverse`, the ancestors of those at the later. The keys are the direction, both times, with
-/// `per_point` the ID or the row, and the label.
-pub fn transitions(
-    model: &Model,
-    between: &[String],
-    reverse: bool,
-    per_point: bool,
-) -> Result<Labelled> {
-    model.bridge().check_atoms()?;
-    let (from, to) = span(model, between)?;
-    let (earlier, later) = model.course.snapshots_between(from, to)?;
-    let [own, other] =
-        if reverse { [later, earlier] } else { [earlier, later] }.map(|k| &model.annotations[k]);
-    let (Some(own_labels), Some(other_labels)) = (&own.labels, &other.labels) else {
-        return Err(Error::Unclear(Advice::new("the model has no labels").pass(
-            "label-column",
-            Value::Open,
-            "when you fit it",
-        )));
-    };
-    let (names, keys, columns, values) = if per_point {
-        let fates = model.course.transitions(other_labels, from, to, reverse)?;
-        let ids = fates.rows.iter().map(|&row| own.id_or_row(row)).collect();
-        let labels = fates.rows.iter().map(|&row| own_labels[row].clone()).collect();
-        (vec![own.key_name(), "label"], vec![ids, labels], fates.labels, fates.probabilities)
-    } else {
-        let (labels, columns, table) =
-            model.course.transitions_by_label([own_labels, other_labels], (from, to), reverse)?;
-        (vec!["label"], vec![labels], columns, table)
-    };
-    let (other_time, opening) = match reverse {
-        true => ("ancestor_time", ["ancestors".into(), to.to_string(), from.to_string()]),
-        false => ("fate_time", ["fates".into(), from.to_string(), to.to_string()]),
-    };
-    Ok(Labelled {
-        key_names: ["direction", "time", other_time].into_iter().chain(names).collect(),
-        keys: opening.map(|cell| vec![cell; values.len()]).into_iter().chain(keys).collect(),
-        columns,
-        values,
-    })
 }
 
 /// Each point's fitted over its given weight, at the snapshot `at`, or at all that start an interval.
@@ -92,7 +65,7 @@ pub fn growth(model: &Model, at: Option<&str>) -> Result<Labelled> {
         let rows = bridges[k].problem().source().input_rows();
         times.extend(rows.iter().map(|_| starts[k].to_string()));
         ids.extend(rows.iter().map(|&row| model.annotations[k].id_or_row(row)));
-        values.extend(bridges[k].growth()?);
+        values.extend(model.course.growth(k)?);
     }
     let key_names = vec!["time", model.annotations[0].key_name()];
     Ok(Labelled {
@@ -173,11 +146,11 @@ fn rows_by_index(
 }
 
 /// A picture as SVG, at some times and on two columns, where they are given. A column goes by its
-/// name, or if the model's have none, by its position from 1.
+/// name, or if the model's have none, by its position from 1. Points are coloured by the given labels, or by the model's.
 pub fn plot(
     model: &Model,
     time: &[String],
-    columns: &[String],
+    (columns, labels): (&[String], Option<Column<String>>),
     (interpolation, smooth): (Option<Interpolation>, bool),
     seed: u64,
 ) -> Result<String> {
@@ -194,6 +167,17 @@ pub fn plot(
         _ => return Err(Error::setting("columns", format!("needs two of {}", list(&names)))),
     };
     let times = times(model, "time", time)?;
-    Picture { times, names: model.origin.columns.clone(), columns, interpolation, smooth, seed }
-        .draw(&model.course)
+    let is_labelled = labels.is_some() || model.annotations.iter().all(|it| it.labels.is_some());
+    let snapshots = Vec::from_iter(0..model.annotations.len());
+    let labels = if is_labelled { Rows::of(model).labels(labels, &snapshots)? } else { Vec::new() };
+    Picture {
+        times,
+        names: model.origin.columns.clone(),
+        columns,
+        labels,
+        interpolation,
+        smooth,
+        seed,
+    }
+    .draw(&model.course)
 }

@@ -2,8 +2,9 @@
 
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
-use crate::io::{Annotations, Model, Source, TableWriter};
-use crate::{Advice, Error, Interpolation, Method, Result, Sampler, Sampling, Schedule};
+use super::rows::{Rows, in_table};
+use crate::io::{Annotations, Dataset, Model, Source, TableWriter};
+use crate::{Advice, Error, Interpolation, Method, Paths, Result, Sampler, Sampling, Schedule};
 
 /// A [`Method`] by its name.
 #[derive(
@@ -61,8 +62,8 @@ pub struct Samples<'a> {
     /// It draws them.
     pub sampler: Sampler<'a>,
     model: &'a Model,
-    /// Those of the starting points, if they are new.
-    starts: Option<Annotations>,
+    /// The starting points and those to end on, where they are new.
+    new: [Option<Dataset>; 2],
 }
 
 impl Drawing<'_> {
@@ -105,7 +106,7 @@ impl Drawing<'_> {
             start_time,
             count: self.count,
             reverse: self.reverse,
-            reference: reference.map(|data| data.cloud()).transpose()?,
+            reference: reference.as_ref().map(|data| data.cloud()).transpose()?,
             method,
             schedule: self.schedule,
             interpolation: self.interpolation,
@@ -113,26 +114,61 @@ impl Drawing<'_> {
             seed: self.seed,
         })?;
         sampler.doubts()?.into_iter().chain(sampler.note()).for_each(notes);
-        Ok(Samples { sampler, model, starts: starts.map(|data| data.annotations) })
+        Ok(Samples { sampler, model, new: [starts, reference] })
     }
 }
 
 impl Samples<'_> {
-    fn of_starts(&self) -> &Annotations {
-        self.starts
-            .as_ref()
-            .unwrap_or(&self.model.annotations[self.sampler.start_snapshot().unwrap_or(0)])
+    /// The snapshot of the starts (0) or of the ends (1), unless they are new.
+    fn snapshot(&self, side: usize) -> usize {
+        [self.sampler.start_snapshot().unwrap_or(0), self.sampler.end_snapshot()][side]
     }
 
-    /// Writes the columns `path`, `time`, the start's `id` if there is one, and the coordinates.
-    /// `progress` hears after each batch how many paths are done.
-    pub fn write(&self, mut writer: TableWriter, progress: &dyn Fn(usize)) -> Result<()> {
-        let (sampler, has_ids, mut first) = (&self.sampler, self.of_starts().ids.is_some(), 0);
+    fn annotations(&self, side: usize) -> &Annotations {
+        self.new[side]
+            .as_ref()
+            .map_or_else(|| &self.model.annotations[self.snapshot(side)], |data| &data.annotations)
+    }
+
+    /// The rows of the starts and of the ends of some paths in the data as it was given, where those are known.
+    pub fn rows_in_data(&self, paths: &Paths) -> [Option<Vec<usize>>; 2] {
+        let rows = Rows::of(self.model);
+        [(0, &paths.starts), (1, &paths.ends)].map(|(side, own)| match &self.new[side] {
+            _ if own.is_empty() => None,
+            Some(data) => Some(in_table(data.picked_rows.as_ref(), own)),
+            None => rows.in_data(self.snapshot(side), own),
+        })
+    }
+
+    /// Writes the columns `path`, `time`, the start's `id` if there is one, `with_ends` the ID or the row of the `end`,
+    /// and the coordinates. `progress` hears after each batch how many paths are done.
+    pub fn write(
+        &self,
+        mut writer: TableWriter,
+        with_ends: bool,
+        progress: &dyn Fn(usize),
+    ) -> Result<()> {
+        let (sampler, has_ids, mut first) = (&self.sampler, self.annotations(0).ids.is_some(), 0);
         let times: Vec<String> = sampler.times().iter().map(f64::to_string).collect();
-        let labels = &["path", "time", "id"][..2 + usize::from(has_ids)];
-        writer.begin(labels, &self.model.column_names(), times.len(), sampler.count())?;
+        let labels: Vec<&str> = ["path", "time"]
+            .into_iter()
+            .chain(has_ids.then_some("id"))
+            .chain(with_ends.then_some("end"))
+            .collect();
+        if with_ends && !writer.is_text() {
+            return Err(Error::setting(
+                "ends",
+                "needs a table of text, since .npy holds only the coordinates",
+            ));
+        }
+        writer.begin(&labels, &self.model.column_names(), times.len(), sampler.count())?;
         for paths in sampler.batches() {
             let paths = paths?;
+            if with_ends && paths.ends.is_empty() {
+                let reason =
+                    "are not known for a mixture, nor where Euler's steps stop short of a snapshot";
+                return Err(Error::setting("ends", reason));
+            }
             let keys = |path: usize, time: usize| {
                 let (number, annotations, row) = match sampler.birth_at(&paths, path, time) {
                     Some(birth) => (
@@ -140,10 +176,12 @@ impl Samples<'_> {
                         &self.model.annotations[birth.snapshot],
                         birth.row,
                     ),
-                    None => (path, self.of_starts(), paths.starts[path - first]),
+                    None => (path, self.annotations(0), paths.starts[path - first]),
                 };
                 let id = has_ids.then(|| annotations.id_or_row(row));
-                [number.to_string(), times[time].clone()].into_iter().chain(id).collect()
+                let end =
+                    with_ends.then(|| self.annotations(1).id_or_row(paths.ends[path - first]));
+                [number.to_string(), times[time].clone()].into_iter().chain(id).chain(end).collect()
             };
             writer.write(&paths.positions, keys)?;
             first += paths.starts.len();

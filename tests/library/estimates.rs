@@ -33,7 +33,7 @@ fn energy(first: &Cloud, second: &Cloud) -> f64 {
 }
 
 fn tuned(snapshots: &[Snapshot], asked: &Dynamics) -> (Dynamics, Tuning) {
-    asked.tuned(snapshots, &FitOptions::default(), false, &|_, _| {}).unwrap()
+    asked.tuned(snapshots, &FitOptions::default(), &|_, _| {}).unwrap()
 }
 
 #[test]

@@ -155,7 +155,8 @@ fn fuzzed_models_never_panic() {
             reverse: rng.random(),
             ..Sampling::at(&[0.5])
         });
-        let _ = hermite_bridge::workflow::transitions(&model, &[], rng.random(), true);
+        let _ = hermite_bridge::workflow::Tabulation::new(&model, &[], None, rng.random())
+            .and_then(|it| it.per_point());
         opened += 1;
     }
     assert!(opened > 100);

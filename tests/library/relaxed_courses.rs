@@ -11,7 +11,12 @@ fn growing(tau: f64) -> Course {
         let growth = |point: &[f64]| if point[1] > 4.0 && tau == 1.0 { 4.0 } else { 1.0 };
         let leaving =
             Cloud::weighted(points.clone(), &points.rows().map(growth).collect::<Vec<_>>());
-        Snapshot { time: 2.0 + day as f64, arriving: points.into(), leaving: leaving.unwrap() }
+        Snapshot {
+            time: 2.0 + day as f64,
+            arriving: points.into(),
+            leaving: leaving.unwrap(),
+            growth_rates: None,
+        }
     };
     let snapshots = [(0, 20), (1, 50), (2, 80)].map(snapshot);
     let relaxation = Relaxation { source: tau, target: tau };

@@ -1,7 +1,9 @@
 //! Talking to the user. Nothing here panics on a closed stream, as `println!` would.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
+use hermite_bridge::io::{Labelled, TableWriter};
 use hermite_bridge::workflow::Stage;
 use hermite_bridge::{Advice, Error, FitOptions, Result, Value};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -10,6 +12,44 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 pub fn print(text: &str) -> Result<()> {
     let written = io::stdout().write_all(text.as_bytes());
     written.map_err(|cause| Error::Write { path: "standard output".into(), cause })
+}
+
+/// Whether results go to a terminal.
+pub fn is_for_people(output: Option<&Path>) -> bool {
+    output.is_none() && io::stdout().is_terminal()
+}
+
+/// Writes a table; on a terminal, in aligned columns and with the few digits that `spell` gives.
+pub fn table(
+    writer: TableWriter,
+    output: Option<&Path>,
+    table: &Labelled,
+    spell: fn(f64) -> String,
+) -> Result<()> {
+    if !is_for_people(output) {
+        return writer.finish(table);
+    }
+    let names =
+        table.key_names.iter().map(|name| name.to_string()).chain(table.columns.iter().cloned());
+    let row = |(row, values): (usize, &[f64])| {
+        table
+            .keys
+            .iter()
+            .map(|keys| keys[row].clone())
+            .chain(values.iter().copied().map(spell))
+            .collect()
+    };
+    let lines: Vec<Vec<String>> =
+        [names.collect()].into_iter().chain(table.values.rows().enumerate().map(row)).collect();
+    let width = |k: usize| lines.iter().map(|cells| cells[k].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..lines[0].len()).map(width).collect();
+    let cell = |(text, &width): (&String, &usize)| {
+        format!("{:>width$}", text.replace(char::is_control, " "))
+    };
+    let line = |cells: &Vec<String>| {
+        cells.iter().zip(&widths).map(cell).collect::<Vec<_>>().join("  ") + "\n"
+    };
+    print(&lines.iter().map(line).collect::<String>())
 }
 
 /// Writes a line to standard error.

@@ -43,7 +43,7 @@ impl Demo {
         let options =
             FitOptions { device: self.hardware.device, ..FitOptions::with(Class::Hermite) };
         let (bridge, report) = problem.fit(&options)?;
-        let model = Model::new(bridge, report);
+        let model = Model::new(bridge, report).with_transport_costs()?;
 
         // The names are the demo's own, so that `-o .` replaces nobody's data.
         let names = [
@@ -63,9 +63,9 @@ impl Demo {
             ..Drawing::default()
         };
         let samples = drawing.prepare(&model, &Input::default(), &console::note)?;
-        samples.write(TableWriter::create(Some(&samples_file), &[])?, &|_| {})?;
+        samples.write(TableWriter::create(Some(&samples_file), &[])?, false, &|_| {})?;
         model.save(&model_file)?;
-        let picture = workflow::plot(&model, &[], &[], (None, false), self.seed)?;
+        let picture = workflow::plot(&model, &[], (&[], None), (None, false), self.seed)?;
         plot::save(OutputFile::create(&picture_file, &[])?, &picture)?;
 
         info::print_report(&model, &[("demo".into(), "Swiss roll to S-curve".into())], self.json)?;

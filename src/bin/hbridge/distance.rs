@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::metrics::Metric;
-use hermite_bridge::{Result, workflow};
+use hermite_bridge::Result;
+use hermite_bridge::fit::Entropic;
+use hermite_bridge::workflow::{self, Measure};
 
 use crate::console;
 use crate::options::{Hardware, Reader, SideWeights, choice};
@@ -18,8 +19,14 @@ pub struct Distance {
     #[arg(value_name = "B")]
     second: PathBuf,
     /// The distance
-    #[arg(long, value_parser = choice::<Metric>(), default_value_t)]
-    metric: Metric,
+    #[arg(long, value_parser = choice::<Measure>(), default_value_t)]
+    metric: Measure,
+    /// The ε of sinkhorn and transport-cost [default: that of `fit`]
+    #[arg(long, value_name = "E")]
+    epsilon: Option<f64>,
+    /// The marginal error of their plans [default: 0.0001]
+    #[arg(long, value_name = "L1")]
+    tolerance: Option<f64>,
     #[command(flatten)]
     weights: SideWeights,
     /// The seed of the sliced distance's directions
@@ -36,16 +43,22 @@ pub struct Distance {
 
 impl Distance {
     pub fn run(&self) -> Result<()> {
-        self.hardware.start_on_cpu()?;
+        if self.metric.metric().is_some() {
+            self.hardware.start_on_cpu()
+        } else {
+            self.hardware.start()
+        }?;
+        let Self { epsilon, tolerance, .. } = *self;
+        let entropic =
+            Entropic { epsilon, tolerance, device: self.hardware.device, ..Entropic::default() };
         let input = self.weights.added_to(self.reader.input()?);
         let distance = workflow::distance(
             [&self.first, &self.second],
             &input,
-            self.metric,
-            self.seed,
+            (self.metric, &entropic, self.seed),
             &console::note,
         )?;
-        let distance = serde_json::json!(distance);
+        let distance = serde_json::json!(distance.value);
         console::print(&format!(
             "{}\n",
             if self.json { serde_json::json!({ "distance": distance }) } else { distance }

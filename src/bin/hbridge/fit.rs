@@ -81,6 +81,7 @@ impl Fit {
             &console::note,
             &console::fitting_bar(&fitting.options),
         )?;
+        let model = model.with_transport_costs()?;
         model.save_to(output)?;
         info::warn(&model);
         // A report after the model's bytes would spoil them.

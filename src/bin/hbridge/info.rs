@@ -18,7 +18,7 @@ pub struct Info {
 
 impl Info {
     pub fn run(&self) -> Result<()> {
-        let model = Model::load(&self.model)?;
+        let model = Model::load(&self.model)?.with_transport_costs()?;
         warn(&model);
         print_report(&model, &[], self.json)
     }

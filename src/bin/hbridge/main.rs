@@ -36,7 +36,7 @@ enum Command {
     Info(info::Info),
     Plot(plot::Plot),
     Distance(distance::Distance),
-    Transitions(transitions::Transitions),
+    Transitions(Box<transitions::Transitions>),
     Trace(trace::Trace),
     Coupling(coupling::Coupling),
     Growth(growth::Growth),

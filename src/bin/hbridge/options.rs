@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use hermite_bridge::io::{Model, Selection, Source};
-use hermite_bridge::workflow::Input;
+use hermite_bridge::workflow::{self, Input};
 use hermite_bridge::{Choice, Device, Error, Interpolation, Result};
 
 #[derive(Args)]
@@ -46,7 +46,7 @@ impl Hardware {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Reading points")]
 pub struct Reader {
     /// The coordinates, by name, or by position from 1 in a file without names; PC1..PC30 is a range
@@ -115,6 +115,23 @@ impl SideWeights {
         input.selection.source_weights = self.source_weights.clone().map(Into::into);
         input.selection.target_weights = self.target_weights.clone().map(Into::into);
         input
+    }
+}
+
+#[derive(Args)]
+pub struct Labels {
+    /// Labels in place of the model's, for all its points: a file, or FILE:COLUMN. They are matched by ID
+    #[arg(long, value_name = "FILE")]
+    labels: Option<String>,
+}
+
+impl Labels {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.labels.iter().flat_map(|name| Selection::files_in(name))
+    }
+
+    pub fn read(&self, model: &Model) -> Result<Option<Vec<String>>> {
+        self.labels.as_deref().map(|file| workflow::read_labels(model, file)).transpose()
     }
 }
 

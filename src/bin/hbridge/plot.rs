@@ -5,7 +5,7 @@ use clap::Args;
 use hermite_bridge::io::OutputFile;
 use hermite_bridge::{Result, workflow};
 
-use crate::options::{Hardware, Interpolating, setting};
+use crate::options::{Hardware, Interpolating, Labels, setting};
 
 /// Draw a bridge: its ends, some paths, and the cloud and its density at several times
 #[derive(Args)]
@@ -22,6 +22,8 @@ pub struct Plot {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
     #[command(flatten)]
+    labels: Labels,
+    #[command(flatten)]
     paths: Interpolating,
     /// The seed of the random draws
     #[arg(long, value_name = "S", default_value_t = 0)]
@@ -36,10 +38,13 @@ impl Plot {
         if self.output.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
             return Err(setting("output", "pictures are written as .svg"));
         }
-        let output = OutputFile::create(&self.output, &[&self.model])?;
+        let files: Vec<_> = self.labels.files().chain([self.model.as_path()]).collect();
+        let output = OutputFile::create(&self.output, &files)?;
         let model = self.hardware.load(&self.model)?;
         let paths = (self.paths.interpolation, self.paths.smooth);
-        save(output, &workflow::plot(&model, &self.time, &self.columns, paths, self.seed)?)
+        let labels = self.labels.read(&model)?;
+        let shown = (&self.columns[..], labels.as_deref().map(|labels| (labels, None)));
+        save(output, &workflow::plot(&model, &self.time, shown, paths, self.seed)?)
     }
 }
 

@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -36,6 +35,9 @@ pub struct Sample {
     /// Fresh points to end on, in place of the target; the bridge to them is solved anew
     #[arg(long, value_name = "POINTS")]
     reference: Option<PathBuf>,
+    /// Add a column with the ID or the row of the point that each path ends on
+    #[arg(long)]
+    ends: bool,
     /// The sampler
     #[arg(long, value_parser = choice::<Integrator>(), default_value_t)]
     method: Integrator,
@@ -80,8 +82,10 @@ impl Sample {
         };
         let samples = drawing.prepare(&model, &input, &console::note)?;
         // A bar would cut into rows that go to the same terminal.
-        let has_bar = self.output.is_some() || !std::io::stdout().is_terminal();
+        let has_bar = !console::is_for_people(self.output.as_deref());
         let bar = has_bar.then(|| console::counting_bar(samples.sampler.count(), "paths"));
-        samples.write(writer, &|done| bar.iter().for_each(|bar| bar.set_position(done as u64)))
+        samples.write(writer, self.ends, &|done| {
+            bar.iter().for_each(|bar| bar.set_position(done as u64))
+        })
     }
 }

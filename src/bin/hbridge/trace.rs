@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
-use hermite_bridge::Result;
 use hermite_bridge::io::{TableWriter, read_ids};
 use hermite_bridge::workflow::{self, Set};
+use hermite_bridge::{Result, plot::brief};
 
-use crate::info;
 use crate::options::Hardware;
+use crate::{console, info};
 
 /// Give each point of every time its share of the ancestors or descendants of a set of points
 #[derive(Args)]
@@ -40,6 +40,7 @@ impl Trace {
         let set = self.label.as_deref().map_or(Set::Ids(&ids), Set::Label);
         let model = self.hardware.load(&self.model)?;
         info::warn(&model);
-        writer.finish(&workflow::trace(&model, set, ("at-time", &self.at_time))?)
+        let shares = workflow::trace(&model, set, ("at-time", &self.at_time))?;
+        console::table(writer, self.output.as_deref(), &shares, brief)
     }
 }

@@ -58,7 +58,6 @@ impl Validate {
             max_points: self.max_points,
             repeats: self.repeats,
             seed: self.settings.seed,
-            ..Validation::default()
         };
         let (input, bar) = (self.settings.input(&self.reader)?, console::counting_bar(0, "scores"));
         let result = workflow::validate(

@@ -8,7 +8,7 @@ use super::container::Tensors;
 use super::potentials;
 use crate::bridge::Moments;
 use crate::io::complaint::Reading;
-use crate::{Bridge, Class, Cloud, Diffusion, Problem, Process, Report};
+use crate::{Bridge, Class, Cloud, Diffusion, Problem, Process, Relaxation, Report};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 struct StoredProcess {
@@ -17,8 +17,6 @@ struct StoredProcess {
 }
 
 pub(super) fn store(tensors: &mut Tensors, k: usize, bridge: &Bridge) -> Reading<()> {
-    store_cloud(tensors, &format!("{k}.source"), bridge.problem().source());
-    store_cloud(tensors, &format!("{k}.target"), bridge.problem().target());
     tensors.put_vector(format!("{k}.log_g"), bridge.target_log_potential());
     potentials::store(tensors, &format!("{k}.potential"), bridge);
     if let Some(Moments { means, blocks }) = bridge.kept_moments() {
@@ -26,9 +24,33 @@ pub(super) fn store(tensors: &mut Tensors, k: usize, bridge: &Bridge) -> Reading
         let all: Vec<f64> = means.concat().into_iter().chain(entries).collect();
         tensors.put_vector(format!("{k}.moments"), &all);
     }
-    let Some(linear) = bridge.problem().reference().linear() else { return Ok(()) };
+    store_problem(tensors, k, bridge.problem())
+}
+
+pub(super) fn store_problem(tensors: &mut Tensors, k: usize, problem: &Problem) -> Reading<()> {
+    store_cloud(tensors, &format!("{k}.source"), problem.source());
+    store_cloud(tensors, &format!("{k}.target"), problem.target());
+    let Some(linear) = problem.reference().linear() else { return Ok(()) };
     let stored = StoredProcess { process: linear.process.clone(), reversed: linear.is_reversed };
     tensors.put_json(format!("{k}.process"), &stored)
+}
+
+pub(super) fn load_problem(
+    tensors: &Tensors,
+    k: usize,
+    diffusion: Diffusion,
+    relaxation: Relaxation,
+) -> Reading<Problem> {
+    let [source, target] =
+        ["source", "target"].map(|side| load_cloud(tensors, &format!("{k}.{side}")));
+    let problem = Problem::with_diffusion(source?, target?, diffusion)?.unbalanced(relaxation)?;
+    Ok(match tensors.json_or_default(&format!("{k}.process"))? {
+        None => problem,
+        Some(StoredProcess { process, reversed: false }) => problem.under(&process)?,
+        Some(StoredProcess { process, reversed: true }) => {
+            problem.swapped().under(&process)?.swapped()
+        }
+    })
 }
 
 pub(super) fn load(
@@ -37,19 +59,8 @@ pub(super) fn load(
     report: &Report,
     without_points: bool,
 ) -> Reading<Bridge> {
-    let [source, target] =
-        ["source", "target"].map(|side| load_cloud(tensors, &format!("{k}.{side}")));
     let diffusion = Diffusion::new(report.epsilon, report.horizon)?;
-    let mut problem = Problem::with_diffusion(source?, target?, diffusion)?
-        .unbalanced(report.unbalanced.unwrap_or_default())?;
-    if tensors.has(&format!("{k}.process")) {
-        let StoredProcess { process, reversed } = tensors.json(&format!("{k}.process"))?;
-        problem = if reversed {
-            problem.swapped().under(&process)?.swapped()
-        } else {
-            problem.under(&process)?
-        };
-    }
+    let problem = load_problem(tensors, k, diffusion, report.unbalanced.unwrap_or_default())?;
     let atoms =
         if report.potential == Class::Mixture { 0 } else { problem.target().points().len() };
     let (log_g, brownian) =

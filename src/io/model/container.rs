@@ -87,6 +87,10 @@ impl Tensors {
         Ok(serde_json::from_slice(self.get(name, Dtype::U8)?.1)?)
     }
 
+    pub fn json_or_default<T: DeserializeOwned + Default>(&self, name: &str) -> Reading<T> {
+        if self.has(name) { self.json(name) } else { Ok(T::default()) }
+    }
+
     /// The file's bytes. `description` must have a field `version`.
     pub fn seal(mut self, description: &impl Serialize) -> Reading<Vec<u8>> {
         self.0.insert(CHECKSUM.into(), (Dtype::U8, vec![4], vec![0; 4]));

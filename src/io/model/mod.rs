@@ -2,9 +2,11 @@
 
 mod bridges;
 mod container;
+mod joining;
 mod mixture;
 mod potentials;
 mod report;
+mod task;
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -21,6 +23,7 @@ use crate::course::Tuning;
 use crate::{Bridge, Class, Cloud, Course, Device, Dynamics, Interpolation, Report, Result};
 pub use container::FORMAT_VERSION;
 use container::Tensors;
+pub(crate) use task::Task;
 
 /// A bridge or a time course, with all that is needed to use it again. It holds the fitted points.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,12 +41,12 @@ pub struct Model {
     /// The snapshot of each row of the data, table after table. Where that is not known it is empty, and the
     /// rows are taken to follow the snapshots.
     pub row_snapshots: Vec<usize>,
+    /// For each snapshot that was picked from a table of several times, its rows there. It may be empty.
+    pub picked_rows: Vec<Option<Vec<usize>>>,
     /// How labels of time are read.
     pub clock: Clock,
     /// The map from the input's columns to the coordinates, if those are principal components.
     pub projection: Option<Projection>,
-    /// Whether the weights of each interval's start are growth rates to the power of its length.
-    pub has_growth_rates: bool,
     /// What was compared, if the course was tuned.
     pub tuning: Option<Tuning>,
 }
@@ -72,8 +75,6 @@ struct Description {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pca: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    growth_rates: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     without_points: bool,
     #[serde(default)]
     dynamics: Option<Dynamics>,
@@ -100,7 +101,7 @@ impl Model {
             row_snapshots: Vec::new(),
             clock: Clock::default(),
             projection: None,
-            has_growth_rates: false,
+            picked_rows: Vec::new(),
             tuning: None,
         }
     }
@@ -115,6 +116,17 @@ impl Model {
         Self { course: self.course.on(device), ..self }
     }
 
+    /// The same model, with the transport cost in each report that can have one.
+    pub fn with_transport_costs(mut self) -> Result<Self> {
+        for (report, bridge) in self.reports.iter_mut().zip(self.course.bridges()) {
+            if report.transport_cost.is_none() && bridge.check_atoms().is_ok() {
+                report.transport_cost =
+                    Some(bridge.transport_cost(report.tolerance.min(1e-3) / 10.0)?);
+            }
+        }
+        Ok(self)
+    }
+
     /// A mixture's model without its points, IDs and labels.
     pub fn without_points(self) -> Result<Self> {
         let annotations = vec![Annotations::default(); self.annotations.len()];
@@ -122,6 +134,7 @@ impl Model {
             course: self.course.without_points()?,
             annotations,
             row_snapshots: Vec::new(),
+            picked_rows: Vec::new(),
             ..self
         })
     }
@@ -182,8 +195,14 @@ impl Model {
         if !self.row_snapshots.is_empty() {
             tensors.put_json("row_snapshots".into(), &self.row_snapshots)?;
         }
+        if self.picked_rows.iter().any(Option::is_some) {
+            tensors.put_json("picked_rows".into(), &self.picked_rows)?;
+        }
         for (k, bridge) in self.course.bridges().iter().enumerate() {
             bridges::store(&mut tensors, k, bridge)?;
+            if let Some(rates) = &self.course.prior_growth_rates()[k] {
+                tensors.put_vector(format!("{k}.growth_rates"), rates);
+            }
         }
         if let Some(Projection { columns, components: Components { mean, axes } }) =
             &self.projection
@@ -195,7 +214,6 @@ impl Model {
         tensors.seal(&Description {
             clock: self.clock.clone(),
             pca: self.projection.is_some(),
-            growth_rates: self.has_growth_rates,
             version: self.format_version(),
             dynamics: Some(self.course.dynamics().clone()),
             tuning: self.tuning.clone(),
@@ -234,7 +252,6 @@ impl Model {
                 unguarded,
                 clock,
                 pca,
-                growth_rates,
                 without_points,
                 dynamics,
                 tuning,
@@ -244,10 +261,15 @@ impl Model {
         let bridge = |(k, report)| -> Reading<Bridge> {
             Ok(bridges::load(&tensors, k, report, without_points)?.guarded(!unguarded))
         };
+        let growth_rates = |k: usize| {
+            let name = format!("{k}.growth_rates");
+            tensors.has(&name).then(|| Ok(tensors.array(&name)?.0)).transpose()
+        };
         let course = Course::from_parts(
             times,
             intervals.iter().enumerate().map(bridge).collect::<Reading<_>>()?,
             dynamics,
+            (0..intervals.len()).map(growth_rates).collect::<Reading<_>>()?,
         )?;
         let projection = || -> Reading<Projection> {
             let axes = tensors.points("pca.axes")?;
@@ -257,20 +279,34 @@ impl Model {
         let model = Self {
             clock,
             projection: pca.then(projection).transpose()?,
-            has_growth_rates: growth_rates,
             tuning,
             course,
             reports: intervals,
             is_course,
             origin,
             annotations: tensors.json("annotations")?,
-            row_snapshots: tensors
-                .has("row_snapshots")
-                .then(|| tensors.json("row_snapshots"))
-                .transpose()?
-                .unwrap_or_default(),
+            row_snapshots: tensors.json_or_default("row_snapshots")?,
+            picked_rows: tensors.json_or_default("picked_rows")?,
         };
         model.check().map(|()| model)
+    }
+
+    /// The rows of the data in each snapshot, those without weight included as far as they are known.
+    pub(crate) fn row_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.annotations.len()];
+        self.row_snapshots.iter().for_each(|&k| counts[k] += 1);
+        for (k, own) in
+            self.annotations.iter().enumerate().filter(|_| self.row_snapshots.is_empty())
+        {
+            let texts = [&own.ids, &own.labels].into_iter().flatten();
+            counts[k] = texts.map(Vec::len).min().unwrap_or(self.course.row_count(k));
+        }
+        counts
+    }
+
+    /// What the bridges of one model must share.
+    fn kind(bridge: &Bridge) -> (bool, bool) {
+        (bridge.check_atoms().is_ok(), bridge.problem().process().is_some())
     }
 
     /// Whether the parts suit each other.
@@ -296,8 +332,7 @@ impl Model {
                 components.axes.dim() == self.course.dim()
                     && columns.as_ref().is_none_or(|names| names.len() == components.axes.len())
             });
-        let kind = |it: &Bridge| (it.check_atoms().is_ok(), it.problem().process().is_some());
-        let is_of_one_kind = bridges.iter().all(|it| kind(it) == kind(&bridges[0]));
+        let is_of_one_kind = bridges.iter().all(|it| Self::kind(it) == Self::kind(&bridges[0]));
         let is_ordered = || {
             let (mut counts, course) = (vec![0; self.annotations.len()], &self.course);
             self.row_snapshots.iter().all(|&k| counts.get_mut(k).map(|count| *count += 1).is_some())
@@ -307,7 +342,12 @@ impl Model {
                         && texts.into_iter().flatten().all(|it| it.len() == counts[k])
                 })
         };
+        let is_picked_well = |(k, rows): (usize, &Option<Vec<usize>>)| {
+            k <= bridges.len()
+                && rows.as_ref().is_none_or(|rows| rows.len() >= self.course.row_count(k))
+        };
         if counts_agree
+            && self.picked_rows.iter().enumerate().all(is_picked_well)
             && (self.row_snapshots.is_empty() || is_ordered())
             && is_of_one_kind
             && projects_well

@@ -1,0 +1,70 @@
+//! A course from bridges that were fitted apart.
+
+use std::collections::HashMap;
+
+use super::snapshot::check_times;
+use super::{Course, Dynamics};
+use crate::{Bridge, Cloud, Error, Result};
+
+impl Course {
+    /// The course of some bridges, or shorter courses, each of which starts on the points where the one before
+    /// ends. Their intervals take the `times`; or without those, keep their lengths from the first one's start on.
+    ///
+    /// # Errors
+    /// If two do not meet, or the times would change the length of an interval that has a linear process.
+    pub fn joined(
+        parts: impl IntoIterator<Item = impl Into<Self>>,
+        times: Option<&[f64]>,
+    ) -> Result<Self> {
+        let parts: Vec<Self> = parts.into_iter().map(Into::into).collect();
+        let first = parts.first().ok_or_else(|| Error::Input("there are no bridges".into()))?;
+        let bridges: Vec<&Bridge> = parts.iter().flat_map(|part| &part.bridges).collect();
+        if let Some(k) = bridges.windows(2).position(|pair| !meet(pair[0], pair[1])) {
+            return Err(Error::Input(format!(
+                "bridge {} does not start on the points where bridge {} ends, in the same order",
+                k + 2,
+                k + 1
+            )));
+        }
+        let mut own = first.times.clone();
+        for part in &parts[1..] {
+            let shift = own[own.len() - 1] - part.times[0];
+            own.extend(part.times[1..].iter().map(|time| time + shift));
+        }
+        let times = times.unwrap_or(&own);
+        if times.len() != own.len() {
+            return Err(Error::setting(
+                "times",
+                format!("gives {} times for {} snapshots", times.len(), own.len()),
+            ));
+        }
+        check_times(times)?;
+        let growth_rates = parts.iter().flat_map(|part| &part.growth_rates);
+        let intervals = bridges.into_iter().zip(growth_rates).zip(times.windows(2));
+        let retimed = intervals.map(|((bridge, rates), pair)| {
+            let power = bridge.problem().diffusion().horizon() / (pair[1] - pair[0]);
+            let rates =
+                rates.as_ref().map(|rates| rates.iter().map(|rate| rate.powf(power)).collect());
+            Ok((bridge.clone().lasting(pair[1] - pair[0])?, rates))
+        });
+        let (bridges, growth_rates) = retimed.collect::<Result<_>>()?;
+        let is_shared = times == own && parts.iter().all(|part| part.dynamics == first.dynamics);
+        let dynamics: Option<Dynamics> = is_shared.then(|| first.dynamics.clone());
+        Self::from_parts(times.to_vec(), bridges, dynamics, growth_rates)
+    }
+}
+
+/// Whether the rows that have weight in both roles are the same points. A centre that stands for them is not judged.
+fn meet(before: &Bridge, after: &Bridge) -> bool {
+    fn rows(cloud: &Cloud) -> impl Iterator<Item = (&usize, &[f64])> {
+        cloud.input_rows().iter().zip(cloud.points().rows())
+    }
+    let arriving: HashMap<_, _> = rows(before.problem().target()).collect();
+    let mut shared = rows(after.problem().source())
+        .filter_map(|(row, point)| Some(*arriving.get(row)? == point))
+        .peekable();
+    match (before.has_points(), after.has_points()) {
+        (true, true) => shared.peek().is_some() && shared.all(|is_same| is_same),
+        (has, other) => has == other,
+    }
+}
