@@ -24,6 +24,11 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 #[inline]
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    sum_of_pairs(values, values, |value, _| value)
+}
+
+#[inline]
 pub(crate) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
     let count = a.len().min(b.len());
     sum_of_pairs(&a[..count], &b[..count], |a, b| (a - b) * (a - b))
@@ -62,7 +67,12 @@ pub(crate) fn position(values: &[f64], is_wanted: impl Fn(f64) -> bool) -> Optio
 }
 
 pub(crate) fn max(values: &[f64]) -> f64 {
-    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+    // Separate maxima fill the vector unit.
+    let ((blocks, rest), mut tops) = (values.as_chunks::<8>(), [f64::NEG_INFINITY; 8]);
+    for block in blocks {
+        (0..8).for_each(|k| tops[k] = if block[k] > tops[k] { block[k] } else { tops[k] });
+    }
+    tops.iter().chain(rest).copied().fold(f64::NEG_INFINITY, f64::max)
 }
 
 pub(crate) fn min(values: &[f64]) -> f64 {

@@ -105,7 +105,9 @@ class Lineage(Coupled):
         table = self._run(_native.drivers, source, checked_reading(options), given)
         return import_module("pandas").DataFrame(*table)
 
-    def couplings(self, mass: float = 0.999) -> dict[tuple[float, float], Any]:
+    def couplings(
+        self, mass: float = 0.999, most: int | None = 1000
+    ) -> dict[tuple[float, float], Any]:
         """The `coupling` of each interval, by its two times: what CellRank's kernel takes."""
         as_matrix = import_module("scipy.sparse").csr_matrix
-        return {pair: as_matrix(self.coupling(pair, mass)) for pair in pairwise(self.times)}
+        return {pair: as_matrix(self.coupling(pair, mass, most)) for pair in pairwise(self.times)}

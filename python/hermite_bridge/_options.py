@@ -155,7 +155,7 @@ def as_seed(seed: Seed) -> int:
 
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     """Names a negative count, of which the conversion would only say that it overflows."""
-    counts = "max_iterations degree components width depth batch steps n pca threads bootstrap"
+    counts = "max_iterations degree components width depth batch steps n pca threads bootstrap most"
     for name in counts.split():
         if options.get(name) is not None and not 0 <= options[name] < 2**64:
             raise ValueError(f"{name}: is out of range at {options[name]}")

@@ -71,13 +71,17 @@ class Coupled(Model):
         start = as_text(self.times[0] if time is None else time)
         return self._run(self._model.growth, start).ravel()
 
-    def coupling(self, between: Between = None, mass: float = 0.999) -> Any:
+    def coupling(
+        self, between: Between = None, mass: float = 0.999, most: int | None = None
+    ) -> Any:
         """The mass from each earlier point to each later one, as a SciPy sparse array.
 
         Rows and columns are in the order of each snapshot's data. The smallest entries are left
-        out, so that each row keeps at least the share `mass`; the whole would sum to one.
+        out, so that each row keeps at least the share `mass`; the whole would sum to one. A row that
+        still has more entries than `most` is thinned to that many, without bias.
         """
-        parts = self._run(self._model.coupling, as_texts(between), mass)
+        non_negative({"most": most})
+        parts = self._run(self._model.coupling, as_texts(between), mass, most)
         return import_module("scipy.sparse").csr_array(*parts)
 
     def transitions(
@@ -131,7 +135,8 @@ class Coupled(Model):
             return request, resample((0, bootstrap), progress)
         resample((0, 0))  # A bad request is refused here, and not once by each worker.
         cuts = np.linspace(0, bootstrap, min(bootstrap, _TASKS) + 1, dtype=int).tolist()
-        return request, [one for some in executor.map(resample, pairwise(cuts)) for one in some]
+        results = executor.map(resample, list(pairwise(cuts)))
+        return request, [one for some in results for one in some]
 
     def _resample(
         self,

@@ -243,11 +243,15 @@ impl Model {
         py: Python<'py>,
         between: Vec<String>,
         mass: f64,
+        most: Option<usize>,
         run: Run,
     ) -> PyResult<Compressed<'py>> {
         Ok(compressed(
             py,
-            self.job(py, run, move |model, _| workflow::coupling(model, &between, mass))?.masses,
+            self.job(py, run, move |model, _| {
+                workflow::coupling(model, &between, io::Sparsity { mass, most })
+            })?
+            .masses,
         ))
     }
 

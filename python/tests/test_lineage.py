@@ -207,7 +207,7 @@ def relaxed_plan(first, second, length, tau):
     kernel, v = np.exp(-((x[:, None] - y) ** 2).sum(2) / (2 * EPSILON)), np.ones(len(y))
     for _ in range(3000):
         u = (grown / grown.sum() / (kernel @ v)) ** tau[0]
-        v = (1 / len(x) / (u @ kernel)) ** tau[1]
+        v = (1 / len(y) / (u @ kernel)) ** tau[1]
     return u[:, None] * kernel * v, grown
 
 
@@ -237,7 +237,7 @@ def test_a_weight_of_two_grows_as_two_cells_do(frame):
     weighted = hb.fit_course(frame, "day", weight_column="w", **options).growth_rates()
     twice = pd.concat([frame, frame[frame.w == 2]], ignore_index=True)
     ratios = weighted / hb.fit_course(twice, "day", **options).growth_rates().to_numpy()[:200]
-    # The level of a day follows its number of rows.
+    # Like moscot's, the level of a day depends on its number of rows.
     assert ratios.groupby(frame.day).std().max() < 1e-7
 
 
@@ -330,3 +330,14 @@ def test_tables_take_new_labels_by_id_and_count_their_cells(frame, hbridge):
     line = "transitions m --between 0,1,4 --labels labels.csv:new --counts"
     theirs = pd.read_csv(io.StringIO(hbridge(line))).query("time == 1")
     assert_allclose(theirs[["cells", "far", "near"]], np.c_[table.counts, table.probabilities])
+
+
+def test_a_thinned_coupling_keeps_each_row_s_mass_and_has_no_bias():
+    ends = np.random.default_rng(0).normal(size=(300, 1))
+    bridge = hb.fit(np.zeros((4000, 1)), ends, epsilon=1, target_weights=np.exp(2 * ends[:, 0]))
+    whole, thin = bridge.coupling(mass=1), bridge.coupling(mass=1, most=20)
+    assert set(np.diff(thin.indptr)) == {20}
+    assert_allclose(thin.sum(1), whole.sum(1))
+    # Each of 4,000 rows has an entry of at most 1/20 or none: a deviation under 4e-4.
+    assert_allclose(thin.sum(0), whole.sum(0), atol=1.5e-3)
+    assert_allclose(thin[:, [ends.argmax()]].toarray(), whole[:, [ends.argmax()]].toarray())

@@ -9,20 +9,24 @@ use crate::kernel::{Compute, Flow, Frame, Kernel, Sources, cached};
 use crate::numeric::difference;
 use crate::{Points, Problem, Result};
 
-/// The fit's own sums from the source to the target, if they are worth keeping. They serve only draws,
-/// since their last digits differ from those of a saved model's.
+/// Work that a bridge need not do twice. It is no part of the bridge's value.
 #[derive(Clone, Default)]
-pub(super) struct Fitted(pub Option<Arc<Kernel>>);
+pub(super) struct Kept {
+    /// The fit's own sums from the source to the target, if they are worth keeping. They serve only draws,
+    /// since their last digits differ from those of a saved model's.
+    pub fitted: Option<Arc<Kernel>>,
+    pub log_h_at_source: OnceLock<Vec<f64>>,
+}
 
-impl PartialEq for Fitted {
+impl PartialEq for Kept {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl std::fmt::Debug for Fitted {
+impl std::fmt::Debug for Kept {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("Fitted")
+        formatter.write_str("Kept")
     }
 }
 
@@ -34,7 +38,7 @@ pub(super) struct Atoms {
     pub log_weights: Vec<f64>,
     /// The target, and the frame of the source, in the Brownian form of the problem.
     prepared: OnceLock<(Arc<Sources>, Frame)>,
-    fitted: Fitted,
+    fitted: Option<Arc<Kernel>>,
     compute: Compute,
 }
 
@@ -42,7 +46,7 @@ impl Atoms {
     pub fn new(
         [problem, brownian]: [&Problem; 2],
         log_g: &[f64],
-        fitted: Fitted,
+        fitted: Option<Arc<Kernel>>,
         compute: Compute,
     ) -> Self {
         Self {
@@ -104,7 +108,7 @@ impl EndLaw for Atoms {
         let mut draws = |kernel: &Kernel, variance| {
             kernel.draws(&self.log_weights, variance, &streams.uniforms())
         };
-        let rows = match &self.fitted.0 {
+        let rows = match &self.fitted {
             Some(fitted) if remaining == 1.0 && points == self.problem.source().points() => {
                 draws(fitted, self.brownian.epsilon())?
             }

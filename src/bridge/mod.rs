@@ -38,7 +38,7 @@ use crate::numeric::{softmax, squared_distance};
 use crate::operator::{Operator, Transform, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Cloud, Device, Error, Points, Problem, Result, Schedule};
-use atoms::{Atoms, Fitted};
+use atoms::{Atoms, Kept};
 use ends::EndLaw;
 use whitened::WhitenedMixture;
 
@@ -62,7 +62,7 @@ pub struct Bridge {
     has_points: bool,
     /// What the matched interpolation needs of the points, if they are gone.
     kept_moments: Option<Arc<Moments>>,
-    fitted: Fitted,
+    kept: Kept,
 }
 
 impl Bridge {
@@ -77,7 +77,7 @@ impl Bridge {
             has_points: true,
             whitened: None,
             kept_moments: None,
-            fitted: Fitted::default(),
+            kept: Kept::default(),
         }
     }
 
@@ -134,9 +134,9 @@ impl Bridge {
     pub(crate) fn after_step(operator: &Operator, transform: &Transform) -> Self {
         let mut log_sums = transform.log_c.clone();
         operator.add_log_growth(&mut log_sums, 1.0, &transform.log_g);
-        let fitted = Fitted(operator.forward.is_worth_keeping().then(|| operator.forward.clone()));
+        let fitted = operator.forward.is_worth_keeping().then(|| operator.forward.clone());
         Self {
-            fitted,
+            kept: Kept { fitted, ..Kept::default() },
             ..Self::of_sums(operator.problem().clone(), &transform.log_d_clipped, &log_sums)
         }
     }
@@ -367,7 +367,7 @@ impl Bridge {
     fn atoms(&self, accuracy: f64, queries: usize, passes: usize) -> Atoms {
         let pairs = queries.saturating_mul(self.log_g.len());
         let device = self.device.for_job(pairs, self.problem.dim(), passes);
-        let fitted = if device == Device::Cuda { Fitted::default() } else { self.fitted.clone() };
+        let fitted = self.kept.fitted.clone().filter(|_| device != Device::Cuda);
         Atoms::new(
             [&self.problem, self.brownian()],
             &self.log_g,

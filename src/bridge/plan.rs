@@ -2,7 +2,7 @@
 
 use super::Bridge;
 use super::ends::EndLaw;
-use crate::cloud::Sparse;
+use crate::cloud::{Sparse, Sparsity};
 use crate::numeric::{add_scaled, difference, dot, squared_distance, zip_with};
 use crate::{Error, Points, Result};
 
@@ -48,8 +48,8 @@ impl Bridge {
         let (log_sums, means) = kernel.means(&scaled, epsilon, values)?;
         let mut log_masses = zip_with(&source.log_weights(), &log_sums, |a, sum| a + sum);
         let is_scaled = scaled != ends.log_weights;
-        let log_d = if is_scaled { kernel.log_sums(&ends.log_weights, epsilon)? } else { log_sums };
-        add_scaled(&mut log_masses, -self.problem.relaxation().source, &log_d);
+        let log_h = if is_scaled { self.log_h_at_source()? } else { &log_sums };
+        add_scaled(&mut log_masses, -self.problem.relaxation().source, log_h);
         Ok((means, log_masses))
     }
 
@@ -86,15 +86,15 @@ impl Bridge {
     }
 
     /// For each source point, the likeliest ends of its paths under the plan of [`Bridge::pull_scaled`], with
-    /// probabilities that add up to at least `mass`.
-    pub(crate) fn likeliest_ends(&self, log_scales: &[f64], mass: f64) -> Result<Sparse> {
+    /// their probabilities.
+    pub(crate) fn likeliest_ends(&self, log_scales: &[f64], sparsity: Sparsity) -> Result<Sparse> {
         let starts = self.problem.source().points();
         let ends = self.atoms(0.0, starts.len(), 1);
         let (kernel, epsilon) = ends.kernel(starts, 1.0);
         kernel.largest_shares(
             &zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale),
             epsilon,
-            mass,
+            sparsity,
         )
     }
 
@@ -115,11 +115,22 @@ impl Bridge {
 
     /// log D at each point of the fitted source.
     pub(super) fn log_d(&self, accuracy: f64) -> Result<Vec<f64>> {
-        let (source, log_peak) = (
-            self.problem.source().points(),
-            self.brownian().diffusion().log_peak(self.problem.dim()),
-        );
-        let log_h = self.atoms(accuracy, source.len(), 3).log_h(source, 1.0)?;
+        let log_peak = self.brownian().diffusion().log_peak(self.problem.dim());
+        let log_h =
+            if accuracy == 0.0 { self.log_h_at_source()? } else { &self.log_h_to(accuracy)? };
         Ok(log_h.iter().map(|sum| sum + log_peak).collect())
+    }
+
+    /// log D less the kernel's constant, in full precision. Most sums under the plan need it, so it is kept.
+    pub(crate) fn log_h_at_source(&self) -> Result<&[f64]> {
+        let kept = &self.kept.log_h_at_source;
+        kept.get()
+            .map_or_else(|| self.log_h_to(0.0).map(|found| kept.get_or_init(|| found)), Ok)
+            .map(Vec::as_slice)
+    }
+
+    fn log_h_to(&self, accuracy: f64) -> Result<Vec<f64>> {
+        let source = self.problem.source().points();
+        self.atoms(accuracy, source.len(), 3).log_h(source, 1.0)
     }
 }

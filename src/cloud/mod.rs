@@ -8,6 +8,7 @@ mod points;
 mod resampling;
 mod scale;
 mod sparse;
+mod sparsity;
 mod support;
 
 use std::collections::HashMap;
@@ -25,7 +26,7 @@ use rand::{RngExt, SeedableRng};
 pub(crate) use resampling::Strata;
 pub(crate) use scale::default_epsilon;
 pub use sparse::Sparse;
-pub(crate) use sparse::most_of;
+pub use sparsity::Sparsity;
 pub(crate) use support::{Mismatch, Support};
 
 use crate::numeric::{max, median, mix, quantile, softmax, squared_distance, zip_with};

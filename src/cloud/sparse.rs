@@ -15,24 +15,6 @@ const TASKS_AT_ONCE: usize = 32;
 /// The column and the value of each entry.
 pub(crate) type Row = Vec<(u32, f64)>;
 
-/// The largest of some values, which are between 0 and 1 and hold at least the share `mass` of their sum.
-///
-/// They are told apart by their exponent and two more bits, which spares sorting them and keeps ties together.
-pub(crate) fn most_of(values: &[f64], mass: f64) -> Row {
-    let rank = |value: f64| (value.to_bits() >> 50) as usize;
-    let mut totals = [0.0; 1 << 12];
-    values.iter().for_each(|&value| totals[rank(value)] += value);
-    let mut spare = (1.0 - mass) * totals.iter().sum::<f64>();
-    let least = totals.iter().position(|total| {
-        spare -= total;
-        spare < 0.0
-    });
-    let kept = (0..)
-        .zip(values)
-        .filter(|it| *it.1 > 0.0 && least.is_some_and(|least| rank(*it.1) >= least));
-    kept.map(|(column, &value)| (column, value)).collect()
-}
-
 /// Compressed sparse rows. Entries at the same place add up.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sparse {

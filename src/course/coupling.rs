@@ -2,28 +2,29 @@
 
 use super::Course;
 use super::chain::Chain;
-use crate::cloud::{Sparse, most_of};
-use crate::error::check_range;
+use crate::cloud::{Sparse, Sparsity};
 use crate::numeric::softmax;
 use crate::{Points, Result};
 
 impl Course {
     /// The product of the plans from the time `from` to the later time `to`, without its smallest entries:
-    /// it keeps at least the share `mass` of each row. The whole would sum to one.
+    /// a number for the `sparsity` is the share of each row to keep. The whole would sum to one.
     ///
     /// Rows and columns are the snapshots' [input rows](crate::Cloud::input_rows).
-    pub fn coupling(&self, from: f64, to: f64, mass: f64) -> Result<Sparse> {
-        check_range("mass", mass, 0.01..=1.0)?;
+    pub fn coupling(&self, from: f64, to: f64, sparsity: impl Into<Sparsity>) -> Result<Sparse> {
+        let sparsity = sparsity.into();
+        sparsity.check()?;
         let (from, to) = self.snapshots_between(from, to)?;
         let chain = Chain::new(&self.bridges[from..to], false)?;
         let (first, last) = (chain.first().input_rows(), chain.last().input_rows());
         let links = chain.links(&Points::computed(1, vec![0.0; last.len()]))?;
         // Each interval's rows are cut once, and so are those of each product.
-        let mass = mass.powf(1.0 / (2 * links.len() - 1) as f64);
+        let sparsity =
+            Sparsity { mass: sparsity.mass.powf(1.0 / (2 * links.len() - 1) as f64), ..sparsity };
 
-        let mut onward = links[0].bridge.likeliest_ends(&links[0].log_scales, mass)?;
+        let mut onward = links[0].bridge.likeliest_ends(&links[0].log_scales, sparsity)?;
         for link in &links[1..] {
-            let step = link.bridge.likeliest_ends(&link.log_scales, mass)?;
+            let step = link.bridge.likeliest_ends(&link.log_scales, sparsity)?;
             let product = |row: usize| {
                 let mut shares = vec![0.0; last.len()];
                 for (middle, share) in step.row(row) {
@@ -31,7 +32,7 @@ impl Course {
                         .row(link.places[middle])
                         .for_each(|(end, then)| shares[end] += share * then);
                 }
-                most_of(&shares, mass)
+                sparsity.keep(row, &shares)
             };
             onward = Sparse::built((step.shape().0, last.len()), "mass", |rows| {
                 rows.map(product).collect()

@@ -49,7 +49,7 @@ impl Course {
     /// For each source point of an interval, its posterior growth per unit of time, as moscot defines it:
     /// (Σⱼ Pᵢⱼ·Σw·rate^Δt/wᵢ)^(1/Δt).
     ///
-    /// P is the plan before it is normalised, between the marginals a ∝ w·rate^Δt of mass 1 and b of mass m/n,
+    /// P is the plan before it is normalised, between the marginals a ∝ w·rate^Δt and b, each of mass 1,
     /// with the reference measure (nwᵢ)(mbⱼ). Its factors satisfy log uᵢ = −κₛ log(pᵢ/aᵢ), where κ = τ/(1 − τ),
     /// and likewise on the target. Their mean under the normalised plan leaves its mass as the one unknown.
     pub fn growth_rates(&self, interval: usize) -> Result<Vec<f64>> {
@@ -60,8 +60,8 @@ impl Course {
         let log_masses = if tau.source == 1.0 {
             normalised(log_grown)
         } else {
-            let log_h = bridge.log_h(source.points(), 0.0, Default::default())?;
-            let log_p = normalised(zip_with(&source.log_weights(), &log_h, |a, h| {
+            let log_h = bridge.log_h_at_source()?;
+            let log_p = normalised(zip_with(&source.log_weights(), log_h, |a, h| {
                 a + (1.0 - tau.source) * h
             }));
             let log_g = bridge.target_log_potential();
@@ -72,12 +72,12 @@ impl Course {
                 dot(&logs.iter().map(|log| log.exp()).collect::<Vec<_>>(), values)
             };
             let [log_n, log_m] = [&log_p, &log_q].map(|it| (it.len() as f64).ln());
-            let log_factors = mean(&log_p, &difference(&difference(&log_p, &log_h), &log_w))
+            let log_factors = mean(&log_p, &difference(&difference(&log_p, log_h), &log_w))
                 - mean(&log_q, log_g)
                 - log_n
                 - log_m;
             let from_a = mean(&log_p, &difference(&log_p, &log_grown)) + log_total;
-            let from_b = mean(&log_q, &difference(&log_q, &target.log_weights())) - (log_m - log_n);
+            let from_b = mean(&log_q, &difference(&log_q, &target.log_weights()));
             // Multiplied through by (1 − τₛ)(1 − τₜ), so that an exact target needs no case of its own.
             let (slack_a, slack_b) = (1.0 - tau.source, 1.0 - tau.target);
             let weights = [slack_a * slack_b, tau.source * slack_b, tau.target * slack_a];

@@ -39,4 +39,4 @@ pub(crate) use table::check_shape;
 pub use table::{Cells, MAX_VALUES, Table};
 pub use write::{Labelled, TableWriter};
 
-pub use crate::cloud::{Components, Matrix, Sparse};
+pub use crate::cloud::{Components, Matrix, Sparse, Sparsity};

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::pass::{Pass, Request};
 use super::real::exp_in_place;
 use super::sums::Kernel;
-use crate::cloud::{Sparse, most_of};
-use crate::numeric::max;
+use crate::cloud::{Sparse, Sparsity};
+use crate::numeric::{max, sum};
 use crate::{Points, Result};
 
 /// The queries in one task.
@@ -35,6 +35,8 @@ fn softmaxes(
         pass.scale(),
         Par::Seq,
     );
+    let weightless: Vec<usize> =
+        (0..log_weights.len()).filter(|&j| log_weights[j].is_infinite()).collect();
     for (row, terms) in rows.zip(all.chunks_mut(sources.nrows())) {
         let scale = factor(row).recip();
         terms.iter_mut().zip(log_weights).for_each(|(term, weight)| *term = *term * scale + weight);
@@ -42,11 +44,8 @@ fn softmaxes(
         terms.iter_mut().for_each(|exponent| *exponent -= top);
         exp_in_place(terms);
         // The exponential has a floor, above which a source without weight must not rise.
-        terms
-            .iter_mut()
-            .zip(log_weights)
-            .for_each(|(term, weight)| *term *= f64::from(weight.is_finite()));
-        let share = terms.iter().sum::<f64>().recip();
+        weightless.iter().for_each(|&source| terms[source] = 0.0);
+        let share = sum(terms).recip();
         terms.iter_mut().for_each(|term| *term *= share);
     }
     all
@@ -57,19 +56,17 @@ impl Kernel {
         self.pass(&vec![0.0; self.source_offsets.len()], variance, Request::Sums).0
     }
 
-    /// For each query, the largest shares of its softmax, which add up to at least `mass`.
+    /// For each query, what is kept of its softmax.
     pub(crate) fn largest_shares(
         &self,
         log_weights: &[f64],
         variance: f64,
-        mass: f64,
+        sparsity: Sparsity,
     ) -> Result<Sparse> {
         let (pass, width) = (self.pass_without_weights(variance), log_weights.len());
         Sparse::built((self.query_offsets.len(), width), "mass", |rows| {
-            softmaxes(&pass, rows, log_weights, |_| 1.0)
-                .chunks(width)
-                .map(|shares| most_of(shares, mass))
-                .collect()
+            let all = softmaxes(&pass, rows.clone(), log_weights, |_| 1.0);
+            rows.zip(all.chunks(width)).map(|(row, shares)| sparsity.keep(row, shares)).collect()
         })
     }
 

@@ -7,7 +7,7 @@ use super::new_points::{at_their_times, time};
 use super::results::span;
 use super::rows::{Column, Rows};
 use crate::course::PerRow;
-use crate::io::{Coupling, Labelled, Model, Source, list};
+use crate::io::{Coupling, Labelled, Model, Source, Sparsity, list};
 use crate::{Error, Points, Result};
 
 /// Some points of one snapshot.
@@ -124,12 +124,12 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
 }
 
 /// [`Course::coupling`](crate::Course::coupling) between two times, by default the first and the last.
-pub fn coupling(model: &Model, between: &[String], mass: f64) -> Result<Coupling> {
+pub fn coupling(model: &Model, between: &[String], sparsity: Sparsity) -> Result<Coupling> {
     let (rows, (from, to)) = (Rows::of_atoms(model)?, span(model, between)?);
     let snapshots = <[usize; 2]>::from(model.course.snapshots_between(from, to)?);
     let shape = snapshots.map(|k| rows.of_snapshot[k].len());
     let ids = snapshots.map(|k| {
         (0..rows.of_snapshot[k].len()).map(|row| model.annotations[k].id_or_row(row)).collect()
     });
-    Ok(Coupling { masses: model.course.coupling(from, to, mass)?.padded(shape), ids })
+    Ok(Coupling { masses: model.course.coupling(from, to, sparsity)?.padded(shape), ids })
 }

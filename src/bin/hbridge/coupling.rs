@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hermite_bridge::io::CouplingWriter;
+use hermite_bridge::io::{CouplingWriter, Sparsity};
 use hermite_bridge::{Result, workflow};
 
 use crate::info;
@@ -18,6 +18,9 @@ pub struct Coupling {
     /// The least share of each point's mass to keep; the smallest entries are left out
     #[arg(long, value_name = "SHARE", default_value_t = 0.999)]
     mass: f64,
+    /// Thin each point's pairs to this many, without bias
+    #[arg(long, value_name = "N")]
+    most: Option<usize>,
     /// The .csv or .tsv file of pairs to write, or SciPy's sparse .npz [default: CSV on standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -31,6 +34,10 @@ impl Coupling {
         let writer = CouplingWriter::create(self.output.as_deref(), &[&self.model])?;
         let model = self.hardware.load(&self.model)?;
         info::warn(&model);
-        writer.finish(workflow::coupling(&model, &self.between, self.mass)?)
+        writer.finish(workflow::coupling(
+            &model,
+            &self.between,
+            Sparsity { mass: self.mass, most: self.most },
+        )?)
     }
 }
