@@ -25,7 +25,12 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 #[inline]
 pub(crate) fn sum(values: &[f64]) -> f64 {
-    sum_of_pairs(values, values, |value, _| value)
+    sum_of(values, |value| value)
+}
+
+#[inline]
+pub(crate) fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    sum_of_pairs(values, values, |value, _| term(value))
 }
 
 #[inline]

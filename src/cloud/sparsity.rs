@@ -1,9 +1,11 @@
 //! Which entries of a coupling's row are kept.
 
+use std::ops::Range;
+
 use super::sparse::Row;
 use crate::Result;
 use crate::error::{check_count, check_range};
-use crate::numeric::{mix, sum};
+use crate::numeric::{mix, sum, sum_of};
 
 /// How a coupling is made sparse.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,18 +30,33 @@ impl Sparsity {
     }
 
     /// What is kept of the `values` of a row, which lie between 0 and 1 and sum to about one.
+    ///
+    /// Thinning is Fearnhead and Clifford's resampling (2003). Entries above a threshold stay. Each of the others takes
+    /// the threshold's value with a chance in proportion to its own, by systematic sampling.
     pub(crate) fn keep(self, row: usize, values: &[f64]) -> Row {
-        let (least, mut kept, mut count) =
-            (self.least(values), vec![(0, 0.0); values.len() + 1], 0);
-        // Without a branch, which would be mispredicted half of the time.
+        const WHOLE: u64 = 1 << 32;
+        let least = self.least(values);
+        let (count, total) = tally(values, least..f64::INFINITY);
+        let (most, mut threshold) = (self.most.map_or(count, |most| most.min(count)), least);
+        let mut below = (count, total);
+        while most < count && count - below.0 < most {
+            threshold = below.1 / (most - (count - below.0)) as f64;
+            match tally(values, least..threshold) {
+                next if next.0 < below.0 => below = next,
+                _ => break,
+            }
+        }
+        // Chances add up in fixed point, and each whole one keeps an entry. A branch would be mispredicted.
+        let (mut kept, mut chances, scale) =
+            (vec![(0, 0.0); most + 2], mix(0, row as u64) % WHOLE, WHOLE as f64 / threshold);
         for (column, &value) in (0..).zip(values) {
-            kept[count] = (column, value);
-            count += usize::from(value >= least);
+            kept[(chances / WHOLE) as usize] =
+                (column, if value < threshold { threshold } else { value });
+            let chance = if value < threshold { value * scale } else { WHOLE as f64 };
+            chances += if value < least { 0 } else { chance as i64 as u64 };
         }
-        match self.most {
-            Some(most) if count > most => thinned(&kept[..count], most, mix(0, row as u64)),
-            _ => kept[..count].to_vec(),
-        }
+        kept.truncate((chances / WHOLE) as usize);
+        kept
     }
 
     /// The least value to keep. Values are told apart by their exponent and two more bits, which spares sorting them
@@ -60,33 +77,14 @@ impl Sparsity {
         };
         match totals.iter().position(is_past) {
             Some(rank @ 1..) => f64::from_bits((rank as u64 + LOWEST) << 50),
-            _ => f64::MIN_POSITIVE,
+            _ => 1e-290,
         }
     }
 }
 
-/// Fearnhead and Clifford's resampling (2003). Entries above a threshold stay. Each of the others takes the threshold's
-/// value with a chance in proportion to its own, by systematic sampling.
-fn thinned(entries: &[(u32, f64)], most: usize, seed: u64) -> Row {
-    let values: Vec<f64> = entries.iter().map(|entry| entry.1).collect();
-    let (mut threshold, mut above, mut below) = (sum(&values) / most as f64, 0, values.clone());
-    loop {
-        below
-            .iter_mut()
-            .zip(&values)
-            .for_each(|(slot, &value)| *slot = if value < threshold { value } else { 0.0 });
-        match below.iter().filter(|&&value| value == 0.0).count() {
-            count if count == above || count >= most => break,
-            count => (threshold, above) = (sum(&below) / (most - count) as f64, count),
-        }
-    }
-    let mut gathered = threshold * (seed >> 11) as f64 / (1u64 << 53) as f64;
-    let keep = |&(column, value): &(u32, f64)| {
-        gathered += if value < threshold { value } else { threshold };
-        (gathered >= threshold).then(|| {
-            gathered -= threshold;
-            (column, value.max(threshold))
-        })
-    };
-    entries.iter().filter_map(keep).collect()
+/// The number and the sum of the values in a range.
+fn tally(values: &[f64], range: Range<f64>) -> (usize, f64) {
+    let is_in = |value: f64| (range.start <= value) & (value < range.end);
+    let total = sum_of(values, |value| if is_in(value) { value } else { 0.0 });
+    (sum_of(values, |value| if is_in(value) { 1.0 } else { 0.0 }) as usize, total)
 }

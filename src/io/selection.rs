@@ -29,7 +29,7 @@ pub struct Selection {
     pub source_weights: Option<PerPoint>,
     /// Their weights as the end of one.
     pub target_weights: Option<PerPoint>,
-    /// Growth per unit of time: a point starts an interval of length Δt with rate^Δt times its weight.
+    /// Growth per unit of time: an interval of length Δt expects rate^Δt times its weight from a point.
     pub growth_rates: Option<PerPoint>,
     /// In AnnData, an `obsm` entry, a layer, `X` or `raw`: by default `X_pca`, or `X` if there is no
     /// `obsm`. In an .npz archive, the array.

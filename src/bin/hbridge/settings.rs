@@ -41,7 +41,7 @@ pub struct Settings {
     pca: Option<usize>,
     #[command(flatten)]
     weights: SideWeights,
-    /// Growth per unit of time, as a column or a file: a point starts an interval with the weight rate^Δt
+    /// Growth per unit of time, as a column or a file: an interval expects the mass rate^Δt from a point
     #[arg(long, value_name = "NAME|FILE")]
     growth_rates: Option<String>,
     /// The seed of the random draws
