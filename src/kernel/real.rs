@@ -113,10 +113,11 @@ pub(crate) fn exp_in_place(values: &mut [f64]) {
         let lanes = S::f64s::LEN;
         let mut blocks = values.chunks_exact_mut(4 * lanes);
         for block in &mut blocks {
-            let logs: [S::f64s; 4] = std::array::from_fn(
-                #[inline(always)]
-                |v| S::f64s::from_slice(simd, &block[v * lanes..][..lanes]) * LOG2_E,
-            );
+            // A closure would be compiled without the vector instructions.
+            let mut logs = [S::f64s::splat(simd, 0.0); 4];
+            for (log, part) in logs.iter_mut().zip(block.chunks_exact(lanes)) {
+                *log = S::f64s::from_slice(simd, part) * LOG2_E;
+            }
             for (power, slots) in
                 exp2::<S, f64, _, 4>(simd, logs).into_iter().zip(block.chunks_exact_mut(lanes))
             {
