@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import anndata
 import numpy as np
@@ -23,9 +23,15 @@ from sklearn.cluster import KMeans
 
 DAYS = [2.0, 3.0, 4.0, 7.0]
 AGREEMENT = 0.002
-#: Ours, which is half of moscot's; and τ for the source and the target.
-Setting = tuple[float, tuple[float, float]]
 Steps = Iterator[tuple[str, Any]]
+
+
+class Setting(NamedTuple):
+    #: Ours, which is half of moscot's.
+    epsilon: float
+    tau: tuple[float, float]
+    #: Whether moscot goes on to convergence in float64. At its default threshold it stops short.
+    is_converged: bool = False
 
 
 def cells(data: Path, every: int = 1) -> anndata.AnnData:
@@ -36,6 +42,7 @@ def cells(data: Path, every: int = 1) -> anndata.AnnData:
     score = 0.2 * np.tanh(points[:, 1] / points[:, 1].std()).astype(float)
     obs = pd.DataFrame({"day": np.repeat(DAYS, [len(it) for it in days]), "type": types})
     obs = obs.astype("category").assign(score=score, rate=np.exp(score)).rename(index=str)
+    points = points.astype(float) if every > 1 else points
     return anndata.AnnData(points, obs=obs, obsm={"X_pca": points})
 
 
@@ -43,8 +50,8 @@ def ours(adata: anndata.AnnData, setting: Setting) -> Steps:
     import hermite_bridge as hb
 
     yield "import", None
-    options: Any = {"label_column": "type", "growth_rates": "rate", "unbalanced": setting[1]}
-    course = hb.fit_course(adata, "day", epsilon=setting[0], **options)
+    options: Any = {"label_column": "type", "growth_rates": "rate", "unbalanced": setting.tau}
+    course = hb.fit_course(adata, "day", epsilon=setting.epsilon, **options)
     yield "fit", None
     yield "tables", [course.transitions(reverse=it).probabilities for it in (False, True)]
     fates = course.fates()
@@ -59,15 +66,18 @@ def ours(adata: anndata.AnnData, setting: Setting) -> Steps:
 
 
 def theirs(adata: anndata.AnnData, setting: Setting) -> Steps:
+    import jax
     from moscot.problems.time import TemporalProblem
 
+    jax.config.update("jax_enable_x64", setting.is_converged)
     logging.disable(logging.INFO)
     yield "import", None
     problem = TemporalProblem(adata)
     problem.proliferation_key = "score"
     problem = problem.prepare("day", joint_attr="X_pca", marginal_kwargs={"scaling": 1})
-    tau_a, tau_b = setting[1]
-    problem = problem.solve(epsilon=2 * setting[0], scale_cost=1.0, tau_a=tau_a, tau_b=tau_b)
+    options = {"tau_a": setting.tau[0], "tau_b": setting.tau[1], "scale_cost": 1.0}
+    options |= {"threshold": 1e-6, "max_iterations": 100_000} if setting.is_converged else {}
+    problem = problem.solve(epsilon=2 * setting.epsilon, **options)
     if not all(solution.converged for solution in problem.solutions.values()):
         raise SystemExit("moscot has not converged")
     yield "fit", None
@@ -113,10 +123,10 @@ def measured(
 
 
 def compare(adata: anndata.AnnData, setting: Setting) -> float:
-    """Prints a table, and returns the largest difference in tables and growth."""
+    """Prints a table, and returns the largest difference."""
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         own, peer = (pool.submit(measured, it, adata, setting).result() for it in (ours, theirs))
-    print(f"\n{adata.n_obs:,} cells, ε = {setting[0]}, τ = {setting[1]}\n")
+    print(f"\n{adata.n_obs:,} cells, {setting}\n")
     print("| Step | Ours, s | moscot, s | Ratio | Ours, MB | moscot, MB | Largest difference |")
     print("|---" * 7 + "|")
     worst = 0.0
@@ -125,9 +135,7 @@ def compare(adata: anndata.AnnData, setting: Setting) -> float:
         if result is not None:
             pairs = zip(result, other[2], strict=True)
             largest = np.max([np.abs(a - b).max() for a, b in pairs])
-            gap = f"{largest:.1e}"
-            # One cell's fate is only as good as moscot's threshold lets it be.
-            worst = worst if name == "fates" else np.maximum(worst, largest)
+            worst, gap = np.maximum(worst, largest), f"{largest:.1e}"
         times = f"{seconds:.3f} | {other[0]:.2f} | {other[0] / seconds:.1f}×"
         print(f"| {name} | {times} | {peak} | {other[1]} | {gap} |")
     totals = [sum(step[0] for step in side.values()) for side in (own, peer)]
@@ -138,7 +146,9 @@ def compare(adata: anndata.AnnData, setting: Setting) -> float:
 if __name__ == "__main__":
     data = Path(sys.argv[1])
     # 490 is about the default ε for these cells.
-    runs = [(1, 490, (0.95, 0.95)), (1, 30, (0.95, 0.95)), (8, 100, (0.8, 0.95)), (8, 100, (1, 1))]
-    gaps = [compare(cells(data, every), (epsilon, tau)) for every, epsilon, tau in runs]
+    for epsilon in (490, 30):
+        compare(cells(data), Setting(epsilon, (0.95, 0.95)))
+    taus = [(1, 1), (0.95, 0.95), (0.8, 0.95), (0.9, 1)]
+    gaps = [compare(cells(data, every=8), Setting(100, tau, is_converged=True)) for tau in taus]
     if not np.max(gaps) <= AGREEMENT:
         raise SystemExit(f"the results differ by {np.max(gaps):.2g}, past {AGREEMENT}")
