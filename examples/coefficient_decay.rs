@@ -6,30 +6,38 @@ mod common;
 mod setting;
 
 use clap::Parser;
-use common::terminal::{print_plot, print_table, table_of};
+use hermite_bridge::hermite::{FunctionBasis, Quadrature, basis_size};
 use hermite_bridge::plot::{Axis, Chart, Series};
-use setting::{
-    Setting, coefficient_bound, poisson_bound, projection_bound, sharper_coefficient_bound,
-};
+use setting::{coefficient_bound, poisson_bound, projection_bound, sharper_coefficient_bound};
 
 /// Coefficient decay and projection error against their bounds, in units of C_d
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
-    curves: common::Curves,
+    curves: common::known::Curves,
 }
 
-fn main() -> common::Outcome {
-    let Options { curves } = Options::parse();
-    let highest: usize = if curves.full { 60 } else { 24 };
-    let setting = Setting::exact(curves.dimension.into());
-    // In units of the kernel's width, with the basis centred on the origin.
-    let (dim, radius) = (setting.dim(), setting.reach() / setting.problem.epsilon().sqrt());
-    let expansion = setting.projection(highest + 15, setting.theorem_bounds());
-    let degrees =
-        expansion.basis.indices().as_slice().iter().map(|alpha| alpha.iter().sum::<usize>() as f64);
+fn main() -> std::process::ExitCode {
+    common::run(|| example(Options::parse()))
+}
+
+fn example(Options { curves }: Options) -> common::Outcome {
+    let exact = curves.recipe()?.bridge()?;
+    let (count, width) = (exact.sides.len(), exact.horizon.sqrt());
+    let nodes =
+        *[200, 60, 20].get(count - 1).ok_or("the quadrature takes at most three dimensions")?;
+    let most = (0..=if curves.full { 100 } else { 65 })
+        .rfind(|&degree| basis_size(count, degree) <= 60_000);
+    let highest = most.unwrap_or(0) - 15;
+    // g* is ν₀ under the kernel. The basis has the kernel's width, and is centred on the origin.
+    let source = Quadrature::on_box(&exact.sides, nodes)
+        .cloud(|x| (-exact.precision * setting::norm_squared(x) / 2.0).exp())?;
+    let corner: Vec<f64> = exact.sides.iter().map(|side| side.1.max(-side.0)).collect();
+    let (dim, radius) = (count as f64, setting::norm_squared(&corner).sqrt() / width);
+    let basis = FunctionBasis::new(vec![0.0; count], width, highest + 15);
+    let degrees = basis.indices().as_slice().iter().map(|alpha| alpha.iter().sum::<usize>() as f64);
     let terms: Vec<(f64, f64)> =
-        degrees.zip(expansion.coefficients.iter().map(|c| c.abs())).collect();
+        degrees.zip(basis.project_mixture(&source).iter().map(|c| c.abs())).collect();
 
     let series = |label: &str, first: f64, value: &dyn Fn(f64) -> f64| Series {
         points: (1..=highest)
@@ -69,10 +77,5 @@ fn main() -> common::Outcome {
             series: tails,
         },
     ];
-    for chart in &panels {
-        println!("## {}, in dimension {dim}\n", chart.title);
-        print_table(&table_of(chart));
-        print_plot(chart);
-    }
-    curves.output.save_charts("coefficient_decay", &panels, 2)
+    curves.output.show_charts("coefficient_decay", &panels, 2)
 }

@@ -1,88 +1,108 @@
 //! How the error falls with the degree, until the samples' error takes over.
 
 mod common;
-#[allow(dead_code, reason = "the proof companion uses the rest")]
-#[path = "../paper_checks/setting.rs"]
-mod setting;
-#[allow(dead_code, reason = "the proof companion uses the rest")]
-#[path = "../paper_checks/study.rs"]
-mod study;
 
 use clap::Parser;
-use common::terminal::{print_plot, print_table, table_of};
+use common::known::{Curves, ERRORS, Estimators, Known, Sweep, finite, has_degree, typical};
+use hermite_bridge::hermite::basis_size;
+use hermite_bridge::operator::Operator;
 use hermite_bridge::plot::{Axis, Chart, Series};
-use hermite_bridge::{Class, FitOptions};
-use statrs::statistics::Statistics;
-use study::{Study, Sweep};
+use hermite_bridge::potential::{HermiteClass, HermiteLimits, HermitePotential, SinkhornPotential};
+use hermite_bridge::{Class, FitOptions, Problem, Result};
 
 /// Error against the degree, with exact marginals and with samples
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
-    curves: common::Curves,
-    /// The seed of the random draws
-    #[arg(long, default_value_t = 0)]
-    seed: u16,
+    curves: Curves,
+    #[command(flatten)]
+    estimators: Estimators,
+    /// The points of each cloud
+    #[arg(long, default_value_t = 1000)]
+    samples: usize,
 }
 
-const CLASSES: [Class; 2] = [Class::Hermite, Class::LogHermite];
-const SAMPLES: usize = 1000;
+fn main() -> std::process::ExitCode {
+    common::run(|| example(Options::parse()))
+}
 
-fn main() -> common::Outcome {
-    let Options { curves, seed } = Options::parse();
-    let (highest, draws) = if curves.full { (12, 300) } else { (8, 30) };
-    let study = Study::new(curves.dimension.into());
-    let (setting, truth) = (&study.setting, study.setting.solution.target_log_potential());
-    let series = |label: &str, dashed: bool, error: &dyn Fn(usize) -> f64| Series {
-        label: label.into(),
-        points: (0..=highest).map(|degree| (degree as f64, error(degree))).collect(),
+fn example(Options { curves, estimators, samples }: Options) -> common::Outcome {
+    let ((highest, count), recipe) =
+        (if curves.full { (24, 40) } else { (16, 8) }, curves.recipe()?);
+    let is_affordable = |&degree: &usize| basis_size(recipe.dimension, degree) <= 350;
+    let (known, degrees) = (
+        Known::new(&recipe)?,
+        (0..=highest).step_by(2).take_while(is_affordable).collect::<Vec<usize>>(),
+    );
+    let series = |label: String, dashed: bool, errors: Vec<f64>| Series {
+        label,
+        points: finite(degrees.iter().zip(errors).map(|(&degree, error)| (degree as f64, error))),
         dashed,
     };
-    let exact = |class: Class, degree: usize| {
-        let options =
-            FitOptions { degree: Some(degree), tolerance: Some(1e-10), ..FitOptions::with(class) };
-        setting
-            .problem
-            .fit(&options)
-            .map_or(f64::NAN, |(bridge, _)| setting.distance(bridge.target_log_potential(), truth))
-    };
-    let projected = |degree| {
-        setting.distance(
-            &setting.projection(degree, setting.theorem_bounds()).log_values(setting.nodes()),
-            truth,
-        )
-    };
-    let sampled = |class, degree| {
-        study
-            .draws(class, degree, Sweep::Both, SAMPLES, draws, seed.into())
-            .iter()
-            .map(|e| e.potential)
-            .mean()
-    };
-    let sinkhorn = sampled(Class::Sinkhorn, 0);
-
-    let panel = |title: String, error: &dyn Fn(Class, usize) -> f64, reference: Series| {
-        let classes =
-            CLASSES.map(|class| series(&class.to_string(), false, &|degree| error(class, degree)));
-        Chart {
+    let chart = |title: String, error: usize, mut series: Vec<Series>| {
+        series.retain(|it| !it.points.is_empty());
+        (!series.is_empty()).then(|| Chart {
             title,
             x: Axis::linear("degree n"),
-            y: Axis::log("‖ĝ − g*‖"),
-            series: [&classes[..], &[reference]].concat(),
-        }
+            y: Axis::log(ERRORS[error].1),
+            series,
+        })
     };
-    let panels = [
-        panel("Exact marginals".into(), &exact, series("clipped Πₙg*", true, &projected)),
-        panel(
-            format!("N = M = {SAMPLES}, mean of {draws} draws"),
-            &sampled,
-            series("sinkhorn", true, &|_| sinkhorn),
-        ),
-    ];
-    for chart in &panels {
-        println!("## {}: {} in dimension {}\n", chart.title, chart.y.label, curves.dimension);
-        print_table(&table_of(chart));
-        print_plot(chart);
+    let mut panels = Vec::new();
+    if let Some(laws) = &known.laws {
+        let mut all = Vec::new();
+        for &class in estimators.classes.iter().filter(|&&class| has_degree(class)) {
+            let error = |&degree| {
+                Ok(known.errors(
+                    laws,
+                    &FitOptions { tolerance: Some(1e-5), ..estimators.options(class, degree) },
+                )?[1])
+            };
+            all.push(series(
+                class.to_string(),
+                false,
+                degrees.iter().map(error).collect::<Result<_>>()?,
+            ));
+        }
+        let projected = degrees.iter().map(|&degree| projection_error(&known, laws, degree));
+        all.push(series("clipped Πₙg*".into(), true, projected.collect::<Result<_>>()?));
+        panels.extend(chart("Exact marginals".into(), 1, all));
     }
-    curves.output.save_charts("error_vs_degree", &panels, 2)
+    let curve = |&class: &Class| {
+        let own = if has_degree(class) { &degrees[..] } else { &[0] };
+        let draws = own.iter().map(|&degree| {
+            known.draws(
+                &estimators.options(class, degree),
+                (Sweep::Both, samples),
+                count,
+                estimators.seed,
+            )
+        });
+        Ok((class, draws.collect::<Result<Vec<_>>>()?))
+    };
+    let sampled: Vec<_> = estimators.classes.iter().map(curve).collect::<Result<_>>()?;
+    for error in [1, 2] {
+        let of_class = |(class, draws): &(Class, Vec<Vec<_>>)| {
+            let errors =
+                draws.iter().map(|draws| typical(draws, error)).cycle().take(degrees.len());
+            series(class.to_string(), !has_degree(*class), errors.collect())
+        };
+        panels.extend(chart(
+            format!("{}, N = M = {samples}", ERRORS[error].0),
+            error,
+            sampled.iter().map(of_class).collect(),
+        ));
+    }
+    curves.output.show_charts("error_vs_degree", &panels, 3)
+}
+
+/// The error of the paper's approximation, the clipped projection of g*.
+fn projection_error(known: &Known, laws: &Problem, degree: usize) -> Result<f64> {
+    let log_g = laws.target().points().rows().map(|y| known.exact.log_potential(y)).collect();
+    let (log_d, basis) =
+        (Operator::new(laws, 0.0).apply(log_g)?.log_d, HermiteClass::basis(laws, degree));
+    let HermiteLimits { log_unit, envelope, .. } = HermiteLimits::around(laws, &log_d);
+    let coefficients = basis.project_mixture(&SinkhornPotential::new(laws, &log_d).mixture(laws).1);
+    let projection = HermitePotential { basis, coefficients, log_unit, envelope };
+    Ok(known.log_g_error(|points| Some(projection.log_values(points))))
 }

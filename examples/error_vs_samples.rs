@@ -1,109 +1,110 @@
 //! How the error falls with the samples: Theorem 3.2, measured.
 
 mod common;
-#[allow(dead_code, reason = "the proof companion uses the rest")]
-#[path = "../paper_checks/setting.rs"]
-mod setting;
-#[path = "../paper_checks/study.rs"]
-mod study;
 
 use clap::Parser;
-use common::terminal::{print_plot, print_table, table_of};
+use common::known::{Curves, ERRORS, Errors, Estimators, Known, Sweep, finite, typical};
+use common::terminal::print_table;
 use hermite_bridge::Class;
 use hermite_bridge::metrics::Slope;
 use hermite_bridge::plot::{Axis, Chart, Series};
-use statrs::statistics::Statistics;
-use study::{Errors, Study, Sweep, theorem_degree};
 
 /// Error against N, against M and against both, on a problem whose bridge is known exactly
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
-    curves: common::Curves,
-    /// The seed of the random draws
-    #[arg(long, default_value_t = 0)]
-    seed: u16,
+    curves: Curves,
+    #[command(flatten)]
+    estimators: Estimators,
+    /// The degree of the Hermite classes [default: ⌈log max(N, M)⌉, as in the theorem]
+    #[arg(long)]
+    degree: Option<usize>,
 }
 
-const CLASSES: [Class; 3] = [Class::Hermite, Class::LogHermite, Class::Sinkhorn];
 const SWEEPS: [(Sweep, &str, &str); 3] = [
     (Sweep::Source, "N", "source sampled"),
     (Sweep::Target, "M", "target sampled"),
     (Sweep::Both, "N = M", "both sampled"),
 ];
 
-fn main() -> common::Outcome {
-    let Options { curves, seed } = Options::parse();
-    let (doublings, draws) = if curves.full { (5..=12, 500) } else { (5..=10, 200) };
-    let sizes: Vec<usize> = doublings.map(|power| 1 << power).collect();
-    let study = Study::new(curves.dimension.into());
-    println!(
-        "The exact family in dimension {}: means of {draws} draws, and slopes with 95% intervals.",
-        curves.dimension
-    );
-    println!("A side that is not sampled is given by quadrature. The degree is ⌈log max(N, M)⌉.\n");
-
-    let mut panels = Vec::new();
-    let mut slopes = csv::Writer::from_writer(Vec::new());
-    slopes.write_record(["panel", "class", "slope", "low", "high"])?;
-    for (sweep, size_name, sampled) in SWEEPS {
-        let at_size = |class, size: usize| {
-            study.draws(class, theorem_degree(size), sweep, size, draws, seed.into())
-        };
-        let errors =
-            CLASSES.map(|class| sizes.iter().map(|&size| at_size(class, size)).collect::<Vec<_>>());
-        let names = [("Risk", "R(ĝ)"), ("Potential", "‖ĝ − g*‖"), ("Drift", "drift error at T/2")];
-        for (k, (name, symbol)) in names.into_iter().enumerate() {
-            let title = format!("{name}, {sampled}");
-            let (mut series, mut footer) = (Vec::new(), vec!["slope".to_owned()]);
-            for (class, errors) in CLASSES.iter().zip(&errors) {
-                let measured = |draws: &Vec<Errors>| {
-                    draws.iter().map(|e| [e.risk, e.potential, e.drift][k]).collect()
-                };
-                let draws: Vec<(f64, Vec<f64>)> = sizes
-                    .iter()
-                    .map(|&size| size as f64)
-                    .zip(errors.iter().map(measured))
-                    .collect();
-                let slope = Slope::of_means(&draws);
-                let (low, high) = slope.interval(0.95);
-                slopes.write_record([
-                    title.clone(),
-                    class.to_string(),
-                    slope.estimate.to_string(),
-                    low.to_string(),
-                    high.to_string(),
-                ])?;
-                footer.push(slope.to_string());
-                let points = draws.iter().map(|(size, errors)| (*size, errors.mean())).collect();
-                series.push(Series { label: class.to_string(), points, dashed: false });
-            }
-            series.push(reference_line(&series[0], k == 0, curves.dimension.into()));
-            footer.push(String::new());
-            let chart = Chart { title, x: Axis::log(size_name), y: Axis::log(symbol), series };
-            println!("## {}\n", chart.title);
-            print_table(&[table_of(&chart), vec![footer]].concat());
-            print_plot(&chart);
-            panels.push(chart);
-        }
-    }
-    curves
-        .output
-        .write("error_vs_samples_slopes.csv", &String::from_utf8(slopes.into_inner()?)?)?;
-    curves.output.save_charts("error_vs_samples", &panels, 3)
+fn main() -> std::process::ExitCode {
+    common::run(|| example(Options::parse()))
 }
 
-/// The theorem's rate for the risk, or else the parametric rate, through the first point of `series`.
-fn reference_line(series: &Series, is_risk: bool, dim: f64) -> Series {
-    let rate = |size: f64| size.ln().powf(if is_risk { dim / 2.0 } else { 0.0 }) / size.sqrt();
-    let (first_size, first_error) = series.points[0];
-    Series {
-        label: if is_risk { "rate of Theorem 3.2" } else { "slope −½" }.into(),
-        points: series
-            .points
+fn example(Options { curves, estimators, degree }: Options) -> common::Outcome {
+    let (doublings, count) = if curves.full { (6..=13, 60) } else { (6..=11, 10) };
+    let (sizes, known) =
+        (doublings.map(|power| 1 << power).collect::<Vec<usize>>(), Known::new(&curves.recipe()?)?);
+    println!(
+        "Geometric means of {count} draws. A side that is not sampled is given by quadrature.\n"
+    );
+
+    let (mut panels, mut slopes) =
+        (Vec::new(), vec![["panel", "class", "slope", "low", "high"].map(String::from).to_vec()]);
+    for (sweep, size_name, sampled) in
+        SWEEPS.into_iter().filter(|it| it.0 == Sweep::Both || known.laws.is_some())
+    {
+        let curve = |&class: &Class| {
+            let at_size = |&size: &usize| {
+                let options =
+                    estimators.options(class, degree.unwrap_or((size as f64).ln().ceil() as usize));
+                Ok((size as f64, known.draws(&options, (sweep, size), count, estimators.seed)?))
+            };
+            Ok((class, sizes.iter().map(at_size).collect::<hermite_bridge::Result<Vec<_>>>()?))
+        };
+        // A mixture holds points out, which the nodes of a quadrature do not allow.
+        let classes = estimators
+            .classes
             .iter()
-            .map(|&(size, _)| (size, first_error * rate(size) / rate(first_size)))
-            .collect(),
-        dashed: true,
+            .filter(|&&class| sweep == Sweep::Both || class != Class::Mixture);
+        let curves: Vec<_> = classes.map(curve).collect::<hermite_bridge::Result<_>>()?;
+        for (k, (name, symbol)) in ERRORS.into_iter().enumerate() {
+            let (title, mut series) = (format!("{name}, {sampled}"), Vec::new());
+            for (class, curve) in &curves {
+                let points = finite(curve.iter().map(|(size, draws)| (*size, typical(draws, k))));
+                if points.len() == sizes.len() {
+                    slopes.push(
+                        [title.clone(), class.to_string()]
+                            .into_iter()
+                            .chain(slope(curve, k))
+                            .collect(),
+                    );
+                }
+                series.extend((!points.is_empty()).then(|| Series {
+                    label: class.to_string(),
+                    points,
+                    dashed: false,
+                }));
+            }
+            if let Some(line) = reference_line(&series, if k == 0 { 1.0 } else { 0.5 }) {
+                series.push(line);
+                panels.push(Chart { title, x: Axis::log(size_name), y: Axis::log(symbol), series });
+            }
+        }
     }
+    curves.output.show_charts("error_vs_samples", &panels, 3)?;
+    print_table(&slopes);
+    let mut table = csv::Writer::from_writer(Vec::new());
+    slopes.iter().try_for_each(|row| table.write_record(row))?;
+    curves.output.write("error_vs_samples_slopes.csv", &String::from_utf8(table.into_inner()?)?)
+}
+
+/// The slope of the mean error, and the ends of its 95% interval.
+fn slope(curve: &[(f64, Vec<Errors>)], error: usize) -> [String; 3] {
+    let draws =
+        curve.iter().map(|(size, draws)| (*size, draws.iter().map(|it| it[error]).collect()));
+    let slope = Slope::of_means(&draws.collect::<Vec<_>>());
+    let (low, high) = slope.interval(0.95);
+    [slope.estimate, low, high].map(|value| format!("{value:.2}"))
+}
+
+/// The parametric rate, through the lowest of the last points.
+fn reference_line(series: &[Series], power: f64) -> Option<Series> {
+    let last = |it: &Series| it.points[it.points.len() - 1];
+    let best = series.iter().min_by(|a, b| last(a).1.total_cmp(&last(b).1))?;
+    let points = best
+        .points
+        .iter()
+        .map(|&(size, _)| (size, last(best).1 * (last(best).0 / size).powf(power)));
+    Some(Series { label: format!("slope −{power}"), points: points.collect(), dashed: true })
 }

@@ -1,9 +1,9 @@
-//! Appendix C.2 and section 3.1: how fast Hermite sums approach the potential, and how many there are.
+//! Appendix C.2: how fast Hermite sums approach the potential.
 
 use std::f64::consts::{E, PI};
 
-use hermite_bridge::hermite::{FunctionBasis, MultiIndices, Quadrature, basis_size};
-use hermite_bridge::potential::{HermiteClass, HermiteLimits};
+use hermite_bridge::hermite::{FunctionBasis, MultiIndices, Quadrature};
+use hermite_bridge::potential::HermiteClass;
 use hermite_bridge::{Cloud, Points, synthetic};
 
 use crate::bargmann::{blurred, inner_product, tabulate};
@@ -227,142 +227,5 @@ fn prop_c_5_the_count_of_one_degree_and_the_series() {
         "C.16, C.17",
         HOLDS,
         format!("N_d(m)/m^(d−1) reaches {constants:?} in d = 1, 2, 3, 6. {gap}"),
-    );
-}
-
-#[test]
-fn lemma_c_7_fails_for_a_small_ball() {
-    // For p = 1 the values at 0 fill an interval, of which a bracket covers at most ε.
-    let basis = FunctionBasis::new(vec![0.0], 1.0, 0);
-    let mut row = [0.0];
-    let peak = basis.fill(&[0.0], &mut row).exp() * row[0];
-    let needed = |bound: f64, width: f64| (2.0 * bound.sqrt() * peak / width).ceil();
-    assert_eq!([needed(1e-6, 1e-5), needed(1e-20, 1e-12)], [151.0; 2]);
-    finding(
-        "C, Lemma C.7",
-        FALSE,
-        "For p = 1 and ε = √B/100, 151 brackets are needed; 1 + BC/ε tends to 1 with B".into(),
-    );
-}
-
-#[test]
-fn lemma_c_7_holds_with_the_root_of_b() {
-    let mut tightest = 0.0f64;
-    for (dim, degree, bound) in [(1, 0, 1e-6), (1, 1, 1e-6), (1, 2, 4.0), (2, 1, 0.01), (3, 1, 4.0)]
-    {
-        let (basis, radius) = (FunctionBasis::new(vec![0.0; dim], 1.0, degree), f64::sqrt(bound));
-        let (size, width) = (basis.size(), radius);
-        let columns =
-            tabulate(&basis, &Quadrature::on_box(&vec![(-3.0, 3.0); dim], [101, 21, 9][dim - 1]));
-        let sup_norm = PI.powf(-(dim as f64) / 4.0) * (size as f64).sqrt();
-        // Two coordinates dropped from a point on a sphere leave one that is uniform in the ball.
-        let sphere = synthetic::normal(4000, size + 2, seed()).unwrap();
-        let mut centres: Vec<Vec<f64>> = Vec::new();
-        for member in sphere.rows().map(|z| {
-            z[..size].iter().map(|x| x * radius / norm_squared(z).sqrt()).collect::<Vec<f64>>()
-        }) {
-            let gap = |centre: &[f64]| {
-                member.iter().zip(centre).map(|(a, b)| a - b).collect::<Vec<f64>>()
-            };
-            match centres
-                .iter()
-                .map(|centre| gap(centre))
-                .find(|gap| norm_squared(gap).sqrt() <= width / (2.0 * sup_norm))
-            {
-                Some(gap) => assert!((0..columns[0].len()).all(|at| {
-                    columns.iter().zip(&gap).map(|(psi, c)| c * psi[at]).sum::<f64>().abs()
-                        <= width / 2.0
-                })),
-                None => centres.push(member),
-            }
-        }
-        tightest = tightest.max(
-            (centres.len() as f64).ln() / (size as f64 * (4.0 * sup_norm * radius / width).ln_1p()),
-        );
-    }
-    within(tightest, 0.65, 1.0);
-    finding(
-        "C, Lemma C.7",
-        CORRECTED,
-        format!("Greedy brackets reach {tightest:.2} of p·log(1 + 4π^(−d/4)√(Bp)/ε)"),
-    );
-}
-
-#[test]
-fn theorem_3_2_the_entropy_grows_like_log_to_the_d() {
-    assert_eq!([10, 20].map(|degree| MultiIndices::new(2, degree).as_slice().len()), [66, 231]);
-    let exponents =
-        [1, 2, 3].map(|dim| (basis_size(dim, 1000) as f64 / basis_size(dim, 500) as f64).log2());
-    exponents.iter().zip([1.0, 2.0, 3.0]).for_each(|(&exponent, dim)| pin(exponent, dim));
-    finding(
-        "3.2, entropy",
-        CORRECTED,
-        format!(
-            "p grows like n to the {exponents:.2?} in d = 1, 2, 3, not d/2; its root gives the stated rate"
-        ),
-    );
-}
-
-fn projection_norm(setting: &Setting) -> f64 {
-    let projection = setting.projection(10, setting.theorem_bounds());
-    norm_squared(&projection.coefficients) * (2.0 * projection.log_unit).exp()
-}
-
-#[test]
-fn theorem_3_2_the_printed_ball_can_miss_the_projection() {
-    let norm = projection_norm(&Setting::uniform_to_normal(2.0, 4.0));
-    within(norm, 6.65e5, 6.75e5);
-    finding(
-        "3.2, radius",
-        FALSE,
-        format!("Source on [2, 4]: ‖Π₁₀g*‖² = {norm:.1e} against nd^d = 10"),
-    );
-}
-
-#[test]
-fn theorem_3_2_the_ball_of_the_mass_holds_the_projection() {
-    let shares: Vec<f64> = Setting::all()
-        .into_iter()
-        .chain([Setting::uniform_to_normal(2.0, 4.0)])
-        .map(|setting| {
-            let HermiteLimits { log_unit, bound, .. } = setting.theorem_limits();
-            projection_norm(&setting) / (bound * (2.0 * log_unit).exp())
-        })
-        .collect();
-    assert!(max(shares.clone()) <= 1.0);
-    pin(
-        shares[0],
-        reference("/problem_P/norm2_squared")[0] * (4.0 * PI).sqrt()
-            / reference("/problem_P/M0")[0].powi(2),
-    );
-    finding(
-        "3.2, radius",
-        CORRECTED,
-        format!("‖Π₁₀g*‖² is at most {:.2} of B = M₀²(4πT)^(−d/2)", max(shares)),
-    );
-}
-
-#[test]
-fn theorem_3_2_clipping_never_increases_the_error() {
-    let gain = max(Setting::all().iter().map(|setting| {
-        let points = grid(setting.sides.len(), 4.0);
-        let truth: Vec<f64> = exp(&setting.solution.log_potential(&points).unwrap()).collect();
-        let unclipped = Bounds { floor: 0.0, decay: 0.0, ceiling: f64::INFINITY };
-        worst(30, |seed: u64| {
-            // Cutting a sum off at zero can only have helped it, so the comparison is the stricter.
-            let [clipped, raw] = [setting.theorem_bounds(), unclipped]
-                .map(|class| setting.member(class, seed).log_values(&points));
-            let gains = exp(&clipped)
-                .zip(exp(&raw))
-                .zip(&truth)
-                .map(|((clipped, raw), g)| (raw - g).abs() - (clipped - g).abs());
-            max(gains.inspect(|gain| assert!(*gain >= 0.0)))
-        })
-    }));
-    assert!(gain > 0.1);
-    finding(
-        "3.2, clipping",
-        HOLDS,
-        format!("No point of any member gets worse; the best gains {gain:.1}"),
     );
 }

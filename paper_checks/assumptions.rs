@@ -116,10 +116,9 @@ fn assumption_l_holds_for_the_squared_loss_but_not_for_the_log_loss() {
 
 #[test]
 fn assumption_g_holds_once_the_sums_are_clipped() {
-    let mut share = 0.0;
-    for setting in Setting::all() {
+    let shares = Setting::all().map(|setting| {
         let (class, points) = (setting.theorem_bounds(), grid(setting.sides.len(), 5.0));
-        share += worst(30, |seed: u64| {
+        worst(30, |seed: u64| {
             let mut member = setting.member(class, seed);
             member
                 .coefficients
@@ -132,12 +131,12 @@ fn assumption_g_holds_once_the_sums_are_clipped() {
                 on_the_floor += f64::from(g < floor * (1.0 + 1e-12));
             }
             on_the_floor / points.len() as f64
-        }) / 4.0;
-    }
-    assert!(share > 0.4);
+        })
+    });
+    assert!(min(shares) > 0.4);
     finding(
         "3 (G)",
         HOLDS,
-        format!("With clipping only, which acts on up to {:.0}% of the grid", 100.0 * share),
+        format!("With clipping only, which acts on up to {:.0}% of the grid", 100.0 * max(shares)),
     );
 }

@@ -7,8 +7,9 @@ use argmin::solver::neldermead::NelderMead;
 use hermite_bridge::fit::Objective;
 use hermite_bridge::operator::{LogInterval, Operator};
 use hermite_bridge::potential::{HermiteClass, LinearClass, Potential};
-use hermite_bridge::synthetic::ExactBridge;
+use hermite_bridge::synthetic::{self, ExactBridge};
 use hermite_bridge::{Bridge, Class, FitOptions, Loss, Problem};
+use rayon::prelude::*;
 
 use crate::setting::{Setting, solve, unit_noise};
 use crate::study::{Study, Sweep};
@@ -236,5 +237,46 @@ fn eq_2_7_the_normalised_minimiser_is_consistent() {
         "2.7",
         CORRECTED,
         format!("With mean 1/g = 1, ‖ĝ − g*‖ is {few:.4} at N = 200 and {many:.4} at N = 1600"),
+    );
+}
+
+#[test]
+fn eq_2_7_the_minimised_risk_never_rises_with_the_degree() {
+    // A wide or shifted target puts the fixed point far from every low degree, among many local minima.
+    let cases = [Class::Hermite, Class::LogHermite]
+        .into_iter()
+        .flat_map(|class| [Loss::Log, Loss::Squared].map(|loss| (class, loss)));
+    let cases: Vec<_> = cases
+        .flat_map(|case| [(1.0, 0.0), (1.3, 0.0), (0.8, 1.0)].map(|law| (case, law)))
+        .collect();
+    let rise = |k: usize| {
+        let ((class, loss), (scale, shift)) = cases[k];
+        let cloud =
+            |side: u64| synthetic::normal(100, 2, 100 * seed() + 2 * k as u64 + side).unwrap();
+        let target = hermite_bridge::Points::new(
+            2,
+            cloud(1).values().iter().map(|y| scale * y + shift).collect(),
+        )
+        .unwrap();
+        let problem = Problem::with_epsilon(cloud(0), target, 0.25).unwrap();
+        let risk = |degree| {
+            problem
+                .fit(&FitOptions { degree: Some(degree), loss, ..FitOptions::with(class) })
+                .unwrap()
+                .1
+                .risk
+        };
+        let risks: Vec<f64> = (0..=8).map(risk).collect();
+        max(risks.windows(2).map(|pair| pair[1] / pair[0]))
+    };
+    let rise = max((0..cases.len()).into_par_iter().map(rise).collect::<Vec<f64>>());
+    // The sums of such a fit are right to 10⁻⁴.
+    assert!(rise <= 1.0 + 1e-3, "{rise}");
+    finding(
+        "2.7",
+        HOLDS,
+        format!(
+            "On 12 samples, for both classes and both losses, one more degree multiplies the minimised risk by at most {rise:.3}"
+        ),
     );
 }

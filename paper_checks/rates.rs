@@ -1,12 +1,12 @@
 //! Theorems 3.1 and 3.2. Each slope is held to one-sided limits on its 95% interval.
 
 use hermite_bridge::metrics::Slope;
-use hermite_bridge::operator::Operator;
+use hermite_bridge::operator::{Operator, log_normaliser};
 use hermite_bridge::potential::HermitePotential;
-use hermite_bridge::{Class, Loss};
+use hermite_bridge::{FitOptions, Loss};
 use rayon::prelude::*;
 
-use crate::study::{Errors, Study, Sweep, theorem_degree};
+use crate::study::{Errors, Study, Sweep};
 use crate::support::*;
 
 const SIZES: [usize; 6] = [32, 64, 128, 256, 512, 1024];
@@ -52,20 +52,46 @@ fn deviation(risks: &[(f64, f64)]) -> f64 {
 
 #[test]
 fn eq_3_2_the_excess_risk_is_at_most_twice_the_deviation() {
-    // Members near g* only: among them the choice is hard, and the deviation small.
-    let mut class = FiniteClass::new(400);
-    class.members.sort_by(|a, b| a.1.total_cmp(&b.1));
-    class.members.truncate(30);
-    let ratio = max((0..300).map(|draw| {
-        let risks = class.risks(50, draw);
-        let chosen = risks.iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-        (chosen.1 - class.members[0].1) / (2.0 * deviation(&risks))
-    }));
-    within(ratio, 0.02, 1.0);
+    // The source is exact, so the basis stays the same. The ball is wide enough for the rival at any sample's scale.
+    let (study, degree) = (Study::new(1), 1);
+    let (setting, options) = (&study.setting, study.options(degree));
+    let options = FitOptions {
+        coefficient_bound: options.coefficient_bound.map(|b| 4.0 * b),
+        tolerance: Some(1e-8),
+        ..options
+    };
+    let rival = setting.problem.fit(&options).unwrap().0;
+    let ratio = |draw: u64| {
+        let problem = study.sample(Sweep::Target, 50, (seed() << 32) + draw);
+        let ((chosen, report), operator) =
+            (problem.fit(&options).unwrap(), Operator::new(&problem, 0.0));
+        let on_sample = rival.log_potential(problem.target().points()).unwrap();
+        let factor = log_normaliser(problem.target(), &on_sample).exp();
+        let empirical = [
+            report.risk,
+            Loss::Squared.risk(&operator, &operator.apply(scaled(&on_sample, factor)).unwrap()),
+        ];
+        let population = [
+            chosen.log_potential(setting.nodes()).unwrap(),
+            scaled(rival.target_log_potential(), factor),
+        ]
+        .map(|log_g| setting.risk(&log_g));
+        // Only the deviations of these two enter, so this holds just if the fit does as well on the sample as its rival.
+        let (excess, deviations) = (
+            population[0] - population[1],
+            (population[0] - empirical[0]) + (empirical[1] - population[1]),
+        );
+        assert!(excess <= deviations + 1e-4 * report.risk, "{excess} against {deviations}");
+        excess.max(0.0) / deviations.abs()
+    };
+    let ratio = max((0..300).into_par_iter().map(ratio).collect::<Vec<f64>>());
+    within(ratio, 0.3, 1.01);
     finding(
         "3.1, (3.2)",
         HOLDS,
-        format!("On each of 300 samples; the excess reaches {ratio:.2} of its bound"),
+        format!(
+            "On 300 samples, the fit's excess over the best of G₁ reaches {ratio:.2} of their two deviations, which twice the supremum bounds"
+        ),
     );
 }
 
@@ -108,9 +134,7 @@ fn theorem_3_1_the_uniform_deviation_falls_like_the_root() {
 fn check_rates(sweep: Sweep, statement: &str) {
     let slopes = [(1, 300), (2, 120), (3, 60)].map(|(dim, draws)| {
         let study = Study::new(dim);
-        let errors = SIZES.map(|size| {
-            study.draws(Class::Hermite, theorem_degree(size), sweep, size, draws, seed())
-        });
+        let errors = SIZES.map(|size| study.draws(sweep, size, draws, seed()));
         let slope = |measure: fn(&Errors) -> f64| {
             Slope::of_means(
                 &SIZES

@@ -1,11 +1,7 @@
-//! One draw of the experiment behind Theorem 3.2. The examples draw their curves from it too.
+//! One draw of the experiment behind Theorem 3.2.
 
-use hermite_bridge::fit::{Objective, minimise, warm_start};
-use hermite_bridge::operator::Operator;
-use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass, Potential};
-use hermite_bridge::solver::FixedPointGoal;
 use hermite_bridge::synthetic::ExactBridge;
-use hermite_bridge::{Bridge, Class, FitOptions, Loss, Problem, Schedule};
+use hermite_bridge::{Class, FitOptions, Loss, Problem, Schedule};
 use rayon::prelude::*;
 
 use crate::setting::{Setting, unit_noise};
@@ -33,7 +29,8 @@ pub struct Errors {
 pub struct Study {
     pub setting: Setting,
     exact: ExactBridge,
-    limits: HermiteLimits,
+    /// The minimiser (2.7) of the squared risk over Gₙ(B), with g and D clipped at the theorem's own constants.
+    options: FitOptions,
 }
 
 /// The degree that Theorem 3.2 asks for, which grows like log max(N, M).
@@ -44,7 +41,21 @@ pub fn theorem_degree(size: usize) -> usize {
 impl Study {
     pub fn new(dim: usize) -> Self {
         let setting = Setting::exact(dim);
-        Self { limits: setting.theorem_limits(), setting, exact: ExactBridge::example(dim) }
+        let (class, limits) = (setting.theorem_bounds(), setting.theorem_limits());
+        let options = FitOptions {
+            loss: Loss::Squared,
+            tolerance: Some(1e-3),
+            coefficient_bound: Some(limits.bound * (2.0 * limits.log_unit).exp()),
+            envelope: Some([class.floor, class.decay, class.ceiling]),
+            d_bounds: Some(setting.d_bounds(class).into()),
+            ..FitOptions::with(Class::Hermite)
+        };
+        Self { options, setting, exact: ExactBridge::example(dim) }
+    }
+
+    /// The estimator of Theorem 3.2.
+    pub fn options(&self, degree: usize) -> FitOptions {
+        FitOptions { degree: Some(degree), ..self.options.clone() }
     }
 
     pub fn sample(&self, sweep: Sweep, size: usize, seed: u64) -> Problem {
@@ -60,35 +71,18 @@ impl Study {
     }
 
     /// The errors of `draws` independent estimates from `size` points.
-    pub fn draws(
-        &self,
-        class: Class,
-        degree: usize,
-        sweep: Sweep,
-        size: usize,
-        draws: usize,
-        seed: u64,
-    ) -> Vec<Errors> {
+    pub fn draws(&self, sweep: Sweep, size: usize, draws: usize, seed: u64) -> Vec<Errors> {
         let seeds = (0..draws as u64)
             .into_par_iter()
             .map(|draw| (seed << 40) + ((size as u64) << 16) + draw);
-        seeds.map(|seed| self.errors(class, degree, self.sample(sweep, size, seed))).collect()
+        seeds
+            .map(|seed| self.errors(theorem_degree(size), self.sample(sweep, size, seed)))
+            .collect()
     }
 
-    fn errors(&self, class: Class, degree: usize, problem: Problem) -> Errors {
-        let (log_g, bridge) = if class == Class::Hermite {
-            self.theorem_estimate(degree, problem)
-        } else {
-            let degree = (class == Class::LogHermite).then_some(degree);
-            let options = FitOptions {
-                degree,
-                loss: Loss::Squared,
-                tolerance: Some(1e-4),
-                ..FitOptions::with(class)
-            };
-            let bridge = problem.fit(&options).unwrap().0;
-            (bridge.log_potential(self.setting.nodes()).unwrap(), bridge)
-        };
+    fn errors(&self, degree: usize, problem: Problem) -> Errors {
+        let bridge = problem.fit(&self.options(degree)).unwrap().0;
+        let log_g = bridge.log_potential(self.setting.nodes()).unwrap();
         let (source, time) = (self.setting.problem.source(), self.exact.horizon / 2.0);
         let drifts = bridge.drift(source.points(), time, Schedule::Constant).unwrap();
         let squared_error = |((x, drift), weight): ((&[f64], &[f64]), &f64)| {
@@ -113,32 +107,5 @@ impl Study {
                 .sum::<f64>()
                 .sqrt(),
         }
-    }
-
-    /// The minimiser (2.7) of the squared risk over the normalised members of Gₙ(B), with g and D
-    /// clipped at the theorem's own constants: log ĝ on the nodes, and its bridge.
-    fn theorem_estimate(&self, degree: usize, problem: Problem) -> (Vec<f64>, Bridge) {
-        let goal = FixedPointGoal { aim: 1e-4, ..FixedPointGoal::default() };
-        let (operator, class) = (
-            Operator::new(&problem, goal.accuracy()),
-            HermiteClass::new(&problem, degree, self.limits.clone()),
-        );
-        let log_g = operator.fixed_point(goal, None, &|_, _| Ok(())).unwrap().transform.log_g;
-        let start = warm_start(
-            &class,
-            &vec![0.0; class.design().ncols()],
-            &log_g,
-            problem.target().weights(),
-        )
-        .unwrap();
-        let objective = Objective { class: &class, operator: &operator, loss: Loss::Squared };
-        let member = minimise(objective, start, 1e-5, 50, &|_, _| Ok(())).unwrap().member;
-        let Potential::Hermite(potential) = class.potential(member.coefficients) else {
-            unreachable!()
-        };
-        (
-            potential.log_values(self.setting.nodes()),
-            Bridge::from_log_potential(problem, member.values.log_g).unwrap(),
-        )
     }
 }

@@ -3,15 +3,28 @@
 #![allow(dead_code, reason = "each example uses a part")]
 
 pub mod experiment;
+pub mod known;
 pub mod terminal;
 
 use std::error::Error;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::Args;
 use hermite_bridge::plot::{Chart, charts};
 
-pub type Outcome = Result<(), Box<dyn Error>>;
+pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// Runs an example, and prints any error in words.
+pub fn run(example: impl FnOnce() -> Outcome) -> ExitCode {
+    example().map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
 
 #[derive(Args)]
 pub struct Output {
@@ -26,6 +39,16 @@ impl Output {
         std::fs::write(self.output.join(name), contents)?;
         eprintln!("wrote {}", self.output.join(name).display());
         Ok(())
+    }
+
+    /// Prints each chart as a table and as a plot, and saves them.
+    pub fn show_charts(&self, name: &str, panels: &[Chart], columns: usize) -> Outcome {
+        for chart in panels {
+            println!("## {}: {}\n", chart.title, chart.y.label);
+            terminal::print_table(&terminal::table_of(chart));
+            terminal::print_plot(chart);
+        }
+        self.save_charts(name, panels, columns)
     }
 
     /// Writes the charts as `name`.svg, and their points as `name`.csv.
@@ -50,17 +73,4 @@ impl Output {
         self.write(&format!("{name}.csv"), &String::from_utf8(table.into_inner()?)?)?;
         self.write(&format!("{name}.svg"), &charts(panels, columns))
     }
-}
-
-/// The options of the examples that draw error curves.
-#[derive(Args)]
-pub struct Curves {
-    /// The dimension of the problem
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=3))]
-    pub dimension: u8,
-    /// Go further, which can take some minutes
-    #[arg(long)]
-    pub full: bool,
-    #[command(flatten)]
-    pub output: Output,
 }

@@ -20,10 +20,14 @@ pub fn print_table(rows: &[Vec<String>]) {
     println!();
 }
 
-/// A chart's values, with a column for each series and a row for each x of the first.
+/// A chart's values, with a column for each series and a row for each x.
 pub fn table_of(chart: &Chart) -> Vec<Vec<String>> {
     let header =
         [&chart.x.label].into_iter().chain(chart.series.iter().map(|series| &series.label));
+    let mut all: Vec<f64> =
+        chart.series.iter().flat_map(|it| &it.points).map(|point| point.0).collect();
+    all.sort_by(f64::total_cmp);
+    all.dedup();
     let row = |x: f64| {
         let values =
             chart.series.iter().map(|series| series.points.iter().find(|point| point.0 == x));
@@ -32,10 +36,7 @@ pub fn table_of(chart: &Chart) -> Vec<Vec<String>> {
             .chain(values.map(|point| point.map_or(String::new(), |point| brief(point.1))))
             .collect()
     };
-    [header.cloned().collect()]
-        .into_iter()
-        .chain(chart.series[0].points.iter().map(|point| row(point.0)))
-        .collect()
+    [header.cloned().collect()].into_iter().chain(all.into_iter().map(row)).collect()
 }
 
 /// Prints a chart as a plot of characters. Dashed series are dotted lines, under the others.

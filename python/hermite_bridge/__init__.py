@@ -12,7 +12,9 @@ Options have the names and defaults of the `hbridge` command, and a seed gives t
 from . import _cuda
 from ._bridge import Bridge, Course, load
 from ._distance import distance, distance_and_gradients
+from ._exact import ExactProblem
 from ._fitting import fit, fit_course, validate
+from ._model import Coefficients
 from ._native import NotConvergedError
 from ._paths import Paths
 from ._plan import Transitions
@@ -21,7 +23,9 @@ _cuda.announce_wheels()
 
 __all__ = [
     "Bridge",
+    "Coefficients",
     "Course",
+    "ExactProblem",
     "NotConvergedError",
     "Paths",
     "Transitions",

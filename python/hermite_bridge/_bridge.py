@@ -75,14 +75,19 @@ class Course(Bridge, Lineage):
         """The course of bridges, or courses, of which each starts where the one before ends.
 
         The snapshots take the `times`, or else follow each other by the bridges' horizons. Results
-        for every cell list one snapshot after the other.
+        for every cell list one snapshot after the other, so match them by their index.
         """
         parts = list(bridges)
         if not all(isinstance(part, Bridge) for part in parts):
             raise ValueError("bridges: needs what hb.fit returns, one for each interval")
         given = None if times is None else [float(time) for time in times]
         model = _native.Model.joined([part._model for part in parts], given)
-        origin = Origin(is_single=all(part._origin.is_single for part in parts))
+        sides = [part._origin.side_indices for part in parts]
+        indices = [sides[0][0], *(side[1] for side in sides)]
+        # With IDs, the model itself matches the rows.
+        has_index = model.row_order()[0] and all(index is not None for index in indices)
+        index = indices[0].append(indices[1:]) if has_index else None
+        origin = Origin(index, all(part._origin.is_single for part in parts))
         return cls(model, parts[0]._device, parts[0]._threads, origin)
 
     def validate(

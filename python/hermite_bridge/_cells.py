@@ -21,7 +21,7 @@ def index_of(data: Any) -> Any:
     return index if hasattr(index, "dtype") else None
 
 
-def _in_order(name: str, cells: list[object], own: Any, wanted: Any) -> Column:
+def in_order(name: str, cells: list[object], own: Any, wanted: Any) -> Column:
     """Cells under the index `own` in the order of the index `wanted`, where there are both."""
     if own is None or wanted is None:
         return cells, None if own is None else keys(own)
@@ -42,7 +42,7 @@ def per_cell(name: str, values: Any, convert: Callable[[Any], object], wanted: A
     if np.ndim(values) != 1:
         raise ValueError(f"{name}: needs one value for each cell, such as a column of obs")
     cells = [convert(value) for value in detached(values)]
-    return _in_order(name, cells, index_of(values), wanted)
+    return in_order(name, cells, index_of(values), wanted)
 
 
 def matrix_of(values: Any) -> Any:
@@ -65,7 +65,7 @@ def as_values(values: Any, wanted: Any) -> tuple[Parts, Column]:
     if len(shape) not in (1, 2):
         raise ValueError(f"values: needs a row for each cell, not the shape {shape}")
     parts = matrix_parts(as_floats(matrix)[:, None] if len(shape) == 1 else matrix)
-    return parts, _in_order("values", list(range(shape[0])), index_of(values), wanted)
+    return parts, in_order("values", list(range(shape[0])), index_of(values), wanted)
 
 
 def as_set(cells: Any, index: Any) -> str | Column | list[str]:

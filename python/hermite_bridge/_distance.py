@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from . import _native
 from ._inputs import Array, PerPoint, as_source, in_precision, is_single
-from ._options import Device, ReadOptions, Seed, as_seed, check_keys, reading, running
+from ._options import Device, ReadOptions, Seed, as_seed, check_keys, reading, running, warn
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -56,7 +56,9 @@ def distance(
     requires gradients, they give a tensor that can be differentiated once, and otherwise a float.
     """
     tracked = [side for side, it in enumerate((a, b)) if getattr(it, "requires_grad", False)]
-    tracked = tracked if metric.replace("_", "-") in get_args(Entropic) else []
+    if tracked and metric.replace("_", "-") not in get_args(Entropic):
+        warn(f"{metric} gives a float, without gradients; sinkhorn and transport-cost have them")
+        tracked = []
     value, gradients = _measure(a, b, metric, bool(tracked), options)
     total: Any = value
     for side in tracked:

@@ -18,6 +18,7 @@ from ._options import (
     Interpolation,
     PairOptions,
     Tau,
+    check_executor,
     check_keys,
     reading,
     running,
@@ -51,6 +52,7 @@ def _fit(
         if executor is None:
             model = _native.fit(sources, reading(options), horizon, earlier, chosen, run)
         else:
+            check_executor(executor)
             prepared, tasks = _native.prepare(sources, reading(options), chosen, run)
             results = executor.map(partial(_fit_task, chosen, how[0]), tasks)
             model = prepared.finish(list(results), run)
@@ -96,9 +98,9 @@ def fit(
         - process: the reference dX = (AX + b)dt + Q^½dW, as {"drift": A, "offset": b, "noise": Q}
           or a JSON file.
         - columns, embedding, at_time, times, header and pca: where the points are.
-        - potential, tolerance, max_iterations, degree, loss, coefficient_bound, seed and device;
-          for mixture components and without_points; and for mlp width, depth, batch,
-          learning_rate and steps.
+        - potential, tolerance, max_iterations, degree, folds, loss, seed and device; for hermite
+          coefficient_bound, envelope and d_bounds; for mixture components and without_points; and
+          for mlp width, depth, batch, learning_rate and steps.
 
     Raises
     ------
@@ -112,9 +114,10 @@ def fit(
     if start is not None and not isinstance(start, Bridge):
         raise ValueError("start: needs a Bridge, as hb.fit returns it")
     model = _fit(sources, noise, float(horizon), options, (threads, progress), start)
-    return Bridge(
-        model, options.get("device", "auto"), threads, Origin(None, is_single([source, target]))
-    )
+    is_whole = options.get("at_time") is None
+    indices = (index_of(source), index_of(target)) if is_whole else (None, None)
+    origin = Origin(None, is_single([source, target]), indices)
+    return Bridge(model, options.get("device", "auto"), threads, origin)
 
 
 def fit_course(

@@ -35,17 +35,20 @@ class Lineage(Coupled):
         time, and those of zero weight, have NaN.
 
         With `starts`, the rows are those of new cells, such as another replicate in the same
-        coordinates. They are at their own times, or if they have none, at `from_time`.
+        coordinates. They are at `from_time`, or else at their own times.
         """
         fate, reading = (self._labels(labels), as_label(time)), checked_reading(options)
         if starts is None:
             if options or from_time is not None:
                 raise ValueError("starts: is needed with from_time and the options for reading")
             return self._frame(*self._run(_native.fates, self._model, *fate), like=labels)
+        if from_time is not None and not {"time_column", "at_time"} & options.keys():
+            reading["time_column"] = "none"
         new = as_source("starts", starts), as_label(from_time)
-        values, ids, columns = self._run(_native.fates_of, self._model, new, reading, fate)
-        index = index_of(starts)
-        index = index if index is not None and len(index) == len(values) else ids
+        values, keys, columns = self._run(_native.fates_of, self._model, new, reading, fate)
+        index, rows = index_of(starts), np.array(keys.get("row", []), int)
+        if index is None or len(index) != len(values):
+            index = keys.get("id", rows if index is None else index[rows])
         return import_module("pandas").DataFrame(values, index, columns)
 
     def trace(self, cells: Any, time: Time) -> Any:
@@ -53,6 +56,7 @@ class Lineage(Coupled):
 
         The shares of each time sum to one. `cells` is a label of `label_column`, a boolean for
         each cell, or some entries of the data's index; for a loaded model, of its IDs.
+        Booleans and entries of other times play no part.
         """
         chosen = as_set(cells, self._origin.table_index)
         shares = self._run(_native.trace, self._model, chosen, as_text(time))
@@ -100,6 +104,14 @@ class Lineage(Coupled):
         `values` has a row for each cell: AnnData, whose `X` is taken, a frame or a matrix. `fate`
         has a number for each, such as a column of `fates`; cells with NaN are left out.
         """
+        if (
+            index_of(values) is None
+            and index_of(fate) is not None
+            and not self._model.row_order()[0]
+        ):
+            raise ValueError(
+                "values: needs an index, as this model's cells are not in the data's order"
+            )
         source = as_source("values", values, only_values=True)
         given = per_cell("fate", fate, float, index_of(values))
         table = self._run(_native.drivers, source, checked_reading(options), given)

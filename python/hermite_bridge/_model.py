@@ -8,6 +8,9 @@ from importlib import import_module
 from os import PathLike
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _native
 from ._cells import Column, index_of, per_cell
 from ._inputs import Array, as_text
@@ -23,6 +26,30 @@ class Origin(NamedTuple):
     table_index: Any = None
     #: Whether the points were an array of float32.
     is_single: bool = False
+    #: For a single bridge, the indices of its two tables.
+    side_indices: tuple[Any, Any] = (None, None)
+
+
+class _Coefficients(NamedTuple):
+    #: A row for each multi-index.
+    indices: NDArray[np.intp]
+    values: Array
+
+
+class Coefficients(_Coefficients):
+    """Those of a Hermite class, whose basis is taken at `(y - centre) @ whitening.T`."""
+
+    centre: Array
+    whitening: Array
+    #: What `hermite` clips g to: its `centre`, `log_floor`, `decay` and `log_ceiling`.
+    envelope: dict[str, Any] | None
+
+
+def _coefficients(parts: dict[str, Any]) -> Coefficients:
+    own = Coefficients(np.array(parts["indices"], np.intp), np.array(parts["values"]))
+    own.centre, own.whitening = np.array(parts["centre"]), np.array(parts["whitening"])
+    own.envelope = parts["envelope"]
+    return own
 
 
 class Model:
@@ -47,6 +74,12 @@ class Model:
         """The times of the snapshots: for a single bridge, 0 and the horizon."""
         return self._model.times()
 
+    @property
+    def coefficients(self) -> Any:
+        """The `Coefficients` of a Hermite class, in true units. A course has a list of them."""
+        each = [_coefficients(parts) for parts in json.loads(self._model.coefficients())]
+        return each if "intervals" in json.loads(self._model.outline()) else each[0]
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, atomically. `hbridge` reads it too."""
         self._run(self._model.save, path)
@@ -63,8 +96,13 @@ class Model:
             return None
         return per_cell("labels", labels, as_text, self._origin.table_index)
 
-    def _frame(self, values: Array, ids: list[str] | None, columns: Any, like: Any) -> Any:
+    def _frame(self, values: Array, keys: dict[str, list[str]], columns: Any, like: Any) -> Any:
         """Results for an array, whose rows have no names, take those of a Series `like` them."""
-        indices = (self._origin.table_index, ids, index_of(like))
+        pandas, (is_ordered, was_a_table) = import_module("pandas"), self._model.row_order()
+        indices = (self._origin.table_index, keys.get("id"), index_of(like))
         index = next((it for it in indices if it is not None and len(it) == len(values)), None)
-        return import_module("pandas").DataFrame(values, index, columns)
+        if index is None and (was_a_table or not is_ordered):
+            # An index that counts the rows would join a table wrongly, and this one joins none.
+            levels = [np.array(keys["time"], float), np.array(keys["row"], int)]
+            index = pandas.MultiIndex.from_arrays(levels, names=["snapshot", "row"])
+        return pandas.DataFrame(values, index, columns)

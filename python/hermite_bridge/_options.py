@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from datetime import date
 from typing import Any, Literal, TypedDict
@@ -63,11 +64,14 @@ class FitOptions(TypedDict, total=False):
     potential: Literal["auto", "hermite", "log-hermite", "mixture", "mlp", "sinkhorn"]
     tolerance: float | None
     max_iterations: int | None
-    degree: int | None
+    degree: int | Literal["cv"] | None
+    folds: int | None
     components: int | None
     without_points: bool
     loss: Literal["log", "squared"]
     coefficient_bound: float | None
+    envelope: tuple[float, float, float] | None
+    d_bounds: tuple[float, float] | None
     width: int | None
     depth: int | None
     batch: int | None
@@ -105,6 +109,11 @@ def _as_sequence(values: Any) -> list[Any]:
 def as_texts(values: Any) -> list[str]:
     """None, one or several times or names."""
     return [as_text(value) for value in _as_sequence(values)]
+
+
+def check_executor(executor: object) -> None:
+    if not isinstance(executor, Executor):
+        raise ValueError("executor: needs one of concurrent.futures; Dask's is get_executor()")
 
 
 def check_keys(options: Mapping[str, Any], known: type) -> None:
@@ -155,7 +164,7 @@ def as_seed(seed: Seed) -> int:
 
 def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     """Names a negative count, of which the conversion would only say that it overflows."""
-    counts = "max_iterations degree components width depth batch steps n pca threads bootstrap most"
+    counts = "max_iterations folds components width depth batch steps n pca threads bootstrap most"
     for name in counts.split():
         if options.get(name) is not None and not 0 <= options[name] < 2**64:
             raise ValueError(f"{name}: is out of range at {options[name]}")
@@ -187,6 +196,7 @@ def settings(
         "sigma": [float(value) for value in _as_sequence(sigma)],
         "unbalanced": [tuple(pair) for pair in pairs],
         "seed": as_seed(chosen["seed"]),
+        "degree": None if chosen["degree"] is None else str(chosen["degree"]),
         "process": _process(chosen["process"]),
     }
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._cells import in_order, index_of
 from ._inputs import Array, as_floats, as_source, detached, in_precision, is_single
 from ._model import Model
 from ._options import (
@@ -142,7 +143,9 @@ class Moving(Model):
         given = detached(time)
         if np.ndim(given) == 0:
             return self._evaluate(("drift", schedule), points, given, reverse, options)
-        how = as_floats(given).ravel().tolist(), reverse, schedule
+        # A float32 0.7 is the snapshot at 0.7, and not a moment before it.
+        times = as_floats(given).ravel().astype(str).astype(float).tolist()
+        how = in_order("time", times, index_of(time), index_of(points))[0], reverse, schedule
         source, reading = as_source("points", points), checked_reading(options)
         drift = self._run(self._model.drift_by_row, source, reading, how)
         return in_precision(drift, is_single(points))

@@ -15,7 +15,7 @@ from . import _native
 from ._cells import as_values, index_of, names_of
 from ._inputs import Array, as_floats, as_text, in_precision, is_single, keys
 from ._model import Model
-from ._options import Between, Seed, Time, Times, as_seed, as_texts, non_negative
+from ._options import Between, Seed, Time, Times, as_seed, as_texts, check_executor, non_negative
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -77,8 +77,8 @@ class Coupled(Model):
         """The mass from each earlier point to each later one, as a SciPy sparse array.
 
         Rows and columns are in the order of each snapshot's data. The smallest entries are left
-        out, so that each row keeps at least the share `mass`; the whole would sum to one. A row that
-        still has more entries than `most` is thinned to that many, without bias.
+        out, so that each row keeps at least the share `mass`; the whole would sum to one. A row
+        that still has more entries than `most` is thinned to that many, without bias.
         """
         non_negative({"most": most})
         parts = self._run(self._model.coupling, as_texts(between), mass, most)
@@ -98,7 +98,7 @@ class Coupled(Model):
         fits to that many resamples, which run on any `executor`.
         """
         if len(as_texts(between)) > 2:
-            raise ValueError("between: needs two times")
+            raise ValueError("between: needs two times; over more, ask for each step, or plot them")
         if per_point and options.get("bootstrap") is not None:
             raise ValueError("bootstrap: gives intervals for labels, not for each point")
         request, resamples = self._tabulate(between, reverse, **options)
@@ -133,6 +133,7 @@ class Coupled(Model):
         resample = partial(self._resample, request, bootstrap, as_seed(seed))
         if executor is None:
             return request, resample((0, bootstrap), progress)
+        check_executor(executor)
         resample((0, 0))  # A bad request is refused here, and not once by each worker.
         cuts = np.linspace(0, bootstrap, min(bootstrap, _TASKS) + 1, dtype=int).tolist()
         results = executor.map(resample, list(pairwise(cuts)))

@@ -1,5 +1,7 @@
 //! Results for every cell of a model's data.
 
+use std::collections::HashMap;
+
 use hermite_bridge::io::{Labelled, Matrix};
 use hermite_bridge::workflow::{self, Set};
 use numpy::{PyArray1, PyArrayMethods};
@@ -13,8 +15,8 @@ use crate::options::input;
 use crate::runtime::Run;
 use crate::tables::{Data, Indexed, column, numbers};
 
-/// A row for each cell, their IDs if they have any, and the name of each column.
-type PerCell<'py> = (Array<'py>, Option<Vec<String>>, Vec<String>);
+/// A row for each cell, their `time` and their `id` or `row`, and the name of each column.
+type PerCell<'py> = (Array<'py>, HashMap<&'static str, Vec<String>>, Vec<String>);
 /// A matrix, and the row of it that each cell has.
 type Values<'py> = (Bound<'py, PyAny>, Indexed<usize>);
 
@@ -25,9 +27,12 @@ pub enum Cells {
     Ids(Vec<String>),
 }
 
-fn per_cell(py: Python<'_>, mut table: Labelled) -> PyResult<PerCell<'_>> {
-    let ids = table.keys.pop().filter(|_| table.key_names[1] == "id");
-    Ok((matrix(py, table.values)?, ids, table.columns))
+fn per_cell(py: Python<'_>, table: Labelled) -> PyResult<PerCell<'_>> {
+    Ok((
+        matrix(py, table.values)?,
+        table.key_names.into_iter().zip(table.keys).collect(),
+        table.columns,
+    ))
 }
 
 #[pyfunction]

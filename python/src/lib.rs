@@ -2,6 +2,7 @@
 
 mod arrays;
 mod cells;
+mod exact;
 mod jobs;
 mod model;
 mod options;
@@ -15,6 +16,8 @@ mod _native {
     use crate::cells::{
         carry_all, drivers, fates, fates_of, growth_rates, interpolate, trace, trends,
     };
+    #[pymodule_export]
+    use crate::exact::Exact;
     #[pymodule_export]
     use crate::jobs::{Prepared, distance, fit, fit_task, prepare, validate};
     #[pymodule_export]

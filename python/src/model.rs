@@ -116,6 +116,15 @@ impl Model {
         self.with_report(py, run, move |model| Ok(model.report_text_under(&summaries)))
     }
 
+    fn coefficients(&self) -> PyResult<String> {
+        Ok(serde_json::json!(workflow::Coefficients::of(&self.model).map_err(raise)?).to_string())
+    }
+
+    /// Whether it knows the order of its data, and whether that was a table with names.
+    fn row_order(&self) -> (bool, bool) {
+        (self.model.knows_row_order(), self.model.origin.columns.is_some())
+    }
+
     fn row_count(&self) -> usize {
         workflow::row_count(&self.model)
     }

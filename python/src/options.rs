@@ -64,7 +64,10 @@ pub struct Settings {
     potential: String,
     tolerance: Option<f64>,
     max_iterations: Option<usize>,
-    degree: Option<usize>,
+    degree: Option<String>,
+    folds: Option<usize>,
+    envelope: Option<[f64; 3]>,
+    d_bounds: Option<[f64; 2]>,
     components: Option<usize>,
     pub without_points: bool,
     loss: String,
@@ -97,17 +100,19 @@ impl Settings {
         Ok(FitOptions {
             potential,
             tolerance: self.tolerance,
-            rarest_share: None,
             max_iterations: self.max_iterations,
-            degree: self.degree,
+            folds: self.folds,
+            envelope: self.envelope,
+            d_bounds: self.d_bounds,
             components: self.components,
             loss: Choice::choose("loss", &self.loss)?,
             coefficient_bound: self.coefficient_bound,
             training: Training::if_wanted(potential, sizes, self.learning_rate, self.seed),
             device: Choice::choose("device", &self.device)?,
-            start: None,
             cancellation: status.cancellation.clone(),
-        })
+            ..FitOptions::default()
+        }
+        .at_degree(self.degree.as_deref().map(str::parse).transpose()?))
     }
 
     pub fn validation(

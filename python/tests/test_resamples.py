@@ -94,3 +94,26 @@ def test_a_course_from_bridges_is_the_course_of_their_snapshots():
     ]:
         with pytest.raises(ValueError, match=words):
             hb.Course.from_bridges(parts, times)
+
+
+def test_a_course_from_bridges_never_takes_its_order_for_that_of_the_data(tmp_path):
+    plain = sample(0).sample(frac=1, random_state=0).reset_index(drop=True)
+    for frame in (plain, plain.rename(index="c{}".format)):
+        days = [part for _, part in frame.assign(rate=2.0).groupby("day")]
+        options = {"columns": ["x", "y"], "epsilon": 0.3, "tolerance": 1e-9}
+        joined = hb.Course.from_bridges(hb.fit(*pair, **options) for pair in pairwise(days))
+        whole = fit(frame, **options)
+        assert_allclose(frame.join(joined.fates(frame.kind)).a, whole.fates().a, atol=1e-7)
+        new = whole.fates(starts=frame, at_time=0.1)
+        assert_allclose(new, whole.fates().loc[new.index], atol=1e-9)
+    assert joined.paths().end_rows is None
+    with pytest.raises(ValueError, match="does not know the order"):
+        joined.fates(frame.kind.to_numpy())
+    with pytest.raises(ValueError, match="needs an index"):
+        joined.drivers(frame[["x"]].to_numpy(), joined.fates(frame.kind).a)
+    with pytest.raises(ValueError, match="growth rates ran for 1"):
+        hb.Course.from_bridges([hb.fit(*days[:2], growth_rates="rate", **options)], [0, 0.1])
+
+    fit(plain[::2]).save(tmp_path / "m")
+    with pytest.raises(ValueError, match="cannot join"):
+        plain[::2].join(hb.load(tmp_path / "m").fates())

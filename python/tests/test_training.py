@@ -3,6 +3,7 @@
 import hermite_bridge as hb
 import numpy as np
 import ot
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -93,8 +94,16 @@ def test_tensors_that_require_gradients_get_them(clouds):
         assert loss.item() == value
         assert_allclose(found[0], 6 * expected[0])
         assert_allclose(found[1], 3 * expected[1])
-    bridge, times = hb.fit(x, y), torch.rand(120, requires_grad=True)
+    bridge, times = hb.fit(x, y), (1 + torch.arange(120.0, requires_grad=True)) / 128
     assert_allclose(bridge.drift(x, times), bridge.drift(clouds[0], times.tolist()))
     assert_allclose(bridge.drift(x, times[0]), bridge.drift(clouds[0], times[0].item()), rtol=1e-5)
     assert bridge.sample(times[0], starts=x.float()).dtype == np.float32
     assert hb.fit(x.bfloat16(), y, source_weights=times).pull(y).shape == (120, 2)
+
+
+def test_times_for_each_row_go_by_their_index_and_their_shortest_digits(clouds):
+    frame = pd.DataFrame(clouds[0], columns=["x", "y"])
+    course = hb.fit_course([frame, frame + 1, frame + 2], times=[0, 0.7, 1])
+    assert_allclose(course.drift(frame, np.full(120, 0.7, "f4")), course.drift(frame, 0.7))
+    times = pd.Series(np.linspace(0, 0.9, 120))
+    assert_allclose(course.drift(frame, times[::-1]), course.drift(frame, times.to_numpy()))

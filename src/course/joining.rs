@@ -11,7 +11,7 @@ impl Course {
     /// ends. Their intervals take the `times`; or without those, keep their lengths from the first one's start on.
     ///
     /// # Errors
-    /// If two do not meet, or the times would change the length of an interval that has a linear process.
+    /// If two do not meet, or the times would change the length of an interval that has a linear process or growth rates.
     pub fn joined(
         parts: impl IntoIterator<Item = impl Into<Self>>,
         times: Option<&[f64]>,
@@ -39,15 +39,24 @@ impl Course {
             ));
         }
         check_times(times)?;
-        let growth_rates = parts.iter().flat_map(|part| &part.growth_rates);
-        let intervals = bridges.into_iter().zip(growth_rates).zip(times.windows(2));
-        let retimed = intervals.map(|((bridge, rates), pair)| {
-            let power = bridge.problem().diffusion().horizon() / (pair[1] - pair[0]);
-            let rates =
-                rates.as_ref().map(|rates| rates.iter().map(|rate| rate.powf(power)).collect());
-            Ok((bridge.clone().lasting(pair[1] - pair[0])?, rates))
-        });
-        let (bridges, growth_rates) = retimed.collect::<Result<_>>()?;
+        let growth_rates: Vec<_> =
+            parts.iter().flat_map(|part| part.growth_rates.clone()).collect();
+        let retimed = |((bridge, rates), pair): ((&Bridge, &Option<_>), &[f64])| {
+            let (own, length) = (bridge.problem().diffusion().horizon(), pair[1] - pair[0]);
+            if rates.is_some() && (length / own - 1.0).abs() > 1e-9 {
+                let reason = format!(
+                    "give {length} to a bridge whose growth rates ran for {own}; fit it with that horizon"
+                );
+                return Err(Error::setting("times", reason));
+            }
+            bridge.clone().lasting(length)
+        };
+        let bridges = bridges
+            .into_iter()
+            .zip(&growth_rates)
+            .zip(times.windows(2))
+            .map(retimed)
+            .collect::<Result<_>>()?;
         let is_shared = times == own && parts.iter().all(|part| part.dynamics == first.dynamics);
         let dynamics: Option<Dynamics> = is_shared.then(|| first.dynamics.clone());
         Self::from_parts(times.to_vec(), bridges, dynamics, growth_rates)

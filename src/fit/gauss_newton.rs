@@ -22,6 +22,8 @@ pub struct Minimum {
     pub member: Member,
     /// The steps tried.
     pub iterations: usize,
+    /// Whether the budget ran out while steps still lowered the risk.
+    pub stopped_early: bool,
 }
 
 /// Minimises the risk over the normalised members of the class, from the normalised `start`.
@@ -47,7 +49,13 @@ pub fn minimise(
         .configure(|state: Iterate| state.max_iters(budget as u64))
         .run()
         .map_err(crate::Error::of_solver)?;
-    Ok(Minimum { iterations: result.state.get_iter() as usize, member: result.solver.current })
+    let stopped_early =
+        result.state.get_termination_reason() == Some(&TerminationReason::MaxItersReached);
+    Ok(Minimum {
+        stopped_early,
+        iterations: result.state.get_iter() as usize,
+        member: result.solver.current,
+    })
 }
 
 type Iterate = IterState<Vec<f64>, (), (), (), (), f64>;

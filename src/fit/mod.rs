@@ -4,9 +4,12 @@
 //! gives the other classes their clipping limits and their start.
 
 mod adam;
+mod cross_validation;
+mod degree_search;
 mod divergence;
 mod family;
 mod gauss_newton;
+mod ladder;
 mod mixture;
 mod objective;
 mod options;
@@ -17,10 +20,11 @@ mod training;
 
 use std::time::Instant;
 
+pub use cross_validation::CrossValidation;
 pub use divergence::{Discrepancy, Entropic};
 pub use gauss_newton::{Minimum, minimise};
 pub use objective::{Member, Objective};
-pub use options::{FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
+pub use options::{Degree, FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
 pub use report::{Clipping, EffectivePoints, HeldOutFit, Report};
 pub use start::{cold_start, warm_start};
 pub use training::Training;
@@ -29,6 +33,7 @@ use crate::numeric::max;
 use crate::operator::{Loss, Marginal, Operator, Transform};
 use crate::potential::Class;
 use crate::{Bridge, Error, Problem, Result};
+use cross_validation::{Folds, USUAL_FOLDS};
 use family::Family;
 
 /// Where a fit stands.
@@ -70,6 +75,7 @@ struct Candidate {
     effective_points: EffectivePoints,
     clipping: Option<Clipping>,
     iterations: usize,
+    stopped_early: bool,
 }
 
 impl Problem {
@@ -87,6 +93,13 @@ impl Problem {
         options: &FitOptions,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Bridge, Report)> {
+        // Only `hermite` is clipped, and a class that ignored the limits would pass for one that met them.
+        let is_clipped = options.potential == Class::Auto
+            && (options.envelope.is_some() || options.d_bounds.is_some());
+        let options = &FitOptions {
+            potential: if is_clipped { Class::Hermite } else { options.potential },
+            ..options.clone()
+        };
         options.check(self)?;
         // From within the pool, each of the many short parallel loops starts without waking a thread.
         rayon::scope(|_| {
@@ -95,9 +108,39 @@ impl Problem {
                 options.cancellation.check()
             };
             let start = options.start_on(self)?;
-            let (bridge, report) = self.brownian().fit_checked(options, start, &progress)?;
+            let (bridge, report) = self.brownian().fit_validated(options, start, &progress)?;
             Ok((bridge.under(self), Report { epsilon: self.epsilon(), ..report }))
         })
+    }
+
+    /// The fit, with any cross-validation that the options ask for.
+    fn fit_validated(
+        &self,
+        options: &FitOptions,
+        start: Option<Vec<f64>>,
+        progress: &dyn Fn(Progress) -> Result<()>,
+    ) -> Result<(Bridge, Report)> {
+        let Some(count) = options.folds.or(options.degree_by_cv.then_some(USUAL_FOLDS)) else {
+            return self.fit_checked(options, start, progress);
+        };
+        let (clock, folds, mut options) =
+            (Instant::now(), Folds::of(self, count)?, options.clone());
+        let mut chosen = None;
+        if options.degree_by_cv {
+            options.potential = if options.has_limits() || options.potential == Class::Hermite {
+                Class::Hermite
+            } else {
+                Class::LogHermite
+            };
+            options.degree = chosen.insert(folds.validate(&options, progress)?).best_degree();
+        }
+        let (bridge, report) = self.fit_checked(&options, start, progress)?;
+        let fitted = FitOptions { potential: report.potential, degree: report.degree, ..options };
+        let cross_validation = Some(chosen.map_or_else(|| folds.validate(&fitted, progress), Ok)?);
+        Ok((
+            bridge,
+            Report { cross_validation, seconds: Some(clock.elapsed().as_secs_f64()), ..report },
+        ))
     }
 
     fn fit_checked(
@@ -164,6 +207,8 @@ impl Problem {
             effective_points: Some(fit.effective_points),
             effective_descendants: Some(descendants),
             transport_cost: None,
+            cross_validation: None,
+            stopped_early: fit.stopped_early,
             held_out: None,
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,
@@ -192,25 +237,16 @@ fn choose(
     }
     let (problem, tolerance) = (operator.problem(), options.class_tolerance());
     let exact = Bridge::after_step(operator, fixed_point);
-    let exact_log_g = exact.target_log_potential();
-    let family = |class| Family {
-        class,
-        operator,
-        fixed_point,
-        exact_log_g,
-        options,
-        limits: Default::default(),
-        progress,
-    };
+    let family = |class| Family::new(class, operator, (fixed_point, &exact), options, progress);
     match (options.potential, options.degree) {
-        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => sinkhorn(operator, exact, options.loss),
+        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => sinkhorn(operator, exact.clone(), options.loss),
         (Class::Auto, None) => {
             for class in [Class::Hermite, Class::LogHermite] {
                 if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
                     passed_over.push(format!("{class}: even degree 2 has more coefficients than auto allows here"));
                     continue;
                 }
-                if crate::hermite::basis_size(problem.dim(), options.search_limit(problem)) < family::fewest_coefficients(problem, descendants) {
+                if crate::hermite::basis_size(problem.dim(), options.search_limit(problem)) < degree_search::fewest_coefficients(problem, descendants) {
                     passed_over.push(format!("{class}: the kernel is too narrow for the coefficients that auto allows here"));
                     continue;
                 }
@@ -219,7 +255,7 @@ fn choose(
                     Err(shortfall) => passed_over.push(format!("{class}: {shortfall}")),
                 }
             }
-            sinkhorn(operator, exact, options.loss)
+            sinkhorn(operator, exact.clone(), options.loss)
         }
         (Class::Auto, Some(degree)) => {
             let hermite = match family(Class::Hermite).fit(degree) {
@@ -256,5 +292,6 @@ fn sinkhorn(operator: &Operator, bridge: Bridge, loss: Loss) -> Result<Candidate
         marginal: operator.marginal(&transform),
         clipping: None,
         iterations: 0,
+        stopped_early: false,
     })
 }

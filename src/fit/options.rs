@@ -30,6 +30,31 @@ const POINTWISE_RANGE: f64 = 20.0;
 /// row of a table moves by a quarter of the 0.01 that is promised each time that mass passes it.
 const LABEL_TOLERANCE: f64 = 0.005;
 
+/// A degree as users give it: a number, or `cv`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Degree {
+    /// This one.
+    Given(usize),
+    /// See [`FitOptions::degree_by_cv`].
+    CrossValidated,
+}
+
+impl std::str::FromStr for Degree {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "cv" => Ok(Self::CrossValidated),
+            _ => text.parse().map(Self::Given).map_err(|_| {
+                Error::setting(
+                    "degree",
+                    format!("needs a whole number from 0, or cv, not {text:?}"),
+                )
+            }),
+        }
+    }
+}
+
 /// The settings of a fit. The defaults suit real data.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FitOptions {
@@ -41,16 +66,23 @@ pub struct FitOptions {
     /// With labels, the share of its cloud that the rarest has: see [`FitOptions::for_labels`].
     /// Unless a tolerance is given, the fit then goes on until its transition tables are right to 0.01.
     pub rarest_share: Option<f64>,
-    /// The budget of the fixed point: by default 10,000. A minimisation of the risk stops after this
-    /// many steps or after 200, whichever is less.
+    /// The budget of the fixed point, and that of the risk's minimisation: by default 10,000 each.
     pub max_iterations: Option<usize>,
     /// By default, the lowest that meets the tolerance. With a given degree the best fit in the class
     /// is a success, and [`Report::meets_tolerance`](super::Report::meets_tolerance) tells how good.
     pub degree: Option<usize>,
+    /// Whether to take the degree with the lowest held-out risk instead. `auto` then means `log-hermite`.
+    pub degree_by_cv: bool,
+    /// Cross-validate over this many folds. By default that is done only to choose a degree, over five.
+    pub folds: Option<usize>,
     /// The loss whose risk is minimised.
     pub loss: Loss,
     /// The B of Gₙ(B). By default, one that the fixed point is known to satisfy.
     pub coefficient_bound: Option<f64>,
+    /// c, a and c⁺ of the clipping (3.1): c·exp(−a|y|²) ≤ g(y) ≤ c⁺. By default, likewise.
+    pub envelope: Option<[f64; 3]>,
+    /// D₋ and D₊ of the clipping (2.5). By default, likewise.
+    pub d_bounds: Option<[f64; 2]>,
     /// The network of `mlp` and its training. Its best fit is a success, as with a given degree.
     pub training: Option<Training>,
     /// The components of `mixture`. By default, the number whose risk on held-out points is lowest.
@@ -70,6 +102,35 @@ impl FitOptions {
         Self { potential, ..Self::default() }
     }
 
+    /// These options, with a degree if one is given.
+    pub fn at_degree(self, degree: Option<Degree>) -> Self {
+        match degree {
+            Some(Degree::Given(degree)) => {
+                Self { degree: Some(degree), degree_by_cv: false, ..self }
+            }
+            Some(Degree::CrossValidated) => Self { degree: None, degree_by_cv: true, ..self },
+            None => self,
+        }
+    }
+
+    fn has_degree(&self) -> bool {
+        self.degree.is_some() || self.degree_by_cv
+    }
+
+    /// The name of the first limit of Gₙ(B) that is given.
+    fn given_limit(&self) -> Option<&'static str> {
+        let limits = [
+            ("coefficient-bound", self.coefficient_bound.is_some()),
+            ("envelope", self.envelope.is_some()),
+            ("d-bounds", self.d_bounds.is_some()),
+        ];
+        limits.into_iter().find(|limit| limit.1).map(|limit| limit.0)
+    }
+
+    pub(super) fn has_limits(&self) -> bool {
+        self.given_limit().is_some()
+    }
+
     /// These options, for clouds that may have labels by input row.
     pub fn for_labels<'a>(
         &self,
@@ -82,7 +143,7 @@ impl FitOptions {
 
     /// Whether the result is the fixed point, or a class that is held to it.
     fn is_exact(&self) -> bool {
-        matches!(self.potential, Class::Auto | Class::Sinkhorn) && self.degree.is_none()
+        matches!(self.potential, Class::Auto | Class::Sinkhorn) && !self.has_degree()
     }
 
     /// The marginal error that a class other than `sinkhorn` must reach.
@@ -105,7 +166,7 @@ impl FitOptions {
         let tolerance = self.class_tolerance();
         // A class that was asked for needs its start to be well within the tolerance.
         let aim = if self.is_exact() { tolerance } else { tolerance / 10.0 };
-        let has_given_size = self.degree.is_some() || self.potential == Class::Mlp;
+        let has_given_size = self.has_degree() || self.potential == Class::Mlp;
         match self.rarest_share.filter(|_| self.tolerance.is_none() && !has_given_size) {
             Some(share) => {
                 let aim = aim.min(LABEL_TOLERANCE * share);
@@ -117,7 +178,7 @@ impl FitOptions {
 
     /// In a course `auto` means `sinkhorn`, unless a degree or a bound asks for a Hermite class.
     pub(crate) fn for_course(&self) -> Self {
-        let is_open = self.is_exact() && self.coefficient_bound.is_none();
+        let is_open = self.is_exact() && !self.has_limits();
         Self { potential: if is_open { Class::Sinkhorn } else { self.potential }, ..self.clone() }
     }
 
@@ -127,12 +188,9 @@ impl FitOptions {
         check_count("max-iterations", goal.budget, 1_000_000_000)?;
         self.check_mixture()?;
         self.device.check()?;
-        match (self.potential, self.training, self.loss) {
-            (Class::Mlp, _, Loss::Squared) => {
-                return Err(Error::setting("loss", "mlp is trained on the log loss"));
-            }
-            (Class::Mlp, training, _) => training.unwrap_or_default().check(problem)?,
-            (_, Some(_), _) => {
+        match (self.potential, self.training) {
+            (Class::Mlp, training) => training.unwrap_or_default().check(problem)?,
+            (_, Some(_)) => {
                 return Err(Error::setting(
                     "potential",
                     "only mlp has a width, depth, batch, learning rate and steps",
@@ -140,33 +198,30 @@ impl FitOptions {
             }
             _ => {}
         }
-        let is_sinkhorn = self.is_exact() && self.coefficient_bound.is_none();
+        let is_sinkhorn = self.is_exact() && !self.has_limits();
         if !problem.is_balanced() && !is_sinkhorn {
             return Err(Error::setting(
                 "unbalanced",
                 "works only with the sinkhorn potential, which takes no degree and no bound",
             ));
         }
-        if let Some(bound) = self.coefficient_bound {
-            check_range("coefficient-bound", bound, 1e-300..=1e300)?;
-            if !matches!(self.potential, Class::Auto | Class::Hermite) {
-                return Err(Error::setting(
-                    "coefficient-bound",
-                    format!("belongs to hermite, not to {}", self.potential),
-                ));
-            }
-        }
+        self.check_limits()?;
         let is_hermite =
-            matches!(self.potential, Class::Hermite | Class::LogHermite) || self.degree.is_some();
+            matches!(self.potential, Class::Hermite | Class::LogHermite) || self.has_degree();
         if is_hermite && problem.dim() > MAX_HERMITE_DIMENSION {
             let reason = format!(
                 "the Hermite classes take at most {MAX_HERMITE_DIMENSION} coordinates; use sinkhorn"
             );
             return Err(Error::setting("potential", reason));
         }
-        let Some(degree) = self.degree else { return Ok(()) };
-        if !matches!(self.potential, Class::Auto | Class::Hermite | Class::LogHermite) {
+        if self.has_degree()
+            && !matches!(self.potential, Class::Auto | Class::Hermite | Class::LogHermite)
+        {
             return Err(Error::setting("degree", format!("{} has no degree", self.potential)));
+        }
+        let Some(degree) = self.degree else { return Ok(()) };
+        if self.degree_by_cv {
+            return Err(Error::setting("degree", "is either given or cross-validated"));
         }
         let highest = highest_degree(problem, MAX_COEFFICIENTS, MAX_TABLE);
         if degree > highest {
@@ -220,6 +275,38 @@ impl FitOptions {
         Err(Error::setting("start", reason))
     }
 
+    fn check_limits(&self) -> Result<()> {
+        const POSITIVE: std::ops::RangeInclusive<f64> = 1e-300..=1e300;
+        self.coefficient_bound
+            .map(|bound| check_range("coefficient-bound", bound, POSITIVE))
+            .transpose()?;
+        if let Some([floor, decay, ceiling]) = self.envelope
+            && !(POSITIVE.contains(&floor)
+                && (floor..=1e300).contains(&ceiling)
+                && (0.0..=1e100).contains(&decay))
+        {
+            return Err(Error::setting(
+                "envelope",
+                "needs finite numbers: a floor above 0, a decay from 0, and a ceiling from the floor",
+            ));
+        }
+        if let Some([low, high]) = self.d_bounds
+            && !(POSITIVE.contains(&low) && (low..=1e300).contains(&high))
+        {
+            return Err(Error::setting(
+                "d-bounds",
+                "needs two finite numbers above 0, the lower first",
+            ));
+        }
+        match self.given_limit().filter(|_| !matches!(self.potential, Class::Auto | Class::Hermite))
+        {
+            Some(name) => {
+                Err(Error::setting(name, format!("belongs to hermite, not to {}", self.potential)))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn check_mixture(&self) -> Result<()> {
         self.components
             .map(|count| check_count("components", count, MAX_COMPONENTS))
@@ -230,6 +317,9 @@ impl FitOptions {
             }
             Class::Mixture if self.loss == Loss::Squared => {
                 ("loss", "mixture has a risk of its own")
+            }
+            Class::Mixture if self.folds.is_some() => {
+                ("folds", "mixture holds out points of its own")
             }
             Class::Mixture if self.device == Device::Cuda => {
                 ("device", "mixture runs on the CPU only")

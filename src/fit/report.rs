@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::CrossValidation;
 use crate::numeric::difference;
 use crate::numeric::{brief, dot, softmax, zip_with};
 use crate::operator::{Loss, Marginal, Operator, Transform};
@@ -63,6 +64,12 @@ pub struct Report {
     /// [`Model::with_transport_costs`](crate::io::Model::with_transport_costs). A mixture has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transport_cost: Option<f64>,
+    /// The risk on held-out points, if folds or a degree by cross-validation were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cross_validation: Option<CrossValidation>,
+    /// Whether the budget ran out before the risk had reached a minimum.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped_early: bool,
     /// How a mixture did on points that it had not seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOutFit>,
@@ -89,6 +96,9 @@ pub struct Clipping {
     pub log_bound: f64,
     /// Σc²/B.
     pub ball_share: f64,
+    /// log D₋ and log D₊. Models of release 0.1.0 lack them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_d_bounds: Option<[f64; 2]>,
 }
 
 fn number_or_nan<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
@@ -175,6 +185,8 @@ impl Report {
             }),
             effective_descendants: None,
             transport_cost: None,
+            cross_validation: None,
+            stopped_early: false,
             held_out: Some(held_out),
             clipping: None,
             iterations: rounds,
@@ -189,6 +201,7 @@ impl Report {
         let (problem, class) = (bridge.problem(), bridge.potential().class());
         if class != self.potential {
             (self.passed_over, self.clipping, self.held_out) = (Vec::new(), None, None);
+            (self.cross_validation, self.stopped_early) = (None, false);
         }
         if bridge.has_points() {
             self.source_points = problem.source().points().len();
@@ -240,7 +253,10 @@ impl Report {
         let outliers = outliers.filter(|pair| pair.0 > 0).map(|(count, side)| {
             format!("the mixture leaves out {count} of the {side}'s points, as over three times further out than all the others")
         });
-        shortfall.into_iter().chain(outliers).chain(collapsed.map(collapse)).collect()
+        let early = self.stopped_early.then(|| {
+            format!("the risk was still falling when the budget of {} iterations ran out, so this is not its minimum", self.optimiser_iterations)
+        });
+        early.into_iter().chain(shortfall).chain(outliers).chain(collapsed.map(collapse)).collect()
     }
 
     /// Whether the marginal error is within the tolerance, and each weight within a factor of two;
@@ -261,7 +277,7 @@ impl Report {
         }
         let (class, tolerance) = (self.potential, self.tolerance);
         format!(
-            "the best {class} fit has {}, against {tolerance} and 2; the sinkhorn potential fits the target exactly",
+            "the {class} fit has {}, against {tolerance} and 2; the sinkhorn potential fits the target exactly",
             self.marginal()
         )
     }
@@ -337,14 +353,37 @@ impl fmt::Display for Report {
             let loss = if self.loss == Loss::Log { "centred log" } else { "squared" };
             line("risk", format!("{} ({loss} loss)", brief(self.risk)))?;
         }
-        if let Some(Clipping { g_points, d_points, log_bound, ball_share }) = self.clipping {
+        if let Some(CrossValidation { folds, held_out_risk, sinkhorn_risk, degrees }) =
+            &self.cross_validation
+        {
+            line(
+                "held-out risk",
+                format!(
+                    "{} over {folds} folds; sinkhorn has {}",
+                    brief(*held_out_risk),
+                    brief(*sinkhorn_risk)
+                ),
+            )?;
+            let trials: Vec<String> = degrees
+                .iter()
+                .map(|&(degree, risk)| format!("{degree}: {}", brief(risk)))
+                .collect();
+            trials.chunks(5).enumerate().try_for_each(|(k, some)| {
+                line(if k == 0 { "by degree" } else { "" }, some.join(", "))
+            })?;
+        }
+        if let Some(Clipping { g_points, d_points, log_bound, ball_share, .. }) = self.clipping {
             line("clipped", format!("g at {g_points} points, D at {d_points}"))?;
-            let bound = if log_bound.abs() < 700.0 {
-                brief(log_bound.exp())
-            } else {
-                format!("exp({log_bound:.0})")
-            };
-            line("ball", format!("{:.0}% of B = {bound}", 100.0 * ball_share))?;
+            let [norm, bound] = [log_bound + ball_share.ln(), log_bound].map(|log| {
+                if log.abs() < 700.0 { brief(log.exp()) } else { format!("exp({log:.0})") }
+            });
+            line(
+                "ball",
+                format!(
+                    "the squared coefficients sum to {norm}, {:.0}% of B = {bound}",
+                    100.0 * ball_share
+                ),
+            )?;
         }
         let (steps, total) = (self.optimiser_iterations, self.iterations);
         let split =

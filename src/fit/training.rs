@@ -1,6 +1,6 @@
-//! Algorithm 1: training the `mlp` potential on the centred log loss.
+//! Algorithm 1: training the `mlp` potential on the risk.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use argmin::core::{Executor, Gradient};
 use rand::SeedableRng;
@@ -89,6 +89,9 @@ struct Batches<'a> {
     inputs: Vec<f32>,
     fixed_part: Vec<f64>,
     batch: usize,
+    loss: Loss,
+    /// The largest rate of the first step. The squared loss has those of g², which an `f32` may not hold.
+    unit: OnceCell<f64>,
     scratch: RefCell<(Xoshiro256PlusPlus, Tape<f32>)>,
     step: Cell<usize>,
     progress: &'a dyn Fn(Progress) -> Result<()>,
@@ -139,12 +142,17 @@ impl Gradient for Batches<'_> {
         if !log_g.iter().all(|log| log.abs() < 1e15) {
             return Err(diverged().into());
         }
-        let transform = operator.apply(log_g)?;
-        let rates: Vec<f32> = Loss::Log
-            .gradient(operator, &transform)?
-            .iter()
-            .map(|rate| (gain * rate) as f32)
-            .collect();
+        let (transform, rates) = self.loss.normalised_gradient(operator, log_g)?;
+        let unit = match self.loss {
+            Loss::Log => 1.0,
+            Loss::Squared => {
+                *self.unit.get_or_init(|| max_magnitude(&rates).max(f64::MIN_POSITIVE))
+            }
+        };
+        let rates: Vec<f32> = rates.iter().map(|rate| (gain * rate / unit) as f32).collect();
+        if !rates.iter().all(|rate| rate.abs() < 1e15) {
+            return Err(diverged().into());
+        }
         let mut gradient = vec![0.0; parameters.len()];
         network.backward(parameters, &inputs, tape, &rates, &mut gradient);
 
@@ -180,6 +188,8 @@ pub(super) fn train(
         batch: training.batch.unwrap_or(usize::MAX),
         scratch: RefCell::new((Xoshiro256PlusPlus::seed_from_u64(!training.seed), Tape::default())),
         step: Cell::new(0),
+        loss: options.loss,
+        unit: OnceCell::new(),
         progress,
     };
     let trained =
@@ -201,11 +211,12 @@ pub(super) fn train(
         class: Class::Mlp,
         degree: None,
         coefficients: Some(potential.parameters.len()),
-        risk: Loss::Log.risk(operator, &transform),
+        risk: options.loss.risk(operator, &transform),
         marginal: operator.marginal(&transform),
         effective_points: EffectivePoints::of(operator, &transform),
         clipping: None,
         iterations: training.steps,
+        stopped_early: false,
         bridge: Bridge::new(problem.clone(), Potential::Mlp(potential), transform.log_g),
     })
 }

@@ -89,7 +89,10 @@ impl Dataset {
         let check = |&(weight, line): &(f64, usize)| {
             let fault = match weight {
                 0.0..f64::INFINITY => return Ok(weight),
-                ..0.0 => format!("the weight {weight} is negative"),
+                ..0.0 => format!(
+                    "the {} {weight} is negative",
+                    if role == 3 { "factor of growth" } else { "weight" }
+                ),
                 _ => "the value is missing, or not a finite number".into(),
             };
             Err(bad_file(&self.path, format!("row {line}, column {name}: {fault}")))

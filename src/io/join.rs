@@ -92,13 +92,14 @@ impl Table {
     }
 
     /// The values for `role` in `side`, in the order of this table's rows, whose IDs are in `ids`, if
-    /// anywhere. Rows go by their position only where one of the two has no names for them.
+    /// anywhere. Rows go by their position only where one of the two has no names for them. It tells whether
+    /// they went by name.
     pub(super) fn matched(
         &self,
         (ids, taken): (Option<usize>, &[usize]),
         side: &Self,
         (role, name): (&str, Option<&str>),
-    ) -> Reading<Cells> {
+    ) -> Reading<(Cells, bool)> {
         let column = match name {
             Some(name) => side.find(name)?,
             None => side.only_column(role, self.key_in(side, ids, None))?,
@@ -111,7 +112,7 @@ impl Table {
             let (names, mut first_complaint) = (side.text(key), None);
             for own in self.twin(side, key).into_iter().chain(self.keys(ids, taken)) {
                 match find_rows(&self.text(own), &names) {
-                    Ok(rows) => return Ok(cells.pick(rows.into_iter().map(Some))),
+                    Ok(rows) => return Ok((cells.pick(rows.into_iter().map(Some)), true)),
                     // Rows that are only counted have no names to disagree with text.
                     Err(complaint) if !self.counts_rows(own) || side.is_numeric(key) => {
                         first_complaint.get_or_insert(complaint);
@@ -126,6 +127,6 @@ impl Table {
         if side.rows() != self.rows() {
             return Err(format!("it has {} values for {} points", side.rows(), self.rows()).into());
         }
-        Ok(cells.clone())
+        Ok((cells.clone(), false))
     }
 }

@@ -125,13 +125,13 @@ impl Dataset<Matrix> {
 }
 
 /// The labels in a file, or in its column `FILE:COLUMN`, for `count` points. They are matched to any `ids`, which
-/// came from the column `id_column` or else from an index.
+/// came from the column `id_column` or else from an index, and it tells whether they were.
 pub(crate) fn read_labels(
     file: &str,
     count: usize,
     ids: Option<Vec<String>>,
     id_column: Option<&str>,
-) -> Reading<Vec<String>> {
+) -> Reading<(Vec<String>, bool)> {
     let counted = ("index".into(), Cells::integers((0..count as i128).map(Some)));
     let has_ids = ids.is_some();
     let mut table = match (ids.map(Cells::Text), id_column) {
@@ -141,9 +141,10 @@ pub(crate) fn read_labels(
         }
     };
     let (file, column) = file_and_column(file).ok_or(format!("there is no file {file}"))?;
-    let cells = side_values(&table, ("labels", file, column), has_ids.then_some(0), &[])?;
+    let (cells, is_by_name) =
+        side_values(&table, ("labels", file, column), has_ids.then_some(0), &[])?;
     table.annotate("labels", cells)?;
-    Ok(table.text(1).into_owned())
+    Ok((table.text(1).into_owned(), is_by_name))
 }
 
 fn file_and_column(name: &str) -> Option<(&str, Option<&str>)> {
@@ -158,7 +159,7 @@ fn side_values(
     (role, file, column): (&str, &str, Option<&str>),
     ids: Option<usize>,
     taken: &[usize],
-) -> Reading<Cells> {
+) -> Reading<(Cells, bool)> {
     let wanted = column.map(|column| PerPoint::Named(column.into()));
     let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k).to_owned().into());
     let selection = Selection { time_column: wanted, id_column, ..Selection::default() };
@@ -188,7 +189,7 @@ fn attach(
             None => return table.find(name),
         },
     };
-    table.annotate(&name, cells.map_err(|complaint| format!("{name}: {complaint}"))?)?;
+    table.annotate(&name, cells.map_err(|complaint| format!("{name}: {complaint}"))?.0)?;
     Ok(table.columns.len() - 1)
 }
 

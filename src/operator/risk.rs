@@ -1,6 +1,6 @@
 //! The empirical risks and their derivatives.
 
-use super::empirical::Operator;
+use super::empirical::{Operator, log_normaliser};
 use super::transform::Transform;
 use crate::numeric::{add_scaled, dot, zip_with};
 use crate::{Points, Result};
@@ -53,6 +53,21 @@ impl Loss {
         let mut gradient = zip_with(weights, &rates(&transform.log_g), |b, rate| b * rate);
         add_scaled(&mut gradient, -1.0, &operator.adjoint(transform, rates(&transform.log_c))?);
         Ok(gradient)
+    }
+
+    /// The transform of the multiple of g that has Σ bⱼ/g(Yⱼ) = 1, and the gradient of its risk in `log_g`.
+    pub fn normalised_gradient(
+        self,
+        operator: &Operator,
+        log_g: Vec<f64>,
+    ) -> Result<(Transform, Vec<f64>)> {
+        let shift = log_normaliser(operator.problem().target(), &log_g);
+        let transform = operator.apply(log_g.iter().map(|log| log + shift).collect())?;
+        let mut gradient = self.gradient(operator, &transform)?;
+        let masses = zip_with(&operator.log_b, &transform.log_g, |b, g| (b - g).exp());
+        let along_the_ray: f64 = gradient.iter().sum();
+        add_scaled(&mut gradient, -along_the_ray, &masses);
+        Ok((transform, gradient))
     }
 
     /// The change in each residual rⱼ for each column of `directions`, a change in log g, given the

@@ -2,6 +2,8 @@
 
 use std::f64::consts::{LN_2, LN_10, PI};
 
+use argmin::core::{CostFunction, Executor};
+use argmin::solver::brent::BrentRoot;
 use faer::MatRef;
 
 use super::linear::{combine, map_with_row, tabulate};
@@ -13,7 +15,7 @@ use crate::operator::LogInterval;
 use crate::{Points, Problem};
 
 /// The bounds (3.1) on g: exp(`log_floor` − `decay`·|y − `centre`|²) ≤ g(y) ≤ exp(`log_ceiling`).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Envelope {
     /// Where the lower bound peaks.
     pub centre: Vec<f64>,
@@ -89,6 +91,12 @@ pub struct HermitePotential {
 }
 
 impl HermitePotential {
+    /// The c_α themselves, unless they lie beyond an `f64`.
+    pub fn true_coefficients(&self) -> Option<Vec<f64>> {
+        let all: Vec<f64> = self.coefficients.iter().map(|c| c * self.log_unit.exp()).collect();
+        crate::numeric::max_magnitude(&all).is_normal().then_some(all)
+    }
+
     /// log g at each point.
     pub fn log_values(&self, points: &Points) -> Vec<f64> {
         map_with_row(points, self.basis.size(), |point, row| {
@@ -130,11 +138,6 @@ impl HermiteClass {
         FunctionBasis::new(problem.source().mean(), problem.epsilon().sqrt(), degree)
     }
 
-    /// Raises B, in the coefficients' units, to at least `bound`.
-    pub(crate) fn widen_ball(&mut self, bound: f64) {
-        self.limits.bound = self.limits.bound.max(bound);
-    }
-
     /// log Σ c_α ψ_α(Yⱼ), or −∞ where the sum is not positive.
     fn log_sums(&self, coefficients: &[f64]) -> Vec<f64> {
         zip_with(&combine(&self.design, coefficients), &self.log_scales, |sum, scale| {
@@ -154,6 +157,27 @@ impl HermiteClass {
     }
 }
 
+/// log Σ bⱼ/g(Yⱼ), as a function of the log of the coefficients' scale.
+struct Excess<'a> {
+    class: &'a HermiteClass,
+    log_sums: Vec<f64>,
+}
+
+impl Excess<'_> {
+    fn at(&self, shift: f64) -> f64 {
+        log_sum_exp(&difference(&self.class.log_weights, &self.class.clip(&self.log_sums, shift)))
+    }
+}
+
+impl CostFunction for Excess<'_> {
+    type Param = f64;
+    type Output = f64;
+
+    fn cost(&self, shift: &f64) -> Result<f64, argmin::core::Error> {
+        Ok(self.at(*shift))
+    }
+}
+
 impl LinearClass for HermiteClass {
     fn design(&self) -> MatRef<'_, f64> {
         self.design.matrix()
@@ -169,34 +193,23 @@ impl LinearClass for HermiteClass {
     /// Clipping breaks homogeneity, so the scale is the root of a falling function.
     fn normalised(&self, coefficients: &[f64]) -> Option<Vec<f64>> {
         const LOG_SCALE_LIMIT: f64 = 300.0;
-        let log_sums = self.log_sums(coefficients);
-        let excess =
-            |shift: f64| log_sum_exp(&difference(&self.log_weights, &self.clip(&log_sums, shift)));
-        let (mut low, mut high) = (-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT);
-        // Where nothing is clipped, the first guess is the root.
-        let mut shift = excess(0.0).clamp(low, high);
-        let mut previous = None;
+        let excess = Excess { class: self, log_sums: self.log_sums(coefficients) };
         // A long sum's own rounding would hide a finer root.
-        let resolution = (1e-16 * log_sums.len() as f64).max(1e-13);
-        for round in 0..100 {
-            // Clipping can keep the excess from zero at every scale.
-            if round == 2 && (excess(low) < 0.0 || excess(high) > 0.0) {
-                return None;
-            }
-            let excess = excess(shift);
-            if excess.abs() < resolution {
-                return Some(coefficients.iter().map(|c| c * shift.exp()).collect());
-            }
-            *(if excess > 0.0 { &mut low } else { &mut high }) = shift;
-            // The secant, while it stays inside the bracket. Late rounds bisect, which cannot stall.
-            let slope =
-                previous.map_or(-1.0, |(at, was): (f64, f64)| (excess - was) / (shift - at));
-            previous = Some((shift, excess));
-            let secant = shift - excess / slope;
-            let is_useful = round < 30 && low < secant && secant < high;
-            shift = if is_useful { secant } else { low.midpoint(high) };
+        let resolution = (1e-16 * excess.log_sums.len() as f64).max(1e-13);
+        // Where nothing is clipped the slope is −1, and this is the root. Otherwise the root lies beyond it.
+        let mut shift = excess.at(0.0).clamp(-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT);
+        let left = excess.at(shift);
+        if left.abs() > resolution {
+            // Clipping can keep the excess from zero at every scale, and then Brent's method refuses.
+            let solver = BrentRoot::new(shift, LOG_SCALE_LIMIT.copysign(left), resolution);
+            shift = Executor::new(excess, solver)
+                .configure(|state| state.max_iters(200))
+                .run()
+                .ok()?
+                .state
+                .param?;
         }
-        None
+        shift.is_finite().then(|| coefficients.iter().map(|c| c * shift.exp()).collect())
     }
 
     fn linearised(&self, log_g: &[f64]) -> (Vec<f64>, Vec<f64>) {
@@ -215,6 +228,10 @@ impl LinearClass for HermiteClass {
 
     fn bound(&self) -> f64 {
         self.limits.bound
+    }
+
+    fn widen_ball(&mut self, bound: f64) {
+        self.limits.bound = self.limits.bound.max(bound);
     }
 
     fn d_interval(&self) -> LogInterval {

@@ -30,6 +30,9 @@ pub trait LinearClass: Sync {
         f64::INFINITY
     }
 
+    /// Raises that bound to at least this.
+    fn widen_ball(&mut self, _bound: f64) {}
+
     /// Where D is clipped to.
     fn d_interval(&self) -> LogInterval {
         LogInterval::ALL

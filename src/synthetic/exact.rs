@@ -5,13 +5,15 @@ use std::f64::consts::TAU;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
+use statrs::distribution::{ContinuousCDF, Normal};
 use statrs::function::gamma::gamma_ur;
 
+use crate::cloud::Strata;
 use crate::hermite::Quadrature;
-use crate::numeric::{add_scaled, squared_distance, zip_with};
+use crate::numeric::{add_scaled, dot, log_sum_exp, softmax, squared_distance, zip_with};
 use crate::{Cloud, Points, Result};
 
-/// The bridge whose Schrödinger potentials (1.2) are ν_T = Σ pₖ N(μₖ, τ²I) and ν₀ = κ on a box,
+/// The bridge whose Schrödinger potentials (1.2) are ν_T = Σ pₖ N(μₖ, τ²I) and ν₀ = κ·exp(−λ|x|²/2) on a box,
 /// for unit noise on [0, T].
 ///
 /// Then D = Σ pₖ N(μₖ, (T + τ²)I), ρ₀ = ν₀D, g* = ν₀ ∗ q and ρ_T = ν_T g*. The normalisation (A.1)
@@ -26,10 +28,13 @@ pub struct ExactBridge {
     pub components: Vec<(f64, Vec<f64>)>,
     /// The box's interval on each axis.
     pub sides: Vec<(f64, f64)>,
+    /// λ. At zero, ν₀ is constant on the box.
+    pub precision: f64,
 }
 
 impl ExactBridge {
-    /// An off-centre, two-component example with T = 2, in `dim` dimensions.
+    /// An off-centre, two-component example with T = 2, in `dim` dimensions. It meets the tail condition, and its
+    /// coupling is nearly independent.
     ///
     /// # Panics
     /// If `dim` is above 3.
@@ -42,39 +47,58 @@ impl ExactBridge {
                 (0.6, [0.6, -0.3, 0.25][..dim].to_vec()),
             ],
             sides: [(-1.0, 1.5), (-0.8, 1.0), (-1.2, 0.9)][..dim].to_vec(),
+            precision: 0.0,
         }
     }
 
-    /// κ = 1/∫_box D.
+    /// log(pₖ∫ν₀·N(μₖ, (T + τ²)I)/κ): the share of the paths that each component has, up to a constant.
+    fn log_shares(&self) -> Vec<f64> {
+        let log_share = |(p, mean): &(f64, Vec<f64>)| {
+            p.ln() + self.log_blurred(mean, self.horizon + self.variance)
+        };
+        self.components.iter().map(log_share).collect()
+    }
+
+    /// κ, for which ρ₀ has mass one.
     pub fn source_potential(&self) -> f64 {
-        let mass =
-            |(p, mean): &(f64, Vec<f64>)| p * self.mass_in_box(mean, self.horizon + self.variance);
-        1.0 / self.components.iter().map(mass).sum::<f64>()
+        (-log_sum_exp(&self.log_shares())).exp()
+    }
+
+    /// log g*(y).
+    pub fn log_potential(&self, point: &[f64]) -> f64 {
+        self.log_blurred(point, self.horizon) - log_sum_exp(&self.log_shares())
     }
 
     /// g*(y).
     pub fn potential(&self, point: &[f64]) -> f64 {
-        self.source_potential() * self.mass_in_box(point, self.horizon)
+        self.log_potential(point).exp()
     }
 
     /// h(x, t) = (ν_T ∗ q_{T−t})(x): D at time 0, and ν_T at time T.
     pub fn evolved_potential(&self, point: &[f64], time: f64) -> f64 {
-        self.terms(point, time).sum()
+        log_sum_exp(&self.log_terms(point, time)).exp()
     }
 
     /// ∇ log h(x, t).
     pub fn drift(&self, point: &[f64], time: f64) -> Vec<f64> {
-        let scale = self.evolved_potential(point, time) * (self.variance + self.horizon - time);
-        let mut drift = vec![0.0; point.len()];
-        for (term, (_, mean)) in self.terms(point, time).zip(&self.components) {
-            add_scaled(&mut drift, term / scale, &zip_with(mean, point, |mean, x| mean - x));
+        let (mut drift, spread) = (vec![0.0; point.len()], self.variance + self.horizon - time);
+        for (share, (_, mean)) in softmax(&self.log_terms(point, time)).iter().zip(&self.components)
+        {
+            add_scaled(&mut drift, share / spread, &zip_with(mean, point, |mean, x| mean - x));
         }
         drift
     }
 
+    /// The mean end of a path that is at `point` at `time`.
+    pub fn destination(&self, point: &[f64], time: f64) -> Vec<f64> {
+        zip_with(point, &self.drift(point, time), |x, drift| x + (self.horizon - time) * drift)
+    }
+
     /// ρ₀(x), for x in the box.
     pub fn source_density(&self, point: &[f64]) -> f64 {
-        self.source_potential() * self.evolved_potential(point, 0.0)
+        self.source_potential()
+            * (-self.precision * dot(point, point) / 2.0).exp()
+            * self.evolved_potential(point, 0.0)
     }
 
     /// ρ_T(y).
@@ -93,7 +117,7 @@ impl ExactBridge {
         for (p, mean) in &self.components {
             let rule = Quadrature::on_space(mean, (2.0 * self.variance).sqrt(), nodes);
             let density =
-                |y: &[f64]| p * normal_density(y, mean, self.variance) * self.potential(y);
+                |y: &[f64]| p * log_normal(y, mean, self.variance).exp() * self.potential(y);
             masses.extend(
                 rule.nodes.rows().zip(&rule.weights).map(|(y, weight)| weight * density(y)),
             );
@@ -105,48 +129,69 @@ impl ExactBridge {
     /// `count` pairs from the optimal coupling. Independent clouds need one side each of two seeds.
     pub fn sample_pairs(&self, count: usize, seed: u64) -> Result<(Points, Points)> {
         let (mut rng, dim) = (Xoshiro256PlusPlus::seed_from_u64(seed), self.sides.len());
-        let (mut starts, mut ends) = (Vec::new(), Vec::new());
-        while starts.len() < count * dim {
-            let mut level: f64 = rng.random();
-            let passes = |(p, _): &&(f64, Vec<f64>)| {
-                level -= p;
-                level < 0.0
-            };
-            let Some((_, mean)) = self.components.iter().find(passes) else { continue };
-            let mut blur = |point: &[f64], variance: f64| -> Vec<f64> {
-                point
-                    .iter()
-                    .map(|x| x + variance.sqrt() * rng.sample::<f64, _>(StandardNormal))
-                    .collect()
-            };
-            let end = blur(mean, self.variance);
-            let start = blur(&end, self.horizon);
-            if start.iter().zip(&self.sides).all(|(x, (low, high))| (low..=high).contains(&x)) {
-                starts.extend(start);
-                ends.extend(end);
+        let (shares, spread) =
+            (Strata::new(&softmax(&self.log_shares()), 1), self.horizon + self.variance);
+        let (mut starts, mut ends, pull) = (Vec::new(), Vec::new(), self.variance / spread);
+        for _ in 0..count {
+            let (_, mean) = &self.components[shares.point(0, rng.random())];
+            for (&mean, &side) in mean.iter().zip(&self.sides) {
+                let start = self.cut_normal(mean, spread, side).quantile(rng.random());
+                let noise: f64 = rng.sample(StandardNormal);
+                starts.push(start);
+                ends.push(mean + pull * (start - mean) + (pull * self.horizon).sqrt() * noise);
             }
         }
         Ok((Points::new(dim, starts)?, Points::new(dim, ends)?))
     }
 
-    fn terms(&self, point: &[f64], time: f64) -> impl Iterator<Item = f64> {
+    fn log_terms(&self, point: &[f64], time: f64) -> Vec<f64> {
         let variance = self.variance + self.horizon - time;
-        self.components.iter().map(move |(p, mean)| p * normal_density(point, mean, variance))
+        self.components.iter().map(|(p, mean)| p.ln() + log_normal(point, mean, variance)).collect()
     }
 
-    fn mass_in_box(&self, mean: &[f64], variance: f64) -> f64 {
-        let mass = |(mean, (low, high)): (&f64, &(f64, f64))| {
-            // Mirroring puts the interval in the upper tail, where the difference does not cancel.
-            let (near, far) = ((low - mean).max(mean - high), (high - mean).max(mean - low));
-            upper_tail(near / variance.sqrt()) - upper_tail(far / variance.sqrt())
+    /// On one axis, the law ∝ ν₀·N(`mean`, `variance`).
+    fn cut_normal(&self, mean: f64, variance: f64, (low, high): (f64, f64)) -> CutNormal {
+        let shrinkage = 1.0 + self.precision * variance;
+        let (mean, deviation) = (mean / shrinkage, (variance / shrinkage).sqrt());
+        let step = if low - mean >= mean - high { deviation } else { -deviation };
+        let (first, second) = ((low - mean) / step, (high - mean) / step);
+        CutNormal { mean, step, near: first.min(second), far: first.max(second) }
+    }
+
+    /// log ∫ν₀·N(`mean`, `variance`·I)/κ.
+    fn log_blurred(&self, mean: &[f64], variance: f64) -> f64 {
+        let shrinkage = 1.0 + self.precision * variance;
+        let on_axis = |(&mean, &side): (&f64, &(f64, f64))| {
+            self.cut_normal(mean, variance, side).mass().ln()
+                - (shrinkage.ln() + self.precision * mean * mean / shrinkage) / 2.0
         };
-        mean.iter().zip(&self.sides).map(mass).product()
+        mean.iter().zip(&self.sides).map(on_axis).sum()
     }
 }
 
-fn normal_density(point: &[f64], mean: &[f64], variance: f64) -> f64 {
-    (-squared_distance(point, mean) / (2.0 * variance)).exp()
-        / (TAU * variance).powf(point.len() as f64 / 2.0)
+/// mean + step·Z, for a standard normal Z between `near` and `far`. The step's sign puts that interval in the upper
+/// tail, where differences do not cancel.
+struct CutNormal {
+    mean: f64,
+    step: f64,
+    near: f64,
+    far: f64,
+}
+
+impl CutNormal {
+    fn mass(&self) -> f64 {
+        upper_tail(self.near) - upper_tail(self.far)
+    }
+
+    fn quantile(&self, share: f64) -> f64 {
+        let beyond = (upper_tail(self.far) + share * self.mass()).clamp(0.0, 1.0);
+        self.mean + self.step * (-Normal::standard().inverse_cdf(beyond)).clamp(self.near, self.far)
+    }
+}
+
+fn log_normal(point: &[f64], mean: &[f64], variance: f64) -> f64 {
+    -squared_distance(point, mean) / (2.0 * variance)
+        - point.len() as f64 / 2.0 * (TAU * variance).ln()
 }
 
 /// 1 − Φ(z), through the incomplete gamma function.

@@ -5,6 +5,7 @@ mod exact;
 mod fork;
 mod gaussian;
 mod mixture;
+mod recipe;
 mod toys;
 
 pub use courses::Simulation;
@@ -12,4 +13,5 @@ pub use exact::ExactBridge;
 pub use fork::Fork;
 pub use gaussian::{Gaussian, GaussianBridge};
 pub use mixture::MixtureBridge;
+pub use recipe::Recipe;
 pub use toys::{gaussian_grid, normal, s_curve, swiss_roll};

@@ -21,6 +21,7 @@
 mod align;
 mod cells;
 mod clouds;
+mod coefficients;
 mod distance;
 mod drivers;
 mod fit;
@@ -34,6 +35,7 @@ mod validate;
 mod values;
 
 pub use cells::{Set, coupling, fates, fates_of, growth_rates, trace};
+pub use coefficients::Coefficients;
 pub use distance::{Measure, distance};
 pub use drivers::drivers;
 pub use fit::{Fitted, Fitting, Prepared, Stage, model_output, noises};

@@ -36,7 +36,7 @@ impl<'a> Rows<'a> {
     /// as one, and those of a single bridge each for itself.
     pub fn in_data(&self, snapshot: usize, rows: &[usize]) -> Option<Vec<usize>> {
         match self.model.is_course {
-            true if self.model.row_snapshots.is_empty() => None,
+            true if !self.model.knows_row_order() => None,
             true => Some(in_table(Some(&self.of_snapshot[snapshot]), rows)),
             false => {
                 Some(in_table(self.model.picked_rows.get(snapshot).and_then(Option::as_ref), rows))
@@ -79,7 +79,7 @@ impl<'a> Rows<'a> {
         name: &'static str,
         (values, index): Column<T>,
     ) -> Result<Vec<Vec<T>>> {
-        let (Model { origin, row_snapshots, is_course, .. }, count) = (self.model, self.len());
+        let (origin, count) = (&self.model.origin, self.len());
         let is_numbered = |index: &[String]| index.iter().all(|key| key.parse::<i64>().is_ok());
         let places = match index.filter(|_| self.has_ids() || origin.columns.is_some()) {
             Some(index)
@@ -91,8 +91,8 @@ impl<'a> Rows<'a> {
                 "the model has not kept the index of its data; pass an array in the data's order"
                     .into(),
             ),
-            None if row_snapshots.is_empty() && *is_course => {
-                Err("this model does not know the order of its data; fit it again".into())
+            None if !self.model.knows_row_order() => {
+                Err("this model does not know the order of its data; give values with their IDs, or fit it as one course".into())
             }
             None if values.len() == count => Ok((0..count).collect()),
             None => Err(format!(
@@ -155,10 +155,17 @@ pub fn row_count(model: &Model) -> usize {
     model.row_counts().iter().sum()
 }
 
-/// A label for each row of a model's data, from a file or from its column `FILE:COLUMN`.
-pub fn read_labels(model: &Model, file: &str) -> Result<Vec<String>> {
+/// A [`Column`] of labels for a model's data, from a file or from its column `FILE:COLUMN`.
+pub fn read_labels(model: &Model, file: &str) -> Result<(Vec<String>, Option<Vec<String>>)> {
     let rows = Rows::of(model);
     let (ids, id_column) = (rows.has_ids().then(|| rows.ids()), model.origin.id_column.as_deref());
-    crate::io::read_labels(file, rows.len(), ids, id_column)
-        .map_err(|complaint| Error::setting("labels", complaint.to_string()))
+    match crate::io::read_labels(file, rows.len(), ids.clone(), id_column) {
+        Ok((labels, _)) if Some(&labels) == ids.as_ref() => {
+            Err(Error::setting("labels", "it holds only the IDs"))
+        }
+        Ok((labels, is_by_name)) => {
+            Ok((labels, ids.filter(|_| is_by_name && !model.knows_row_order())))
+        }
+        Err(complaint) => Err(Error::setting("labels", complaint.to_string())),
+    }
 }

@@ -24,6 +24,18 @@ fn a_file_has_counts_only_when_asked() {
 }
 
 #[test]
+fn labels_may_end_each_line_with_a_separator() {
+    let (sandbox, row) = (two_types(), |k: usize| {
+        format!("c{k},{},\r\n", if k.is_multiple_of(3) { "u" } else { "v" })
+    });
+    sandbox.write("l.csv", format!("id,kind,\r\n{}", (0..90).rev().map(row).collect::<String>()));
+    assert_eq!(
+        column(&sandbox.run("transitions m --labels l.csv"), 4),
+        column(&sandbox.run("transitions m"), 4)
+    );
+}
+
+#[test]
 fn pictures_show_the_labels_as_text() {
     let sandbox = two_types();
     let picture = |line: &str| {

@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hermite_bridge::Result;
-use hermite_bridge::io::Model;
+use hermite_bridge::io::{Model, TableWriter};
+use hermite_bridge::workflow::Coefficients;
 
 use crate::console;
 
@@ -11,6 +12,9 @@ use crate::console;
 pub struct Info {
     /// A model from `hbridge fit`
     model: PathBuf,
+    /// Print the multi-indices and the coefficients of a Hermite class instead; with --json, its basis too
+    #[arg(long)]
+    coefficients: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -18,9 +22,15 @@ pub struct Info {
 
 impl Info {
     pub fn run(&self) -> Result<()> {
-        let model = Model::load(&self.model)?.with_transport_costs()?;
+        let model = Model::load(&self.model)?;
         warn(&model);
-        print_report(&model, &[], self.json)
+        match (self.coefficients, self.json) {
+            (false, _) => print_report(&model.with_transport_costs()?, &[], self.json),
+            (true, false) => TableWriter::create(None, &[])?.finish(&Coefficients::table(&model)?),
+            (true, true) => {
+                console::print(&format!("{}\n", serde_json::json!(Coefficients::of(&model)?)))
+            }
+        }
     }
 }
 

@@ -118,9 +118,12 @@ impl SideWeights {
     }
 }
 
+/// Labels, and the IDs that they came under.
+type Indexed = (Vec<String>, Option<Vec<String>>);
+
 #[derive(Args)]
 pub struct Labels {
-    /// Labels in place of the model's, for all its points: a file, or FILE:COLUMN. They are matched by ID
+    /// Labels in place of the model's, for all its points: a file, or FILE:COLUMN. They go by ID if both have IDs, and otherwise by position
     #[arg(long, value_name = "FILE")]
     labels: Option<String>,
 }
@@ -130,7 +133,7 @@ impl Labels {
         self.labels.iter().flat_map(|name| Selection::files_in(name))
     }
 
-    pub fn read(&self, model: &Model) -> Result<Option<Vec<String>>> {
+    pub fn read(&self, model: &Model) -> Result<Option<Indexed>> {
         self.labels.as_deref().map(|file| workflow::read_labels(model, file)).transpose()
     }
 }

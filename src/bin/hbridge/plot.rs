@@ -43,7 +43,7 @@ impl Plot {
         let model = self.hardware.load(&self.model)?;
         let paths = (self.paths.interpolation, self.paths.smooth);
         let labels = self.labels.read(&model)?;
-        let shown = (&self.columns[..], labels.as_deref().map(|labels| (labels, None)));
+        let shown = (&self.columns[..], labels.as_ref().map(|it| (&it.0[..], it.1.as_deref())));
         save(output, &workflow::plot(&model, &self.time, shown, paths, self.seed)?)
     }
 }

@@ -1,6 +1,7 @@
 //! The options of a fit, which `fit` and `validate` share.
 
 use clap::Args;
+use hermite_bridge::fit::Degree;
 use hermite_bridge::workflow::Input;
 use hermite_bridge::{Class, Device, FitOptions, Loss, Motion, Result, Training};
 
@@ -21,12 +22,15 @@ pub struct Settings {
     /// The marginal error to reach [default: 0.001, or less as labels need; 0.01 for a Hermite class or mlp that you ask for]
     #[arg(long, value_name = "L1")]
     tolerance: Option<f64>,
-    /// The budget after which the fixed point gives up; minimising the risk takes at most 200 steps [default: 10000]
+    /// The budget of the fixed point, and that of the risk's minimisation [default: 10000]
     #[arg(long, value_name = "N")]
     max_iterations: Option<usize>,
-    /// The degree of a Hermite class [default: the lowest that meets the tolerance]
-    #[arg(long, value_name = "N")]
-    degree: Option<usize>,
+    /// The degree of a Hermite class, or cv for that with the lowest held-out risk [default: the lowest that meets the tolerance]
+    #[arg(long, value_name = "N|cv")]
+    degree: Option<Degree>,
+    /// Report the held-out risk over this many folds, beside sinkhorn's [default: 5 with --degree cv, and otherwise none]
+    #[arg(long, value_name = "K")]
+    folds: Option<usize>,
     /// The components that a mixture starts with, at most 64 [default: the number that does best on held-out points]
     #[arg(long, value_name = "K")]
     components: Option<usize>,
@@ -36,6 +40,12 @@ pub struct Settings {
     /// The B of the hermite class, a bound on Σc² [default: from the fixed point]
     #[arg(long, value_name = "B")]
     coefficient_bound: Option<f64>,
+    /// Clip hermite's g between FLOOR·exp(−DECAY·|y|²) and CEILING [default: likewise]
+    #[arg(long, value_name = "FLOOR,DECAY,CEILING", value_parser = numbers::<3>)]
+    envelope: Option<[f64; 3]>,
+    /// Clip its D between these [default: likewise]
+    #[arg(long, value_name = "LOW,HIGH", value_parser = numbers::<2>)]
+    d_bounds: Option<[f64; 2]>,
     /// Fit on this many leading principal components; an .h5ad file then gives X by default
     #[arg(long, value_name = "N")]
     pca: Option<usize>,
@@ -71,6 +81,12 @@ struct NetworkOptions {
     steps: Option<usize>,
 }
 
+fn numbers<const N: usize>(text: &str) -> std::result::Result<[f64; N], String> {
+    let all: Option<Vec<f64>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
+    all.and_then(|all| all.try_into().ok())
+        .ok_or(format!("needs {N} numbers, with commas between them"))
+}
+
 impl Settings {
     pub fn options(&self, device: Device) -> FitOptions {
         let Self {
@@ -93,13 +109,16 @@ impl Settings {
             rarest_share: None,
             components: self.components,
             max_iterations,
-            degree,
+            folds: self.folds,
             loss,
             coefficient_bound,
+            envelope: self.envelope,
+            d_bounds: self.d_bounds,
             training,
             device,
             ..FitOptions::default()
         }
+        .at_degree(degree)
     }
 
     pub fn process(&self) -> Result<Option<Motion>> {

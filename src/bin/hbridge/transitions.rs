@@ -76,7 +76,7 @@ impl Transitions {
             (TableWriter::create(output, &files)?, self.hardware.load(&self.model)?);
         info::warn(&model);
         let labels = self.labels.read(&model)?;
-        let labels = labels.as_deref().map(|labels| (labels, None));
+        let labels = labels.as_ref().map(|it| (&it.0[..], it.1.as_deref()));
         let tabulation = || Tabulation::new(&model, &self.between, labels, self.reverse);
         let table = match (&self.from, picture) {
             (Some(file), _) => self.of_new_points(&model, (file, &input), labels)?,

@@ -5,7 +5,8 @@ use crate::io::{Annotations, Clock};
 use crate::{Course, Error, Result};
 
 impl Model {
-    /// The model of [`Course::joined`]. Its data is the snapshots, one after the other.
+    /// The model of [`Course::joined`]. Its data is the snapshots, one after the other. Where they have IDs they may be
+    /// parts of a table in another order, so values for them must come with IDs too.
     ///
     /// # Errors
     /// Also if the parts differ in their columns, or in the IDs or the labels of a snapshot that they share.
@@ -45,9 +46,11 @@ impl Model {
             counts.extend(&own_counts[1..]);
         }
         let rows = counts.iter().enumerate().flat_map(|(k, &count)| vec![k; count]);
+        let is_ordered =
+            first.bridge().has_points() && annotations.iter().any(|it| it.ids.is_none());
         Ok(Self {
             annotations,
-            row_snapshots: rows.filter(|_| first.bridge().has_points()).collect(),
+            row_snapshots: rows.filter(|_| is_ordered).collect(),
             origin: first.origin.clone(),
             projection: first.projection.clone(),
             clock: if times.is_none() { first.clock.clone() } else { Clock::default() },

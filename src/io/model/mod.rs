@@ -291,6 +291,11 @@ impl Model {
         model.check().map(|()| model)
     }
 
+    /// Whether it knows the order in which the rows of its data were given.
+    pub fn knows_row_order(&self) -> bool {
+        !(self.is_course && self.row_snapshots.is_empty())
+    }
+
     /// The rows of the data in each snapshot, those without weight included as far as they are known.
     pub(crate) fn row_counts(&self) -> Vec<usize> {
         let mut counts = vec![0; self.annotations.len()];

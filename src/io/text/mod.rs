@@ -30,7 +30,11 @@ pub(super) fn parse_values(text: &str, selection: &Selection, count: usize) -> R
     // A space may lie within `day 3`, so it parts cells only if the first line has one too.
     let parts = |&it: &u8| last.contains(char::from(it)) && (it != b' ' || first.contains(' '));
     let separator = SEPARATORS.into_iter().find(parts).unwrap_or(b',');
-    if last.split(char::from(separator)).any(|cell| number(cell.trim()).is_some()) {
+    if last
+        .split(char::from(separator))
+        .map(str::trim)
+        .any(|cell| !cell.is_empty() && number(cell).is_some())
+    {
         return parse(text, selection);
     }
     let read = |header| split(text, separator, &Selection { header, ..selection.clone() });

@@ -1,0 +1,84 @@
+//! The estimator of a Hermite class, laid open.
+
+use crate::io::{Labelled, Model};
+use crate::potential::Potential;
+use crate::{Advice, Bridge, Error, Points, Result};
+
+/// The coefficients of one interval, and all else that it takes to evaluate g.
+///
+/// With z = W(y − m), `hermite` has g = clip(Σ c_α ψ_α(z)·det W^½) and `log-hermite` has log g = Σ c_α h_α(z), for the
+/// orthonormal Hermite functions ψ and the polynomials h that are orthonormal under the standard normal law.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Coefficients {
+    /// Each α.
+    pub indices: Vec<Vec<usize>>,
+    /// Each c_α.
+    pub values: Vec<f64>,
+    /// m.
+    pub centre: Vec<f64>,
+    /// The rows of W.
+    pub whitening: Vec<Vec<f64>>,
+    /// What `hermite` clips g to.
+    pub envelope: Option<crate::potential::Envelope>,
+}
+
+impl Coefficients {
+    /// Those of each interval of a model.
+    pub fn of(model: &Model) -> Result<Vec<Self>> {
+        model.course.bridges().iter().map(Self::of_bridge).collect()
+    }
+
+    fn of_bridge(bridge: &Bridge) -> Result<Self> {
+        match bridge.potential() {
+            Potential::Hermite(it) => {
+                let (dim, log_unit) = (it.basis.centre.len(), it.log_unit);
+                let beyond = || {
+                    Error::Input(format!(
+                        "the coefficients are about exp({log_unit:.0}), which no f64 holds"
+                    ))
+                };
+                let row =
+                    |row: usize| (0..dim).map(|k| f64::from(k == row) / it.basis.width).collect();
+                Ok(Self {
+                    indices: it.basis.indices().as_slice().to_vec(),
+                    values: it.true_coefficients().ok_or_else(beyond)?,
+                    centre: it.basis.centre.clone(),
+                    whitening: (0..dim).map(row).collect(),
+                    envelope: Some(it.envelope.clone()),
+                })
+            }
+            Potential::LogHermite(it) => Ok(Self {
+                indices: it.basis.indices().as_slice().to_vec(),
+                values: it.coefficients.clone(),
+                centre: it.basis.centre.clone(),
+                whitening: it.basis.whitening.clone(),
+                envelope: None,
+            }),
+            other => {
+                let advice =
+                    Advice::new(format!("the {} class has no Hermite coefficients", other.class()));
+                Err(Error::Unclear(advice.pass("potential", "hermite", "when you fit")))
+            }
+        }
+    }
+
+    /// A row for each coefficient. The keys are in a course the time that starts its interval, and the multi-index.
+    pub fn table(model: &Model) -> Result<Labelled> {
+        let (mut keys, mut values) = (vec![Vec::new(); 2], Vec::new());
+        for (own, time) in Self::of(model)?.into_iter().zip(model.course.times()) {
+            let spelled = |index: &Vec<usize>| {
+                index.iter().map(usize::to_string).collect::<Vec<_>>().join(" ")
+            };
+            keys[0].extend(own.values.iter().map(|_| time.to_string()));
+            keys[1].extend(own.indices.iter().map(spelled));
+            values.extend(own.values);
+        }
+        let first = usize::from(!model.is_course);
+        Ok(Labelled {
+            key_names: ["time", "multi_index"][first..].to_vec(),
+            keys: keys.split_off(first),
+            columns: vec!["coefficient".into()],
+            values: Points::computed(1, values),
+        })
+    }
+}
