@@ -18,7 +18,7 @@ struct Options {
     #[command(flatten)]
     estimators: Estimators,
     /// The points of each cloud
-    #[arg(long, default_value_t = 1000)]
+    #[arg(long, default_value_t = 4000)]
     samples: usize,
 }
 
@@ -28,7 +28,7 @@ fn main() -> std::process::ExitCode {
 
 fn example(Options { curves, estimators, samples }: Options) -> common::Outcome {
     let ((highest, count), recipe) =
-        (if curves.full { (24, 40) } else { (16, 8) }, curves.recipe()?);
+        (if curves.full { (24, 200) } else { (16, 30) }, curves.recipe()?);
     let is_affordable = |&degree: &usize| basis_size(recipe.dimension, degree) <= 350;
     let (known, degrees) = (
         Known::new(&recipe)?,

@@ -29,7 +29,7 @@ fn main() -> std::process::ExitCode {
 }
 
 fn example(Options { curves, estimators, dimensions, samples }: Options) -> common::Outcome {
-    let (count, recipe) = (if curves.full { 40 } else { 6 }, curves.recipe()?);
+    let (count, recipe) = (if curves.full { 200 } else { 24 }, curves.recipe()?);
     let curve = |&class: &Class| {
         let at = |&dimension: &usize| {
             let degree = [8, 6, 4, 2]

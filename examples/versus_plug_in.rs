@@ -9,7 +9,7 @@ use hermite_bridge::plot::{Axis, Chart, Series};
 use hermite_bridge::synthetic::Recipe;
 use hermite_bridge::{Class, FitOptions, Result};
 
-/// Each class's error over that of sinkhorn on the same points: on the problem, and between normal laws at its ε
+/// Each class's error over that of sinkhorn on the same points: between normal laws, on the problem, and on the same in 12 dimensions
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
@@ -25,7 +25,7 @@ fn main() -> std::process::ExitCode {
 
 fn example(Options { curves, seed }: Options) -> common::Outcome {
     let (sizes, count): (&[usize], _) =
-        if curves.full { (&[100, 400, 1600, 6400], 60) } else { (&[100, 400, 1600], 12) };
+        if curves.full { (&[100, 400, 1600, 6400], 200) } else { (&[100, 400, 1600], 24) };
     let recipe = curves.recipe()?;
     let normal = Recipe {
         source_variance: Some(1.0),
@@ -33,21 +33,25 @@ fn example(Options { curves, seed }: Options) -> common::Outcome {
         end_weights: Vec::new(),
         ..recipe.clone()
     };
-    let high = (0..=12).rfind(|&degree| basis_size(recipe.dimension, degree) <= 100).unwrap_or(0);
-    let of_degree = |class, degree| {
-        (
-            format!("{class} {degree}"),
-            FitOptions { degree: Some(degree), ..FitOptions::with(class) },
-        )
-    };
-    let estimators = [
-        of_degree(Class::Hermite, high),
-        of_degree(Class::LogHermite, 2),
-        ("log-hermite cv".into(), FitOptions { degree_by_cv: true, ..FitOptions::default() }),
-        ("mixture".into(), FitOptions::with(Class::Mixture)),
-    ];
+    let wide = Recipe { dimension: 12, ..recipe.clone() };
     let mut panels = Vec::new();
-    for (name, recipe) in [("Normal laws", normal), ("The problem", recipe)] {
+    for (name, recipe) in
+        [("Normal laws", normal), ("The problem", recipe), ("In 12 dimensions", wide)]
+    {
+        let high =
+            (0..=12).rfind(|&degree| basis_size(recipe.dimension, degree) <= 100).unwrap_or(0);
+        let of_degree = |class, degree| {
+            (
+                format!("{class} {degree}"),
+                FitOptions { degree: Some(degree), ..FitOptions::with(class) },
+            )
+        };
+        let estimators = [
+            of_degree(Class::Hermite, high),
+            of_degree(Class::LogHermite, 2),
+            ("log-hermite cv".into(), FitOptions { degree_by_cv: true, ..FitOptions::default() }),
+            ("mixture".into(), FitOptions::with(Class::Mixture)),
+        ];
         let known = Known::new(&recipe)?;
         let curve = |options: &FitOptions| {
             sizes

@@ -50,6 +50,7 @@ impl Family<'_> {
             {
                 best = climbed;
             }
+            best.stopped_early |= self.steps.get() == self.options.goal().budget;
         }
         if best.stopped_early {
             best = self.descend(&start, best.member.coefficients, usize::MAX)?;

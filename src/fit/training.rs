@@ -1,6 +1,6 @@
 //! Algorithm 1: training the `mlp` potential on the risk.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 
 use argmin::core::{Executor, Gradient};
 use rand::SeedableRng;
@@ -90,8 +90,8 @@ struct Batches<'a> {
     fixed_part: Vec<f64>,
     batch: usize,
     loss: Loss,
-    /// The largest rate of the first step. The squared loss has those of g², which an `f32` may not hold.
-    unit: OnceCell<f64>,
+    /// The first steps, which follow the log loss. Far from the fixed point, the squared risk has local minima.
+    warm_up: usize,
     scratch: RefCell<(Xoshiro256PlusPlus, Tape<f32>)>,
     step: Cell<usize>,
     progress: &'a dyn Fn(Progress) -> Result<()>,
@@ -142,12 +142,12 @@ impl Gradient for Batches<'_> {
         if !log_g.iter().all(|log| log.abs() < 1e15) {
             return Err(diverged().into());
         }
-        let (transform, rates) = self.loss.normalised_gradient(operator, log_g)?;
-        let unit = match self.loss {
+        let loss = if self.step.get() < self.warm_up { Loss::Log } else { self.loss };
+        let (transform, rates) = loss.normalised_gradient(operator, log_g)?;
+        // The squared risk's root has the same minimiser, and a gradient that an `f32` holds and Adam does not neglect.
+        let unit = match loss {
             Loss::Log => 1.0,
-            Loss::Squared => {
-                *self.unit.get_or_init(|| max_magnitude(&rates).max(f64::MIN_POSITIVE))
-            }
+            Loss::Squared => loss.risk(operator, &transform).sqrt().max(1e-100),
         };
         let rates: Vec<f32> = rates.iter().map(|rate| (gain * rate / unit) as f32).collect();
         if !rates.iter().all(|rate| rate.abs() < 1e15) {
@@ -189,7 +189,7 @@ pub(super) fn train(
         scratch: RefCell::new((Xoshiro256PlusPlus::seed_from_u64(!training.seed), Tape::default())),
         step: Cell::new(0),
         loss: options.loss,
-        unit: OnceCell::new(),
+        warm_up: training.steps / 2,
         progress,
     };
     let trained =

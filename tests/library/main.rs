@@ -8,6 +8,7 @@ mod fitting;
 mod gaussian;
 mod gradients;
 mod hard_cases;
+mod minimiser;
 mod mixture;
 mod mlp;
 mod models;

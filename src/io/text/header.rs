@@ -36,16 +36,19 @@ pub(super) fn read_top(
     widths.sort_unstable();
     let width = *widths.get(widths.len() / 2).ok_or("it holds no numbers")?;
 
+    let filled_in = |row: &Record| row.cells().filter(|cell| !cell.is_empty()).count();
+    // A separator at the end of each line leaves every row one short.
+    let fullest = rows.iter().map(filled_in).max().unwrap_or(0).min(width);
     let is_data = |row: &Record| {
         let starts_with_word = row.cells().next().is_some_and(|cell| number(cell).is_none());
-        let filled = row.cells().filter(|cell| !cell.is_empty()).count();
+        let filled = filled_in(row);
         // A short or lone row such as `Experiment 12` is a title, but only above a header.
         let stands_apart = rows.iter().all(|next| next.line != row.line + 1);
         let is_title = starts_with_word
             && !is_all_words
             && (filled < width || stands_apart)
             && rows.iter().any(|r| r.line > row.line && numbers_in(r) == 0);
-        let is_filled = if is_all_words { filled == width } else { numbers_in(row) > 0 };
+        let is_filled = if is_all_words { filled == fullest } else { numbers_in(row) > 0 };
         (is_filled && !is_title) || row.cells().all(is_missing)
     };
     let first = rows.iter().position(is_data).ok_or("it holds no rows of numbers")?;

@@ -1,0 +1,151 @@
+//! The minimiser far from the fixed point, its budget, its limits, and the risk on held-out points.
+
+use approx::assert_relative_eq;
+use hermite_bridge::operator::{Operator, log_normaliser};
+use hermite_bridge::synthetic::{self, Recipe};
+use hermite_bridge::{Class, FitOptions, Loss, Points, Problem, Report};
+
+fn normals(count: usize, (scale, shift): (f64, f64), seed: u64) -> Problem {
+    let target = synthetic::normal(count, 2, seed + 1).unwrap();
+    let target =
+        Points::new(2, target.values().iter().map(|y| scale * y + shift).collect()).unwrap();
+    Problem::with_epsilon(synthetic::normal(count, 2, seed).unwrap(), target, 0.25).unwrap()
+}
+
+fn hermite(degree: usize, loss: Loss) -> FitOptions {
+    FitOptions { degree: Some(degree), loss, ..FitOptions::with(Class::Hermite) }
+}
+
+fn report(problem: &Problem, options: FitOptions) -> Report {
+    problem.fit(&options).unwrap().1
+}
+
+#[test]
+fn the_risk_of_a_free_sum_falls_through_the_high_degrees() {
+    for seed in [0, 2, 4] {
+        let problem = normals(400, (1.2, 0.0), seed);
+        let fit = |degree| {
+            report(
+                &problem,
+                FitOptions { coefficient_bound: Some(1e30), ..hermite(degree, Loss::Squared) },
+            )
+        };
+        let reports = [12, 13, 14].map(fit);
+        assert!(reports.iter().all(|it| !it.stopped_early));
+        assert!(reports.is_sorted_by(|low, high| high.risk <= 1.001 * low.risk), "{reports:?}");
+    }
+}
+
+#[test]
+fn a_fit_that_runs_out_of_steps_says_so() {
+    let (problem, options) = (normals(300, (0.8, 1.0), 0), hermite(8, Loss::Log));
+    let [short, whole] = [Some(40), None]
+        .map(|max_iterations| report(&problem, FitOptions { max_iterations, ..options.clone() }));
+    assert!(
+        short.stopped_early
+            && short.optimiser_iterations == 40
+            && short.warnings()[0].contains("not its minimum")
+    );
+    assert!(!whole.stopped_early && whole.optimiser_iterations > 200 && whole.risk < short.risk);
+}
+
+#[test]
+fn given_limits_clip_g_and_d() {
+    let (problem, (floor, decay, ceiling)) = (normals(200, (0.5, 0.0), 0), (0.9, 0.1, 1.05));
+    let options = FitOptions {
+        degree: Some(4),
+        envelope: Some([floor, decay, ceiling]),
+        ..FitOptions::default()
+    };
+    let (bridge, free) = problem.fit(&options).unwrap();
+    let points = synthetic::normal(500, 2, 9).unwrap();
+    let mut touches = [0, 0];
+    for (log, y) in bridge.log_potential(&points).unwrap().iter().zip(points.rows()) {
+        let gaps = [log - (floor.ln() - decay * (y[0] * y[0] + y[1] * y[1])), ceiling.ln() - log];
+        assert!(gaps[0] > -1e-12 && gaps[1] > -1e-12);
+        (0..2).for_each(|k| touches[k] += usize::from(gaps[k] < 1e-12));
+    }
+    assert!(touches[0] > 0 && touches[1] > 0 && free.clipping.unwrap().g_points > 0);
+    let log_g = bridge.target_log_potential();
+    assert!(log_normaliser(problem.target(), log_g).abs() < 1e-11);
+
+    let (bridge, clipped) =
+        problem.fit(&FitOptions { d_bounds: Some([0.05, 0.2]), ..options }).unwrap();
+    let log_d =
+        Operator::new(&problem, 0.0).apply(bridge.target_log_potential().to_vec()).unwrap().log_d;
+    let outside = log_d.iter().filter(|log| !(0.05..=0.2).contains(&log.exp())).count();
+    assert!(outside > 20 && clipped.clipping.unwrap().d_points == outside);
+}
+
+#[test]
+fn cross_validation_finds_the_degree_of_a_quadratic_log_g() {
+    let exact =
+        Recipe { source_variance: Some(1.0), end_means: vec![vec![0.5]], ..Recipe::default() }
+            .bridge()
+            .unwrap();
+    let degrees = (0..10).map(|seed| {
+        let pairs = |stream: u64| exact.sample_pairs(500, 2 * seed + stream).unwrap();
+        let problem = Problem::with_epsilon(pairs(0).0, pairs(1).1, 0.25).unwrap();
+        let chosen = report(&problem, FitOptions { degree_by_cv: true, ..FitOptions::default() });
+        let (degree, found) = (chosen.degree.unwrap(), chosen.cross_validation.unwrap());
+        assert!(
+            found.degrees.iter().all(|trial| trial.1 >= found.held_out_risk)
+                && found.held_out_risk > chosen.risk
+        );
+        let given = FitOptions {
+            degree: Some(degree),
+            folds: Some(5),
+            ..FitOptions::with(Class::LogHermite)
+        };
+        assert_relative_eq!(
+            report(&problem, given).cross_validation.unwrap().held_out_risk,
+            found.held_out_risk
+        );
+        degree
+    });
+    let degrees: Vec<usize> = degrees.collect();
+    assert!(
+        degrees.iter().all(|&it| it >= 2) && degrees.iter().filter(|&&it| it == 2).count() >= 5,
+        "{degrees:?}"
+    );
+}
+
+#[test]
+fn the_gradient_of_the_normalised_risk_is_its_finite_difference() {
+    let problem = normals(30, (0.5, 0.0), 0);
+    let (operator, log_g) =
+        (Operator::new(&problem, 0.0), synthetic::normal(30, 1, 5).unwrap().into_values());
+    for loss in [Loss::Log, Loss::Squared] {
+        let (transform, gradient) = loss.normalised_gradient(&operator, log_g.clone()).unwrap();
+        assert!(log_normaliser(problem.target(), &transform.log_g).abs() < 1e-12);
+        for (k, slope) in gradient.iter().enumerate() {
+            let risk = |step: f64| {
+                let moved = log_g.iter().enumerate().map(|(j, log)| log + step * f64::from(j == k));
+                loss.risk(
+                    &operator,
+                    &loss.normalised_gradient(&operator, moved.collect()).unwrap().0,
+                )
+            };
+            assert_relative_eq!(
+                (risk(1e-5) - risk(-1e-5)) / 2e-5,
+                slope,
+                epsilon = 1e-8,
+                max_relative = 1e-6
+            );
+        }
+    }
+}
+
+#[test]
+fn a_network_learns_under_the_squared_loss() {
+    let problem = normals(200, (0.5, 0.0), 0);
+    let fit = |loss| problem.fit(&FitOptions { loss, ..FitOptions::with(Class::Mlp) }).unwrap();
+    let (operator, (by_log, _), (_, squared)) =
+        (Operator::new(&problem, 0.0), fit(Loss::Log), fit(Loss::Squared));
+    let rival = Loss::Squared
+        .risk(&operator, &operator.apply(by_log.target_log_potential().to_vec()).unwrap());
+    assert!(
+        squared.risk < rival / 2.0 && squared.marginal_error < 0.01,
+        "{squared} against {rival}"
+    );
+}
