@@ -144,10 +144,12 @@ impl Gradient for Batches<'_> {
         }
         let loss = if self.step.get() < self.warm_up { Loss::Log } else { self.loss };
         let (transform, rates) = loss.normalised_gradient(operator, log_g)?;
-        // The squared risk's root has the same minimiser, and a gradient that an `f32` holds and Adam does not neglect.
+        // In units of the mean of g², the squared risk's gradient is as large as the other, which Adam has adapted to.
         let unit = match loss {
             Loss::Log => 1.0,
-            Loss::Squared => loss.risk(operator, &transform).sqrt().max(1e-100),
+            Loss::Squared => {
+                transform.log_g.iter().zip(&operator.log_b).map(|(g, b)| (2.0 * g + b).exp()).sum()
+            }
         };
         let rates: Vec<f32> = rates.iter().map(|rate| (gain * rate / unit) as f32).collect();
         if !rates.iter().all(|rate| rate.abs() < 1e15) {

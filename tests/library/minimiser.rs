@@ -139,13 +139,12 @@ fn the_gradient_of_the_normalised_risk_is_its_finite_difference() {
 #[test]
 fn a_network_learns_under_the_squared_loss() {
     let problem = normals(200, (0.5, 0.0), 0);
-    let fit = |loss| problem.fit(&FitOptions { loss, ..FitOptions::with(Class::Mlp) }).unwrap();
-    let (operator, (by_log, _), (_, squared)) =
-        (Operator::new(&problem, 0.0), fit(Loss::Log), fit(Loss::Squared));
-    let rival = Loss::Squared
-        .risk(&operator, &operator.apply(by_log.target_log_potential().to_vec()).unwrap());
-    assert!(
-        squared.risk < rival / 2.0 && squared.marginal_error < 0.01,
-        "{squared} against {rival}"
-    );
+    let (bridge, report) =
+        problem.fit(&FitOptions { loss: Loss::Squared, ..FitOptions::with(Class::Mlp) }).unwrap();
+    let operator = Operator::new(&problem, 0.0);
+    let risk = Loss::Squared
+        .risk(&operator, &operator.apply(bridge.target_log_potential().to_vec()).unwrap());
+    assert_relative_eq!(report.risk, risk, max_relative = 0.01);
+    // The local minimum at which one point takes a tenth of the mass has a risk of 0.007.
+    assert!(risk < 1e-3 && report.marginal_error < 0.01, "{report}");
 }
