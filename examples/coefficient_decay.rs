@@ -26,7 +26,7 @@ fn example(Options { curves }: Options) -> common::Outcome {
     let (count, width) = (exact.sides.len(), exact.horizon.sqrt());
     let nodes =
         *[200, 60, 20].get(count - 1).ok_or("the quadrature takes at most three dimensions")?;
-    let most = (0..=if curves.full { 100 } else { 65 })
+    let most = (0..=if curves.full { 100 } else { 80 })
         .rfind(|&degree| basis_size(count, degree) <= 60_000);
     let highest = most.unwrap_or(0) - 15;
     // g* is ν₀ under the kernel. The basis has the kernel's width, and is centred on the origin.

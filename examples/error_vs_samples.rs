@@ -32,7 +32,7 @@ fn main() -> std::process::ExitCode {
 }
 
 fn example(Options { curves, estimators, degree }: Options) -> common::Outcome {
-    let (doublings, count) = if curves.full { (6..=14, 300) } else { (6..=12, 60) };
+    let (doublings, count) = if curves.full { (6..=14, 300) } else { (6..=11, 60) };
     let (sizes, known) =
         (doublings.map(|power| 1 << power).collect::<Vec<usize>>(), Known::new(&curves.recipe()?)?);
     println!(

@@ -25,7 +25,7 @@ fn main() -> std::process::ExitCode {
 
 fn example(Options { curves, seed }: Options) -> common::Outcome {
     let (sizes, count): (&[usize], _) =
-        if curves.full { (&[100, 400, 1600, 6400], 200) } else { (&[100, 400, 1600], 24) };
+        if curves.full { (&[100, 400, 1600, 6400], 200) } else { (&[100, 400, 1600], 16) };
     let recipe = curves.recipe()?;
     let normal = Recipe {
         source_variance: Some(1.0),
@@ -80,7 +80,7 @@ fn example(Options { curves, seed }: Options) -> common::Outcome {
             panels.push(Chart {
                 title,
                 x: Axis::log("N = M"),
-                y: Axis::log("over sinkhorn's"),
+                y: Axis::linear("over sinkhorn's"),
                 series,
             });
         }

@@ -1,7 +1,9 @@
 //! The minimiser far from the fixed point, its budget, its limits, and the risk on held-out points.
 
 use approx::assert_relative_eq;
+use hermite_bridge::hermite::PolynomialBasis;
 use hermite_bridge::operator::{Operator, log_normaliser};
+use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass};
 use hermite_bridge::synthetic::{self, Recipe};
 use hermite_bridge::{Class, FitOptions, Loss, Points, Problem, Report};
 
@@ -147,4 +149,31 @@ fn a_network_learns_under_the_squared_loss() {
     assert_relative_eq!(report.risk, risk, max_relative = 0.01);
     // The local minimum at which one point takes a tenth of the mass has a risk of 0.007.
     assert!(risk < 1e-3 && report.marginal_error < 0.01, "{report}");
+}
+
+#[test]
+fn the_default_floor_is_half_of_jensen_s_bound_and_the_ball_can_widen() {
+    // Two starts at ±1 with D = 1: M₀ = 1, m = 0 and S = 1.
+    let line = |values: &[f64]| Points::new(1, values.to_vec()).unwrap();
+    let problem = Problem::with_epsilon(line(&[-1.0, 1.0]), line(&[0.0]), 0.3).unwrap();
+    let limits = HermiteLimits::around(&problem, &[0.0, 0.0]);
+    let jensen = |y: f64| (-(y * y + 1.0) / 0.6).exp() / (0.6 * std::f64::consts::PI).sqrt();
+    for y in [0.0, 2.0] {
+        assert_relative_eq!(
+            limits.envelope.log_lower(&[y]).exp(),
+            jensen(y) / 2.0,
+            max_relative = 1e-12
+        );
+    }
+    let mut class = HermiteClass::new(&problem, 2, limits);
+    [3.0, 2.0].into_iter().for_each(|bound| class.widen_ball(bound));
+    assert_eq!(class.bound(), 3.0);
+}
+
+#[test]
+fn a_polynomial_keeps_its_size_where_its_recurrence_is_rescaled() {
+    let basis = PolynomialBasis::whitened(&Points::new(1, vec![-1.0, 1.0]).unwrap().into(), 6);
+    let mut row = [0.0; 7];
+    basis.fill(&[1e45], &mut row);
+    assert_relative_eq!(row[6], 1e270 / 720f64.sqrt(), max_relative = 1e-10);
 }
