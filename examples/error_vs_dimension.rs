@@ -30,12 +30,16 @@ fn main() -> std::process::ExitCode {
 
 fn example(Options { curves, estimators, dimensions, samples }: Options) -> common::Outcome {
     let (count, recipe) = (if curves.full { 200 } else { 24 }, curves.recipe()?);
+    println!("Its dimension is each of {dimensions:?} in turn.\n");
     let curve = |&class: &Class| {
         let at = |&dimension: &usize| {
             let degree = [8, 6, 4, 2]
                 .into_iter()
                 .find(|&degree| basis_size(dimension, degree) <= samples / 10);
             if has_degree(class) && degree.is_none() {
+                eprintln!(
+                    "{class} has too many coefficients in {dimension} dimensions, and is left out"
+                );
                 return Ok(Vec::new());
             }
             let known = Known::new(&Recipe { dimension, ..recipe.clone() })?;

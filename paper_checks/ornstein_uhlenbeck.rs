@@ -173,7 +173,7 @@ fn lemma_b_1_d_and_c_are_lipschitz_under_ornstein_uhlenbeck() {
             .unwrap()
     });
     within(of_d, 0.05, 1.0);
-    within(of_c, 0.8, l_c);
+    within(of_c, 0.8, l_c.min(1.5));
     finding(
         "B.2, B.3, OU",
         HOLDS,

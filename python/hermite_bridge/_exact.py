@@ -47,6 +47,7 @@ class ExactProblem:
 
     def sample(self, n: int, seed: Seed = 0) -> tuple[Array, Array]:
         """A source and a target of `n` points each, independent of each other."""
+        non_negative({"n": n})
         starts, ends = self.pairs(2 * n, seed)
         return starts[:n], ends[n:]
 

@@ -9,6 +9,7 @@ import hermite_bridge as hb
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from numpy.polynomial.hermite import hermval
 from numpy.polynomial.hermite_e import hermeval
 from numpy.testing import assert_allclose
@@ -89,3 +90,17 @@ def test_the_command_line_cross_validates_alike(hbridge):
     theirs = json.loads(hbridge(line + " --envelope 0.01,2,50 --d-bounds 0.001,10"))
     assert ours["potential"] == "hermite" and ours["cross_validation"] == theirs["cross_validation"]
     assert_allclose(np.exp(ours["clipping"]["log_d_bounds"]), [1e-3, 10])
+
+
+def test_the_exact_potential_keeps_its_digits_far_out():
+    problem, y = hb.ExactProblem(dimension=1), np.array([3, 16, 16.2, 40])
+    tails = scipy.stats.norm.logsf((y - 1.1) / 0.5), scipy.stats.norm.logsf((y + 0.9) / 0.5)
+    gaps = problem.log_potential(y) - tails[0] - np.log1p(-np.exp(tails[1] - tails[0]))
+    assert_allclose(gaps, gaps[0], atol=1e-8)
+
+
+def test_cross_validation_warns_where_its_folds_cannot_resolve_the_kernel():
+    x, y = hb.ExactProblem().sample(60)
+    with pytest.warns(RuntimeWarning) as heard:
+        hb.fit(x, y, epsilon=0.02, degree="cv")
+    assert any("folds are too small" in str(warning.message) for warning in heard)

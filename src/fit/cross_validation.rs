@@ -38,13 +38,11 @@ pub(super) struct Folds(Vec<[Problem; 2]>);
 impl Folds {
     pub fn of(problem: &Problem, count: usize) -> Result<Self> {
         let clouds = [problem.source().shuffled(0), problem.target().shuffled(1)];
-        if count < 2 || clouds.iter().any(|cloud| cloud.points().len() < 2 * count) {
-            return Err(Error::setting(
-                "folds",
-                format!(
-                    "must be at least 2, with two points of each cloud in each, but is {count}"
-                ),
-            ));
+        let most = clouds[0].points().len().min(clouds[1].points().len()) / 2;
+        if !(2..=most).contains(&count) {
+            let reason =
+                format!("must lie between 2 and half of the smaller cloud, {most}, but is {count}");
+            return Err(Error::setting("folds", reason));
         }
         let part = |fold: usize, is_own: bool| {
             let rows = |cloud: &Cloud| {
@@ -131,7 +129,7 @@ impl Folds {
                 Ok(CrossValidation { folds: self.0.len(), held_out_risk, sinkhorn_risk, degrees })
             }
             false => Err(Error::NotConverged(
-                "the held-out risk overflows. Try a lower degree, the log loss or a larger epsilon"
+                "some fold has no finite held-out risk: its potential overflows, or none meets the given limits. Try a lower degree, wider limits or a larger epsilon"
                     .into(),
             )),
         }
@@ -139,6 +137,13 @@ impl Folds {
 }
 
 impl CrossValidation {
+    /// Where even `sinkhorn`'s g is off by a factor of e on a fold, the fold's own noise chooses the degree.
+    pub(super) fn doubt(&self) -> Option<String> {
+        (!self.degrees.is_empty() && self.sinkhorn_risk > 1.0).then(|| {
+            "the folds are too small for this kernel, so the chosen degree means little; try a larger epsilon, fewer folds or a given degree".into()
+        })
+    }
+
     pub(super) fn best_degree(&self) -> Option<usize> {
         self.degrees.iter().find(|trial| trial.1 == self.held_out_risk).map(|trial| trial.0)
     }

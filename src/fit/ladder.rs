@@ -2,7 +2,7 @@
 //!
 //! Near the fixed point the risk is all but quadratic, and one descent finds its minimum. Far from it, and where
 //! clipping acts, there are plateaus and local minima. There the minimiser of the degree below is a second start. It
-//! is a member of this class too, so the risk cannot rise with the degree.
+//! is a member of this class too, so while the budget lasts, the risk cannot rise with the degree.
 
 use super::Candidate;
 use super::family::{Family, Start};

@@ -256,7 +256,14 @@ impl Report {
         let early = self.stopped_early.then(|| {
             format!("the risk was still falling when the budget of {} iterations ran out, so this is not its minimum", self.optimiser_iterations)
         });
-        early.into_iter().chain(shortfall).chain(outliers).chain(collapsed.map(collapse)).collect()
+        let doubt = self.cross_validation.as_ref().and_then(CrossValidation::doubt);
+        early
+            .into_iter()
+            .chain(doubt)
+            .chain(shortfall)
+            .chain(outliers)
+            .chain(collapsed.map(collapse))
+            .collect()
     }
 
     /// Whether the marginal error is within the tolerance, and each weight within a factor of two;

@@ -64,6 +64,20 @@ impl ExactBridge {
         (-log_sum_exp(&self.log_shares())).exp()
     }
 
+    /// Whether every component that has paths to speak of lies near enough to the box to be drawn from.
+    pub(super) fn can_be_sampled(&self) -> bool {
+        let spread = self.horizon + self.variance;
+        let is_near = |mean: &[f64]| {
+            mean.iter()
+                .zip(&self.sides)
+                .all(|(&mean, &side)| self.cut_normal(mean, spread, side).mass() > 1e-250)
+        };
+        softmax(&self.log_shares())
+            .iter()
+            .zip(&self.components)
+            .all(|(&share, (_, mean))| share < 1e-15 || is_near(mean))
+    }
+
     /// log g*(y).
     pub fn log_potential(&self, point: &[f64]) -> f64 {
         self.log_blurred(point, self.horizon) - log_sum_exp(&self.log_shares())
@@ -162,7 +176,7 @@ impl ExactBridge {
     fn log_blurred(&self, mean: &[f64], variance: f64) -> f64 {
         let shrinkage = 1.0 + self.precision * variance;
         let on_axis = |(&mean, &side): (&f64, &(f64, f64))| {
-            self.cut_normal(mean, variance, side).mass().ln()
+            self.cut_normal(mean, variance, side).log_mass()
                 - (shrinkage.ln() + self.precision * mean * mean / shrinkage) / 2.0
         };
         mean.iter().zip(&self.sides).map(on_axis).sum()
@@ -181,6 +195,22 @@ struct CutNormal {
 impl CutNormal {
     fn mass(&self) -> f64 {
         upper_tail(self.near) - upper_tail(self.far)
+    }
+
+    fn log_mass(&self) -> f64 {
+        // From 30 on, the tail nears underflow, and its asymptotic series is right to 10⁻¹⁰.
+        let log_tail = |z: f64| {
+            let inverse = (z * z).recip();
+            (-inverse * (1.0 - 3.0 * inverse * (1.0 - 5.0 * inverse))).ln_1p()
+                - z * z / 2.0
+                - (z * TAU.sqrt()).ln()
+        };
+        match self.near < 30.0 {
+            true => self.mass().ln(),
+            false => {
+                log_tail(self.near) + (-(log_tail(self.far) - log_tail(self.near)).exp_m1()).ln()
+            }
+        }
     }
 
     fn quantile(&self, share: f64) -> f64 {

@@ -4,7 +4,7 @@ use super::ExactBridge;
 use crate::error::{check_count, check_range};
 use crate::{Error, Result};
 
-/// A normal source is cut off this many deviations out, which leaves it all but 10⁻⁸ of its mass on each axis.
+/// A normal ν₀ is cut off this many deviations out, since the theory needs a bounded source.
 const REACH: f64 = 6.0;
 
 /// The dimension, ε, the source and the end law. The default is strongly coupled.
@@ -54,7 +54,10 @@ impl Recipe {
         if count == 0 || weights.len() != count {
             return Err(Error::setting(
                 "end-means",
-                format!("needs at least one, and as many as there are weights, not {count}"),
+                format!(
+                    "there are {count}, with {} weights; give at least one, and a weight for each",
+                    weights.len()
+                ),
             ));
         }
         let component = |(mean, &weight): (&Vec<f64>, &f64)| {
@@ -71,11 +74,11 @@ impl Recipe {
                 let reach = REACH * positive("source-variance", variance)?.sqrt();
                 ((-reach, reach), variance.recip())
             }
-            (None, [low, high]) if low < high && (high - low).is_finite() => ((low, high), 0.0),
+            (None, [low, high]) if -1e12 <= low && low < high && high <= 1e12 => ((low, high), 0.0),
             _ => {
                 return Err(Error::setting(
                     "source-box",
-                    "needs two finite numbers, the lower first",
+                    "needs two numbers within ±10¹², the lower first",
                 ));
             }
         };
@@ -86,7 +89,7 @@ impl Recipe {
             sides: vec![side; dim],
             precision,
         };
-        match bridge.log_potential(&vec![side.0.midpoint(side.1); dim]).is_finite() {
+        match bridge.can_be_sampled() {
             true => Ok(bridge),
             false => {
                 Err(Error::setting("end-means", "lie too far from the source, for so little noise"))
