@@ -38,12 +38,9 @@ fn main() -> common::Outcome {
     let mut series = [Vec::new(), Vec::new()];
     for (class, degree) in CLASSES {
         let (mut by_seed, mut by_time) = (vec![Vec::new(); SEEDS as usize], Vec::new());
-        for three in clouds.windows(3) {
-            let (problem, mut fitted, mut runs) = (
-                Problem::with_epsilon(three[0].clone(), three[2].clone(), epsilon)?,
-                None,
-                Vec::new(),
-            );
+        for [before, held_out, after] in clouds.array_windows() {
+            let (problem, mut fitted, mut runs) =
+                (Problem::with_epsilon(before.clone(), after.clone(), epsilon)?, None, Vec::new());
             for seed in 0..SEEDS {
                 // Only the network's fit depends on the seed.
                 let (bridge, marginal_error, fitting) = match fitted.filter(|_| class != Class::Mlp)
@@ -55,8 +52,8 @@ fn main() -> common::Outcome {
                     timed(|| bridge.sample(&Sampling { seed, ..Sampling::at(&[0.5]) }))?;
                 let predicted = Cloud::from(paths.positions.remove(0));
                 let (w2, w1) = rayon::join(
-                    || Metric::W2.between(&predicted, &three[1], 0),
-                    || Metric::W1.between(&predicted, &three[1], 0),
+                    || Metric::W2.between(&predicted, held_out, 0),
+                    || Metric::W1.between(&predicted, held_out, 0),
                 );
                 runs.push(vec![fitting, sampling, marginal_error, w2?, w1?]);
                 fitted = Some((bridge, marginal_error, fitting));

@@ -24,7 +24,8 @@ pub(super) fn bend(knots: &[f64], left: usize, at: f64) -> Vec<(usize, f64)> {
     let own = kept.len() - 1;
     kept.reverse();
     kept.extend(outwards(left + 1, &mut (left + 2..knots.len())));
-    let gaps: Vec<f64> = kept.windows(2).map(|k| (knots[k[1]] - knots[k[0]]) / length).collect();
+    let gaps: Vec<f64> =
+        kept.array_windows().map(|&[from, to]| (knots[to] - knots[from]) / length).collect();
 
     // The bend is c·v″, and the curvatures solve A·v″ = (the jumps of the slope), with v″ = 0 at
     // the ends. A is symmetric and tridiagonal, so one sweep each way gives A⁻¹c.

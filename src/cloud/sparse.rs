@@ -102,9 +102,11 @@ impl Sparse {
         factors: &[f64],
     ) -> Self {
         let mut starts = vec![0; count + 1];
-        for ((span, &place), factor) in self.starts.windows(2).zip(places[0]).zip(factors) {
-            self.values[span[0]..span[1]].iter_mut().for_each(|value| *value *= factor);
-            starts[place + 1] = span[1] - span[0];
+        for ((&[from, to], &place), factor) in
+            self.starts.array_windows().zip(places[0]).zip(factors)
+        {
+            self.values[from..to].iter_mut().for_each(|value| *value *= factor);
+            starts[place + 1] = to - from;
         }
         (0..count).for_each(|row| starts[row + 1] += starts[row]);
         self.columns.iter_mut().for_each(|column| *column = places[1][*column as usize] as u32);

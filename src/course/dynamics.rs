@@ -105,7 +105,7 @@ impl Dynamics {
     ) -> Result<Vec<Problem>> {
         check(snapshots)?;
         let settled = self.settled(snapshots, options)?;
-        snapshots.windows(2).map(|pair| settled.interval(&pair[0], &pair[1])).collect()
+        snapshots.array_windows().map(|[from, to]| settled.interval(from, to)).collect()
     }
 
     /// The source, with its growth, and the target of an interval.

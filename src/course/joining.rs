@@ -19,7 +19,7 @@ impl Course {
         let parts: Vec<Self> = parts.into_iter().map(Into::into).collect();
         let first = parts.first().ok_or_else(|| Error::Input("there are no bridges".into()))?;
         let bridges: Vec<&Bridge> = parts.iter().flat_map(|part| &part.bridges).collect();
-        if let Some(k) = bridges.windows(2).position(|pair| !meet(pair[0], pair[1])) {
+        if let Some(k) = bridges.array_windows().position(|[before, after]| !meet(before, after)) {
             return Err(Error::Input(format!(
                 "bridge {} does not start on the points where bridge {} ends, in the same order",
                 k + 2,
@@ -41,8 +41,8 @@ impl Course {
         check_times(times)?;
         let growth_rates: Vec<_> =
             parts.iter().flat_map(|part| part.growth_rates.clone()).collect();
-        let retimed = |((bridge, rates), pair): ((&Bridge, &Option<_>), &[f64])| {
-            let (own, length) = (bridge.problem().diffusion().horizon(), pair[1] - pair[0]);
+        let retimed = |((bridge, rates), [from, to]): ((&Bridge, &Option<_>), &[f64; 2])| {
+            let (own, length) = (bridge.problem().diffusion().horizon(), to - from);
             if rates.is_some() && (length / own - 1.0).abs() > 1e-9 {
                 let reason = format!(
                     "give {length} to a bridge whose growth rates ran for {own}; fit it with that horizon"
@@ -54,7 +54,7 @@ impl Course {
         let bridges = bridges
             .into_iter()
             .zip(&growth_rates)
-            .zip(times.windows(2))
+            .zip(times.array_windows())
             .map(retimed)
             .collect::<Result<_>>()?;
         let is_shared = times == own && parts.iter().all(|part| part.dynamics == first.dynamics);

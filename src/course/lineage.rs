@@ -76,10 +76,12 @@ impl Course {
     ) -> Result<(Vec<String>, Points)> {
         // For each interval, counted back from the snapshot, the times at which paths enter and leave it.
         let spans: Vec<(f64, f64)> = match reverse {
-            true => self.times[snapshot..].windows(2).map(|pair| (pair[1], pair[0])).collect(),
-            false => {
-                self.times[..=snapshot].windows(2).rev().map(|pair| (pair[0], pair[1])).collect()
-            }
+            true => self.times[snapshot..].array_windows().map(|&[from, to]| (to, from)).collect(),
+            false => self.times[..=snapshot]
+                .array_windows()
+                .rev()
+                .map(|&[from, to]| (from, to))
+                .collect(),
         };
         let place = |time: f64| {
             let remaining = spans.iter().map(|(entry, exit)| (exit - time) / (exit - entry));

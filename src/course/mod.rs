@@ -126,11 +126,12 @@ impl Course {
         growth_rates: Vec<Option<Vec<f64>>>,
     ) -> Result<Self> {
         check_times(&times)?;
-        let spans = |(bridge, pair): (&Bridge, &[f64])| {
-            bridge.problem().diffusion().horizon() == pair[1] - pair[0]
+        let spans = |(bridge, [from, to]): (&Bridge, &[f64; 2])| {
+            bridge.problem().diffusion().horizon() == to - from
                 && bridge.problem().dim() == bridges[0].problem().dim()
         };
-        if bridges.len() + 1 != times.len() || !bridges.iter().zip(times.windows(2)).all(spans) {
+        if bridges.len() + 1 != times.len() || !bridges.iter().zip(times.array_windows()).all(spans)
+        {
             return Err(Error::Input("the bridges do not span the times".into()));
         }
         let dynamics =

@@ -31,7 +31,7 @@ pub enum Noise {
 impl Noise {
     /// Replaces [`Noise::FromData`] by the ε of [`Problem::default_epsilon`] for these clouds.
     pub fn resolved(self, clouds: &[&Cloud]) -> Result<Self> {
-        clouds.windows(2).try_for_each(|pair| check_dimensions(pair[0], pair[1]))?;
+        clouds.array_windows().try_for_each(|[from, to]| check_dimensions(from, to))?;
         Ok(if self == Self::FromData { Self::Epsilon(default_epsilon(clouds)?) } else { self })
     }
 

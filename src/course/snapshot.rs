@@ -53,7 +53,9 @@ pub(super) fn check_times(times: &[f64]) -> Result<()> {
 
 pub(super) fn check(snapshots: &[Snapshot]) -> Result<()> {
     check_times(&snapshots.iter().map(|snapshot| snapshot.time).collect::<Vec<f64>>())?;
-    snapshots.windows(2).try_for_each(|pair| check_dimensions(&pair[0].leaving, &pair[1].arriving))
+    snapshots
+        .array_windows()
+        .try_for_each(|[from, to]| check_dimensions(&from.leaving, &to.arriving))
 }
 
 /// All but one inner snapshot.

@@ -93,7 +93,7 @@ impl Table {
     pub(super) fn varies(&self, column: usize) -> bool {
         match &self.columns[column].cells {
             Cells::Text(cells) => cells.iter().any(|cell| *cell != cells[0]),
-            _ => self.values(column).windows(2).any(|pair| pair[0].to_bits() != pair[1].to_bits()),
+            _ => self.values(column).array_windows().any(|[a, b]| a.to_bits() != b.to_bits()),
         }
     }
 

@@ -43,8 +43,8 @@ impl Picture {
         let span = (knots[0], knots[bridges.len()]);
         let times = match (self.times.len(), knots.len()) {
             (0, 3..=5) => knots
-                .windows(2)
-                .flat_map(|pair| [pair[0], pair[0].midpoint(pair[1])])
+                .array_windows()
+                .flat_map(|&[from, to]| [from, from.midpoint(to)])
                 .chain([span.1])
                 .collect(),
             (0, count) => evenly(span.0, span.1, if count == 2 { 5 } else { 10 }),

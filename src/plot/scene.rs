@@ -93,13 +93,13 @@ impl Scene {
         for dots in [source, target] {
             self.dots(&mut frame, (&dots.points, &[]), DOTS / 2, RGBColor(205, 205, 205).mix(1.0))?;
         }
-        for pair in self.paths.windows(2) {
-            let segments = pair[0]
+        for [from, to] in self.paths.array_windows() {
+            let segments = from
                 .points
                 .rows()
-                .zip(pair[1].points.rows())
+                .zip(to.points.rows())
                 .filter(|(a, b)| self.shows(a) && self.shows(b));
-            let style = self.colour(pair[0].time.midpoint(pair[1].time)).stroke_width(2);
+            let style = self.colour(from.time.midpoint(to.time)).stroke_width(2);
             frame.draw_series(
                 segments.map(|(a, b)| PathElement::new([(a[0], a[1]), (b[0], b[1])], style)),
             )?;

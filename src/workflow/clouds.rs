@@ -240,8 +240,8 @@ fn wrong_count(given: &[f64], count: usize) -> Error {
 fn nearly_equal(times: &[f64]) -> Option<usize> {
     let length = times.last()? - times[0];
     times
-        .windows(2)
-        .position(|pair| pair[1] - pair[0] <= (ROUNDING * length).max(1e-14 * pair[0].abs()))
+        .array_windows()
+        .position(|[from, to]| to - from <= (ROUNDING * length).max(1e-14 * from.abs()))
 }
 
 /// The times of a table, if they are those of snapshots.
@@ -250,7 +250,7 @@ fn snapshot_times(data: &Dataset<Matrix>) -> Result<Vec<f64>> {
     let is_continuous = || {
         let lone = times.iter().filter(|&&time| data.rows_at(time).len() == 1).count();
         let is_even =
-            times.windows(3).all(|t| (t[0] + t[2] - 2.0 * t[1]).abs() <= 1e-6 * (t[2] - t[0]));
+            times.array_windows().all(|[a, b, c]| (a + c - 2.0 * b).abs() <= 1e-6 * (c - a));
         2 * lone > times.len() && !is_even
     };
     let advice = if times.len() < 2 {

@@ -130,13 +130,14 @@ impl Fitting {
                     .problem(dynamics.clouds(&snapshots[0], &snapshots[1])?, snapshots[1].time)?,
             ],
         };
-        let labelled =
-            problems.iter().zip(clouds.annotations.windows(2)).flat_map(|(problem, pair)| {
+        let labelled = problems.iter().zip(clouds.annotations.array_windows()).flat_map(
+            |(problem, [start, end])| {
                 [
-                    (problem.source(), pair[0].labels.as_deref()),
-                    (problem.target(), pair[1].labels.as_deref()),
+                    (problem.source(), start.labels.as_deref()),
+                    (problem.target(), end.labels.as_deref()),
                 ]
-            });
+            },
+        );
         let fitting = Self {
             options: self.options.for_labels(labelled),
             dynamics,

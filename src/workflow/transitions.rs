@@ -37,8 +37,8 @@ impl<'a> Tabulation<'a> {
             [_] => return Err(Error::setting("between", "needs two times, or more")),
             times => {
                 let steps: Vec<_> = times
-                    .windows(2)
-                    .map(|it| course.snapshots_between(it[0], it[1]))
+                    .array_windows()
+                    .map(|&[from, to]| course.snapshots_between(from, to))
                     .collect::<Result<_>>()?;
                 [steps[0].0].into_iter().chain(steps.iter().map(|step| step.1)).collect()
             }

@@ -62,8 +62,9 @@ fn scores(
 ) -> Result<Scores> {
     let sizes: Vec<usize> =
         snapshots.iter().map(|snapshot| snapshot.arriving.points().len()).collect();
-    let is_thinned =
-        sizes.windows(3).any(|three| three[1].max(three[0] + three[2]) > validation.max_points);
+    let is_thinned = sizes
+        .array_windows()
+        .any(|&[before, own, after]| own.max(before + after) > validation.max_points);
     Ok(Scores {
         scores: validation.run(snapshots, progress)?,
         times: snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect(),

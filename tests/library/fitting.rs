@@ -1,5 +1,7 @@
 //! The choice of class and degree, the constraints, and the optimiser.
 
+use std::assert_matches;
+
 use hermite_bridge::fit::{Objective, cold_start, minimise, warm_start};
 use hermite_bridge::hermite::{MultiIndices, basis_size};
 use hermite_bridge::operator::Operator;
@@ -127,10 +129,7 @@ fn the_ball_binds_the_normalised_coefficients() {
         assert!(bound_risk > risk);
         risk = bound_risk;
     }
-    assert!(matches!(
-        fit_within(Some(1e-3)),
-        Err(Error::Setting { name: "coefficient-bound", .. })
-    ));
+    assert_matches!(fit_within(Some(1e-3)), Err(Error::Setting { name: "coefficient-bound", .. }));
 }
 
 #[test]
@@ -211,6 +210,6 @@ fn a_fit_that_falls_short_is_an_error() {
     let problem = swiss_roll_problem(200, 0.01);
     let rushed = FitOptions { max_iterations: Some(3), ..FitOptions::default() };
     for options in [rushed, FitOptions::with(Class::Hermite)] {
-        assert!(matches!(problem.fit(&options), Err(Error::NotConverged(_))));
+        assert_matches!(problem.fit(&options), Err(Error::NotConverged(_)));
     }
 }

@@ -1,5 +1,7 @@
 //! Small inputs that break solvers of this kind, each with its right answer.
 
+use std::assert_matches;
+
 use hermite_bridge::io::Model;
 use hermite_bridge::{
     Class, Cloud, Error, FitOptions, Method, Points, Problem, Sampling, Schedule, synthetic,
@@ -128,10 +130,10 @@ fn clouds_without_spread_give_a_brownian_bridge_and_need_an_epsilon() {
     for (count, class) in [1, 50].into_iter().flat_map(|count| CLASSES.map(|class| (count, class)))
     {
         let (source, target) = (line(&vec![0.1; count]), line(&vec![2.1; count]));
-        assert!(matches!(
+        assert_matches!(
             Problem::new(source.clone(), target.clone()),
             Err(Error::Setting { name: "epsilon", .. })
-        ));
+        );
         let bridge = fit(&Problem::with_epsilon(source, target, 0.5).unwrap(), class);
         let paths =
             bridge.sample(&Sampling { count: Some(20_000), ..Sampling::at(&[0.25]) }).unwrap();

@@ -1,5 +1,6 @@
 //! The work of the solver, its starts, and its cancellation.
 
+use std::assert_matches;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hermite_bridge::solver::{FixedPointGoal, Work};
@@ -97,7 +98,7 @@ fn a_start_saves_work_and_a_bad_one_does_no_harm() {
     assert!(from(&fit(&problem.swapped(), Class::Sinkhorn), &problem) <= cold.iterations + 1);
 
     let options = FitOptions { start: Some(bridge.into()), ..sinkhorn };
-    assert!(matches!(normals(20, 2, 1.0).fit(&options), Err(Error::Setting { name: "start", .. })));
+    assert_matches!(normals(20, 2, 1.0).fit(&options), Err(Error::Setting { name: "start", .. }));
 }
 
 #[test]
@@ -119,5 +120,5 @@ fn a_cancelled_job_ends_with_an_error_at_its_next_step() {
     let (bridge, cancellation) = (fit(&problem, Class::Sinkhorn), Cancellation::default());
     let sampler = bridge.sampler(&Sampling::default()).unwrap().cancelled_by(cancellation.clone());
     cancellation.cancel();
-    assert!(matches!(sampler.all(), Err(Error::Cancelled)));
+    assert_matches!(sampler.all(), Err(Error::Cancelled));
 }

@@ -324,9 +324,8 @@ impl Model {
                 .min()
                 .is_none_or(|count| cloud.input_rows().iter().all(|&row| row < count))
         };
-        let suits = |(bridge, pair): (&Bridge, &[Annotations])| {
-            covers(&pair[0], bridge.problem().source())
-                && covers(&pair[1], bridge.problem().target())
+        let suits = |(bridge, [start, end]): (&Bridge, &[Annotations; 2])| {
+            covers(start, bridge.problem().source()) && covers(end, bridge.problem().target())
         };
         let counts_agree =
             self.reports.len() == bridges.len() && self.annotations.len() == bridges.len() + 1;
@@ -357,7 +356,7 @@ impl Model {
             && is_of_one_kind
             && projects_well
             && is_named_well
-            && bridges.iter().zip(self.annotations.windows(2)).all(suits)
+            && bridges.iter().zip(self.annotations.array_windows()).all(suits)
         {
             return Ok(());
         }

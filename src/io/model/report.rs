@@ -56,11 +56,11 @@ impl Model {
 
     /// The report of each fit, for people.
     pub fn report_text(&self) -> String {
-        let titled = |(report, pair): (&Report, &[f64])| match self.is_course {
-            true => format!("\n{:<16}{} to {}\n{report}", "times", pair[0], pair[1]),
+        let titled = |(report, [from, to]): (&Report, &[f64; 2])| match self.is_course {
+            true => format!("\n{:<16}{from} to {to}\n{report}", "times"),
             false => report.to_string(),
         };
-        let fits = self.reports.iter().zip(self.course.times().windows(2)).map(titled);
+        let fits = self.reports.iter().zip(self.course.times().array_windows()).map(titled);
         [self.dynamics_text()].into_iter().chain(fits).collect()
     }
 
@@ -88,12 +88,12 @@ impl Model {
 
     /// What a user should hear of each fit.
     pub fn warnings(&self) -> Vec<String> {
-        let of_interval = |(report, pair): (&Report, &[f64])| {
-            let place = format!("from time {} to {}, ", pair[0], pair[1]);
+        let of_interval = |(report, [from, to]): (&Report, &[f64; 2])| {
+            let place = format!("from time {from} to {to}, ");
             let place = if self.is_course { place } else { String::new() };
             report.warnings().into_iter().map(move |warning| format!("{place}{warning}"))
         };
-        self.reports.iter().zip(self.course.times().windows(2)).flat_map(of_interval).collect()
+        self.reports.iter().zip(self.course.times().array_windows()).flat_map(of_interval).collect()
     }
 }
 

@@ -153,7 +153,7 @@ impl Grid {
                 Member { running_mass: masses[cell], source: source as u32, guide: 0 };
             next[cell] += 1;
         }
-        starts.windows(2).for_each(|ends| set_guides(&mut members[ends[0]..ends[1]]));
+        starts.array_windows().for_each(|&[from, to]| set_guides(&mut members[from..to]));
         let bound = |k: usize| {
             self.lattice.toeplitz(k, |gap| {
                 (-((gap - 1.0).max(0.0) * self.lattice.spacings[k]).powi(2) / 2.0).exp()
