@@ -14,7 +14,7 @@
 //! let source = synthetic::swiss_roll(1000, 1)?;
 //! let target = synthetic::s_curve(1000, 2)?;
 //! let (bridge, report) = Problem::with_epsilon(source, target, 0.25)?.fit(&FitOptions::default())?;
-//! assert_eq!(report.potential, Class::Hermite);
+//! assert_eq!(report.potential, Class::Sinkhorn);
 //! assert!(report.marginal_error <= 0.001);
 //!
 //! let paths = bridge.sample(&Sampling::at(&[0.5, 1.0]))?;

@@ -46,6 +46,9 @@ impl Default for Relaxation {
 
 impl Problem {
     /// The problem on [0, 1], with ε chosen by [`Problem::default_epsilon`].
+    ///
+    /// A [`Bridge`](crate::Bridge) samples its exact law, with that noise in every column. For paths without it,
+    /// ask for [`Interpolation::Matched`](crate::Interpolation::Matched).
     pub fn new(source: impl Into<Cloud>, target: impl Into<Cloud>) -> Result<Self> {
         let (source, target) = (source.into(), target.into());
         let epsilon = Self::default_epsilon(&source, &target)?;

@@ -37,7 +37,7 @@ FIT = "fit a.npy b.npy -o m --device cpu"
 def fit(options: argparse.Namespace) -> None:
     """Finding each peer's best settings takes a quarter of an hour, so they are cached."""
     known = json.loads(options.cache.read_text()) if options.cache.exists() else {}
-    ours = "Default", "Its class", "As a command", "From Python", "`sinkhorn`"
+    ours = "Default", "As a command", "From Python", "`sinkhorn`"
     table("Workload", "Fastest peer", "Its seconds", *ours)
     for workload in workloads(options.data):
         if workload.name not in known:
@@ -58,13 +58,12 @@ def fit(options: argparse.Namespace) -> None:
         save(workload)
         command = f"{FIT} --epsilon {workload.epsilon}"
         process = process_time(command)
-        taken = json.loads(hbridge(f"{command} --json"))["potential"]
         verify(workload, TOLERANCE)
         clouds = workload.source, workload.target
         python = best_time(partial(hb.fit, *clouds, epsilon=workload.epsilon, device="cpu"))
         default, sinkhorn = (library_time(workload, it) for it in ("", "--potential sinkhorn"))
         others = (ratio(theirs, seconds) for seconds in (process, python, sinkhorn))
-        row(workload.name, peer, theirs, ratio(theirs, default), f"`{taken}`", *others)
+        row(workload.name, peer, theirs, ratio(theirs, default), *others)
 
 
 def regot(_: argparse.Namespace) -> None:
@@ -95,7 +94,7 @@ def sampling(_: argparse.Namespace) -> None:
 
 
 def scaling(_: argparse.Namespace) -> None:
-    table("`hbridge fit`, then `sample`", "Class", "Seconds", "Peak MB")
+    table("`hbridge fit`, then `sample`", "Seconds", "Peak MB")
     rng = np.random.default_rng(0)
     wide = [
         Workload(f"Normal, {n:,}, d = 30, ε = 0.2", *rng.normal(size=(2, n, 30)), 0.2)
@@ -103,16 +102,12 @@ def scaling(_: argparse.Namespace) -> None:
     ]
     for workload in (roll_to_curve(100_000, 0.25), roll_to_curve(1_000_000, 0.25), *wide):
         save(workload)
-        for potential in ("sinkhorn", "auto") if workload.source.shape[1] == 2 else ("auto",):
-            lines = [
-                f"{FIT} --epsilon {workload.epsilon} --potential {potential}",
-                "sample m --time 0.5 --device cpu -o s.npy",
-            ]
-            peaks: list[int] = []
-            seconds = best_time(
-                lambda lines=lines, peaks=peaks: peaks.extend(map(peak_megabytes, lines)), budget=4
-            )
-            row(workload.name, f"`{potential}`", seconds, max(peaks))
+        lines = [f"{FIT} --epsilon {workload.epsilon}", "sample m --time 0.5 --device cpu -o s.npy"]
+        peaks: list[int] = []
+        seconds = best_time(
+            lambda lines=lines, peaks=peaks: peaks.extend(map(peak_megabytes, lines)), budget=4
+        )
+        row(workload.name, seconds, max(peaks))
 
 
 def genes(_: argparse.Namespace) -> None:
@@ -177,15 +172,11 @@ def overhead(workload: Workload, job: Callable[[], object], flags: str, rounds: 
 
 
 def python(_: argparse.Namespace) -> None:
-    table("Python's time over Rust's", "`fit`, `sinkhorn`", "`fit`, `auto`", "`sample`")
+    table("Python's time over Rust's", "`fit`", "`sample`")
     for workload in (roll_to_curve(2000, 0.25), roll_to_curve(1_000_000, 0.25)):
         save(workload)
         call = partial(hb.fit, workload.source, workload.target, epsilon=0.25, device="cpu")
-        pairs = [
-            (partial(call, potential="sinkhorn"), "--potential sinkhorn"),
-            (call, ""),
-            (call().sample, "--job exact"),
-        ]
+        pairs = [(call, ""), (call().sample, "--job exact")]
         rounds = 10 if len(workload.source) < 10_000 else 2
         row(workload.name, *(f"{overhead(workload, *pair, rounds):.2f}" for pair in pairs))
 

@@ -106,7 +106,7 @@ pub struct Estimators {
     #[arg(long, value_delimiter = ',', default_value = "hermite,log-hermite,sinkhorn,mixture")]
     pub classes: Vec<Class>,
     /// The loss of the fits and of the risk: log or squared
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t = Loss::Log)]
     pub loss: Loss,
     /// The seed of the random draws
     #[arg(long, default_value_t = 0)]

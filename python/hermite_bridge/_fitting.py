@@ -82,7 +82,8 @@ def fit(
         Points, one to a row: any real array, a data frame, an AnnData object or a file's path.
     epsilon, sigma, horizon
         The noise: ε = σ²T is the variance of the kernel exp(−‖x − y‖²/2ε). By default it is chosen
-        from the data. POT and OTT take 2ε.
+        from the data; unless you name a class, paths are then `matched`, without that noise. POT
+        and OTT take 2ε.
     unbalanced
         τ in (0, 1] as in OTT and moscot, for both marginals or as (source, target).
     start
@@ -111,6 +112,8 @@ def fit(
     """
     sources = [as_source("source", source), as_source("target", target)]
     noise = epsilon, sigma, unbalanced
+    if isinstance(start, Course):
+        raise ValueError("start: is a Course; it needs a single Bridge, as hb.fit returns it")
     if start is not None and not isinstance(start, Bridge):
         raise ValueError("start: needs a Bridge, as hb.fit returns it")
     model = _fit(sources, noise, float(horizon), options, (threads, progress), start)

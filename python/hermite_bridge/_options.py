@@ -68,7 +68,7 @@ class FitOptions(TypedDict, total=False):
     folds: int | None
     components: int | None
     without_points: bool
-    loss: Literal["log", "squared"]
+    loss: Literal["auto", "dual", "log", "squared"]
     coefficient_bound: float | None
     envelope: tuple[float, float, float] | None
     d_bounds: tuple[float, float] | None
@@ -91,7 +91,7 @@ class CourseOptions(ColumnOptions, DataOptions, FitOptions, total=False):
 
 _DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
     "potential": "auto",
-    "loss": "log",
+    "loss": "auto",
     "without_points": False,
     "tune": False,
     "seed": 0,

@@ -14,7 +14,7 @@ use crate::tables::{Indexed, column};
 pub struct Request(Vec<String>, Option<Indexed<String>>, bool);
 
 impl Request {
-    fn of<'a>(&self, model: &'a io::Model) -> Result<Tabulation<'a>> {
+    fn of<'a>(&'a self, model: &'a io::Model) -> Result<Tabulation<'a>> {
         Tabulation::new(model, &self.0, self.1.as_ref().map(column), self.2)
     }
 }

@@ -154,8 +154,8 @@ def test_paths_name_their_starts(clouds):
 
 
 def test_a_seed_repeats_and_none_or_a_generator_does_not(clouds):
-    bridge = hb.fit(*clouds, seed=None)
-    assert_array_equal(bridge.sample(0.5), hb.fit(*clouds).sample(0.5, seed=np.int32(0)))
+    bridge = hb.fit(*clouds, sigma=0.5, seed=None)
+    assert_array_equal(bridge.sample(0.5), hb.fit(*clouds, sigma=0.5).sample(0.5, seed=np.int32(0)))
     assert not np.any(bridge.sample(0.5, seed=None) == bridge.sample(0.5, seed=None))
     rng, again = np.random.default_rng(1), np.random.default_rng(1)
     first, second = bridge.sample(0.5, seed=rng), bridge.sample(0.5, seed=rng)

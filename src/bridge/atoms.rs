@@ -15,7 +15,9 @@ pub(super) struct Kept {
     /// The fit's own sums from the source to the target, if they are worth keeping. They serve only draws,
     /// since their last digits differ from those of a saved model's.
     pub fitted: Option<Arc<Kernel>>,
-    pub log_h_at_source: OnceLock<Vec<f64>>,
+    pub log_h_at_source: Arc<OnceLock<Vec<f64>>>,
+    /// The same bridge at the marginal errors 1, ½, ¼ and so on.
+    pub converged: Arc<[OnceLock<Box<super::Bridge>>; 32]>,
 }
 
 impl PartialEq for Kept {

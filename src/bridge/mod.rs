@@ -1,6 +1,7 @@
 //! The fitted bridge: its potential, its drift and its paths.
 
 mod atoms;
+mod converged;
 mod doubts;
 mod ends;
 mod fingerprint;
@@ -91,7 +92,7 @@ impl Bridge {
 
     /// See [`Problem::lasting`].
     pub(crate) fn lasting(self, horizon: f64) -> Result<Self> {
-        Ok(Self { problem: self.problem.lasting(horizon)?, ..self })
+        Ok(Self { problem: self.problem.lasting(horizon)?, kept: Kept::default(), ..self })
     }
 
     pub(crate) fn brownian(&self) -> &Problem {

@@ -81,7 +81,7 @@ impl Cloud {
         let mut cuts = vec![None];
         let mut cells = match most > 1 && (SAMPLE.0 * most) as f64 <= SAMPLE.1 * count as f64 {
             true => {
-                let (sample, _) = blended.sample_with_tails(SAMPLE.0 * most);
+                let sample = blended.sample_with_tails(SAMPLE.0 * most);
                 // A few cuts are left for what the sample has missed.
                 sample.refine(&mut vec![sample.whole()], &mut cuts, most - most / 8, enough);
                 blended.cells(&cuts)

@@ -107,7 +107,7 @@ impl Cloud {
     /// The mass of the rarest of `labels`, which are given by input row. So that a speck does not
     /// ask for more than an `f64` can give, a label of under ten points counts as at least one
     /// average point, and any label as 10⁻⁷.
-    pub(crate) fn rarest_share(&self, labels: &[String]) -> f64 {
+    pub(crate) fn rarest_share(&self, labels: &[impl Eq + std::hash::Hash]) -> f64 {
         let mut totals = HashMap::new();
         for (&row, weight) in self.input_rows.iter().zip(&self.weights) {
             let (points, mass) = totals.entry(labels.get(row)).or_insert((0, 0.0));

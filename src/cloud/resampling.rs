@@ -52,9 +52,9 @@ impl Cloud {
         self.points.select(&rows).into()
     }
 
-    /// About `count` points that stand for the cloud, and their places in it. The quarter of them that lie
+    /// About `count` points that stand for the cloud. The quarter of them that lie
     /// farthest out keep their own weights, and the others are drawn evenly.
-    pub(crate) fn sample_with_tails(&self, count: usize) -> (Self, Vec<usize>) {
+    pub(crate) fn sample_with_tails(&self, count: usize) -> Self {
         let (mean, mut masses) = (self.mean(), self.weights.clone());
         let mut squares: Vec<(f64, usize)> =
             self.points.rows().map(|x| squared_distance(x, &mean)).zip(0..).collect();
@@ -66,7 +66,7 @@ impl Cloud {
         let (strata, mut rng) = (Strata::new(&masses, drawn), Xoshiro256PlusPlus::seed_from_u64(0));
         rows.extend((0..drawn).map(|k| strata.point(k, rng.random())));
         weights.resize(count, rest / drawn as f64);
-        (Self::from(self.points.select(&rows)).reweighted(weights), rows)
+        Self::from(self.points.select(&rows)).reweighted(weights)
     }
 
     /// How many of `count` paths start from each point or from one before it.

@@ -34,19 +34,32 @@ pub struct Dynamics {
 }
 
 impl Dynamics {
-    /// Those that some problems show by themselves.
-    pub(crate) fn of<'a>(mut problems: impl Iterator<Item = &'a Problem>) -> Self {
-        let first = problems.next().expect("a course has a bridge");
-        let (epsilon, horizon) = (first.epsilon(), first.diffusion().horizon());
-        let noise = if first.process().is_some_and(|process| process.noise.is_some()) {
-            Noise::FromData
-        } else if problems.all(|problem| problem.epsilon() == epsilon) {
-            Noise::Epsilon(epsilon)
-        } else {
-            Noise::Sigma((epsilon / horizon).sqrt())
-        };
-        let process = first.process().cloned().map(Motion::Linear);
-        Self { noise, process, relaxation: Some(first.relaxation()), interpolation: None }
+    /// Those that some problems show by themselves. A process or a τ in which they differ is left open.
+    pub(crate) fn of<'a>(problems: impl Iterator<Item = &'a Problem>) -> Self {
+        let problems: Vec<&Problem> = problems.collect();
+        let (process, relaxation) = (problems[0].process(), problems[0].relaxation());
+        let process = process.filter(|_| problems.iter().all(|it| it.process() == process));
+        Self {
+            noise: Noise::shared_by(&problems),
+            process: process.cloned().map(Motion::Linear),
+            relaxation: problems
+                .iter()
+                .all(|it| it.relaxation() == relaxation)
+                .then_some(relaxation),
+            interpolation: None,
+        }
+    }
+
+    /// What a model keeps of these, for the `problem` between two clouds. As in a course, an ε that the fit chose
+    /// is no noise that anyone asked for; but whoever names a class wants that class's own law.
+    pub(crate) fn of_pair(&self, problem: &Problem, options: &FitOptions) -> Self {
+        let (own, is_chosen) = (Self::of([problem].into_iter()), self.chooses_epsilon());
+        let unless_given = (is_chosen && options.chooses_class()).then_some(Interpolation::Matched);
+        Self {
+            noise: if is_chosen { own.noise } else { self.noise },
+            interpolation: self.interpolation.or(unless_given),
+            ..own
+        }
     }
 
     fn linear(&self) -> Option<&Process> {
@@ -56,6 +69,11 @@ impl Dynamics {
     /// Whether the noise is left to the fit.
     pub(crate) fn chooses_epsilon(&self) -> bool {
         self.noise == Noise::FromData && self.linear().is_none_or(|process| process.noise.is_none())
+    }
+
+    /// Whether ε is there for the coupling's sake, and would be too much noise for splines.
+    pub(super) fn is_for_coupling(&self) -> bool {
+        self.chooses_epsilon() || self.interpolation == Some(Interpolation::Matched)
     }
 
     pub(super) fn has_splines(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::snapshot::check_times;
 use super::{Course, Dynamics};
-use crate::{Bridge, Cloud, Error, Result};
+use crate::{Bridge, Cloud, Error, Interpolation, Result};
 
 impl Course {
     /// The course of some bridges, or shorter courses, each of which starts on the points where the one before
@@ -51,15 +51,22 @@ impl Course {
             }
             bridge.clone().lasting(length)
         };
-        let bridges = bridges
+        let bridges: Vec<Bridge> = bridges
             .into_iter()
             .zip(&growth_rates)
             .zip(times.array_windows())
             .map(retimed)
             .collect::<Result<_>>()?;
-        let is_shared = times == own && parts.iter().all(|part| part.dynamics == first.dynamics);
-        let dynamics: Option<Dynamics> = is_shared.then(|| first.dynamics.clone());
-        Self::from_parts(times.to_vec(), bridges, dynamics, growth_rates)
+        let dynamics = if times == own && parts.iter().all(|it| it.dynamics == first.dynamics) {
+            first.dynamics.clone()
+        } else {
+            let is_matched = parts.iter().all(|it| it.dynamics.is_for_coupling());
+            Dynamics {
+                interpolation: is_matched.then_some(Interpolation::Matched),
+                ..Dynamics::of(bridges.iter().map(Bridge::problem))
+            }
+        };
+        Self::from_parts(times.to_vec(), bridges, Some(dynamics), growth_rates)
     }
 }
 

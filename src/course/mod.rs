@@ -57,7 +57,7 @@ impl From<Bridge> for Course {
 }
 
 impl Course {
-    /// Fits each interval between `snapshots`, whose times must rise. Here `auto` means `sinkhorn`.
+    /// Fits each interval between `snapshots`, whose times must rise.
     /// `progress` is also given the index of the interval.
     pub fn fit(
         snapshots: &[Snapshot],
@@ -93,13 +93,12 @@ impl Course {
         options: &FitOptions,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Bridge, Report)> {
-        match problem.fit_with_progress(&options.for_course(), progress) {
-            Ok((bridge, report)) => Ok((bridge, Report { passed_over: Vec::new(), ..report })),
-            Err(Error::NotConverged(reason)) => {
-                Err(Error::NotConverged(format!("from time {from} to {to}, {reason}")))
+        problem.fit_with_progress(options, progress).map_err(|error| match error {
+            Error::NotConverged(reason) => {
+                Error::NotConverged(format!("from time {from} to {to}, {reason}"))
             }
-            Err(error) => Err(error),
-        }
+            other => other,
+        })
     }
 
     /// The course of the bridges that were fitted to some snapshots.
@@ -134,8 +133,16 @@ impl Course {
         {
             return Err(Error::Input("the bridges do not span the times".into()));
         }
-        let dynamics =
-            dynamics.unwrap_or_else(|| Dynamics::of(bridges.iter().map(Bridge::problem)));
+        let own = Dynamics::of(bridges.iter().map(Bridge::problem));
+        let dynamics = match dynamics {
+            // The bridges have the last word: a saved model can name the first one's σ as that of all.
+            Some(stated @ Dynamics { noise: Noise::Sigma(_), .. })
+                if own.noise == Noise::PerInterval =>
+            {
+                Dynamics { noise: own.noise, ..stated }
+            }
+            stated => stated.unwrap_or(own),
+        };
         let course = Self { times, bridges, dynamics, growth_rates };
         (0..course.bridges.len()).try_for_each(|k| course.leaving(k).map(drop)).map(|()| course)
     }
@@ -143,6 +150,19 @@ impl Course {
     /// The same course, with its sums on `device`.
     pub fn on(self, device: Device) -> Self {
         Self { bridges: self.bridges.into_iter().map(|bridge| bridge.on(device)).collect(), ..self }
+    }
+
+    /// The same course, with the bridges of some intervals [carried on](Bridge::converged_to) to `aim`.
+    pub(crate) fn converged_to(
+        &self,
+        aim: f64,
+        intervals: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
+        let mut course = self.clone();
+        for k in intervals {
+            course.bridges[k] = self.bridges[k].converged_to(aim)?;
+        }
+        Ok(course)
     }
 
     /// The same course, with each bridge [without its points](Bridge::without_points).
@@ -197,6 +217,18 @@ impl Course {
         self.dynamics.noise
     }
 
+    /// Whether its bridges share their reference process, as all do but some that were joined.
+    pub(crate) fn has_one_process(&self) -> bool {
+        self.bridges.array_windows().all(|[a, b]| a.problem().process() == b.problem().process())
+    }
+
+    /// The σ that gathers as much variance as its own bridges do between the times of two snapshots.
+    pub(crate) fn noise_between(&self, from: f64, to: f64) -> Result<Noise> {
+        let (first, last) = self.snapshots_between(from, to)?;
+        let variance: f64 = self.bridges[first..last].iter().map(|it| it.problem().epsilon()).sum();
+        Ok(Noise::Sigma((variance / (to - from)).sqrt()))
+    }
+
     /// How its paths run between snapshots, unless a [`Sampling`] says otherwise.
     pub fn interpolation(&self) -> Interpolation {
         self.dynamics.usual_interpolation()
@@ -209,7 +241,7 @@ impl Course {
 
     /// Checks `sampling` and prepares it, for drawing in batches.
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
-        let manner = Manner::of(sampling, self.interpolation(), self.dynamics.chooses_epsilon())?;
+        let manner = Manner::of(sampling, self.interpolation(), self.dynamics.is_for_coupling())?;
         Sampler::new(&self.bridges, &self.times, sampling, manner)
     }
 

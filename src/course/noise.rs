@@ -26,9 +26,27 @@ pub enum Noise {
     Epsilon(f64),
     /// This deviation per unit of time, so that ε = σ² × the interval's length.
     Sigma(f64),
+    /// That of each bridge, in a course that was [joined](crate::Course::joined) from bridges that share neither ε
+    /// nor σ. No fit can ask for it.
+    PerInterval,
 }
 
 impl Noise {
+    /// The one that some problems, at least one, have in common.
+    pub(super) fn shared_by(problems: &[&Problem]) -> Self {
+        let rate = |problem: &Problem| problem.epsilon() / problem.diffusion().horizon();
+        let first = problems[0];
+        if first.process().is_some_and(|process| process.noise.is_some()) {
+            Self::FromData
+        } else if problems.iter().all(|problem| problem.epsilon() == first.epsilon()) {
+            Self::Epsilon(first.epsilon())
+        } else if problems.iter().all(|problem| (rate(problem) / rate(first) - 1.0).abs() < 1e-9) {
+            Self::Sigma(rate(first).sqrt())
+        } else {
+            Self::PerInterval
+        }
+    }
+
     /// Replaces [`Noise::FromData`] by the ε of [`Problem::default_epsilon`] for these clouds.
     pub fn resolved(self, clouds: &[&Cloud]) -> Result<Self> {
         clouds.array_windows().try_for_each(|[from, to]| check_dimensions(from, to))?;
@@ -59,6 +77,9 @@ impl Noise {
             (Self::FromData, true) => with(Diffusion::new(1.0, horizon)),
             (_, true) => {
                 Err(crate::Error::setting("process", "has a noise, so give no epsilon or sigma"))
+            }
+            (Self::PerInterval, _) => {
+                Err(crate::Error::setting("epsilon", "is needed for a new fit"))
             }
             (Self::Epsilon(epsilon), _) => with(Diffusion::new(epsilon, horizon)),
             (Self::Sigma(sigma), _) => with(Diffusion::from_sigma(sigma, horizon)),

@@ -125,7 +125,7 @@ impl Dynamics {
             let process = Some(Motion::Learned);
             all.push((Self { process, ..self.clone() }, vec!["learned process".into()]));
         }
-        if self.relaxation.is_none() && options.for_course().potential == Class::Sinkhorn {
+        if self.relaxation.is_none() && options.resolved().potential == Class::Sinkhorn {
             let relaxed = |(dynamics, mut departures): Candidate| {
                 departures.push(format!("tau {}", RELAXED.source));
                 (Self { relaxation: Some(RELAXED), ..dynamics }, departures)

@@ -18,6 +18,9 @@ use crate::{
 /// A prediction of the snapshot at an index, under a seed, and what it is compared with.
 type Predictor<'a> = Box<dyn FnMut(usize, u64) -> Result<Option<[Cloud; 2]>> + 'a>;
 
+/// What a setting's noise comes to between two snapshots.
+type NoiseBetween<'a> = &'a dyn Fn(Noise, [&Snapshot; 2]) -> Result<Noise>;
+
 /// What to compare, and how.
 #[derive(Clone, Debug)]
 pub struct Validation {
@@ -102,6 +105,29 @@ impl Validation {
         snapshots: &[Snapshot],
         progress: &dyn Fn(usize, usize),
     ) -> Result<Vec<HeldOut>> {
+        self.run_under(snapshots, &|noise, _| Ok(noise), progress)
+    }
+
+    /// [`Validation::run`] on a course's own snapshots. [`Noise::PerInterval`] stands for its bridges' noises,
+    /// whose variances add up across a gap.
+    pub(crate) fn run_on(
+        &self,
+        course: &Course,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<Vec<HeldOut>> {
+        let noise_between = |noise, [from, to]: [&Snapshot; 2]| match noise {
+            Noise::PerInterval => course.noise_between(from.time, to.time),
+            shared => Ok(shared),
+        };
+        self.run_under(&course.snapshots(), &noise_between, progress)
+    }
+
+    fn run_under(
+        &self,
+        snapshots: &[Snapshot],
+        noise_between: NoiseBetween,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<Vec<HeldOut>> {
         snapshot::check(snapshots)?;
         check_count("max-points", self.max_points, MAX_EXACT_PAIRS.isqrt())?;
         check_count("repeats", self.repeats, 1000)?;
@@ -134,7 +160,12 @@ impl Validation {
                             Some((held_out, course)) if held_out == k => course,
                             other => {
                                 let known = other.map(|it| it.1.bridges).unwrap_or_default();
-                                self.course_without(snapshots, k, (&dynamics, tune), &known)?
+                                self.course_without(
+                                    snapshots,
+                                    k,
+                                    (&dynamics, tune, noise_between),
+                                    &known,
+                                )?
                             }
                         };
                         let sampling = Sampling { seed, ..Sampling::at(&[snapshots[k].time]) };
@@ -156,7 +187,7 @@ impl Validation {
         for &noise in noises.iter().filter(|&&noise| noise != Noise::FromData) {
             let predict = move |k: usize, seed| {
                 let [from, _, to] = around(k) else { unreachable!("there are three") };
-                let gap = noise.problem(
+                let gap = noise_between(noise, [from, to])?.problem(
                     from.leaving.clone(),
                     to.arriving.clone(),
                     to.time - from.time,
@@ -208,23 +239,28 @@ impl Validation {
         &self,
         snapshots: &[Snapshot],
         held_out: usize,
-        (dynamics, tune): (&Dynamics, bool),
+        (dynamics, tune, noise_between): (&Dynamics, bool, NoiseBetween),
         known: &[Bridge],
     ) -> Result<Course> {
         let others = snapshot::without(snapshots, held_out);
         let dynamics = match tune {
-            true => dynamics.tuned(&others, &self.options, &|_, _| {})?.0,
+            true => {
+                let noise = noise_between(dynamics.noise, [&others[0], &others[others.len() - 1]])?;
+                let whole = Dynamics { noise, ..dynamics.clone() };
+                let (tuned, _) = whole.tuned(&others, &self.options, &|_, _| {})?;
+                Dynamics { noise: dynamics.noise, ..tuned }
+            }
             false => dynamics.clone(),
         };
-        let (dynamics, options) =
-            (dynamics.settled(&others, &self.options)?, self.options.for_course());
+        let dynamics = dynamics.settled(&others, &self.options)?;
         let kept = if dynamics.has_splines() { &others } else { &others[held_out - 1..=held_out] };
-        let bridge = |pair: &[Snapshot]| {
-            let problem = dynamics.interval(&pair[0], &pair[1])?;
+        let bridge = |[from, to]: &[Snapshot; 2]| {
+            let noise = noise_between(dynamics.noise, [from, to])?;
+            let problem = Dynamics { noise, ..dynamics.clone() }.interval(from, to)?;
             let bridge = known.iter().find(|bridge| bridge.problem() == &problem);
-            bridge.cloned().map_or_else(|| problem.fit(&options).map(|fit| fit.0), Ok)
+            bridge.cloned().map_or_else(|| problem.fit(&self.options).map(|fit| fit.0), Ok)
         };
-        let bridges = kept.windows(2).map(bridge).collect::<Result<_>>()?;
+        let bridges = kept.array_windows().map(bridge).collect::<Result<_>>()?;
         Ok(Course::through(kept, bridges, dynamics))
     }
 
@@ -243,6 +279,7 @@ fn describe(dynamics: &Dynamics) -> String {
     let noise = match dynamics.noise {
         Noise::Sigma(sigma) => format!("sigma {sigma}"),
         Noise::Epsilon(epsilon) => format!("epsilon {}", crate::numeric::brief(epsilon)),
+        Noise::PerInterval => "each interval's own noise".into(),
         Noise::FromData if dynamics.chooses_epsilon() => "default epsilon".into(),
         Noise::FromData => "the process's noise".into(),
     };

@@ -6,20 +6,20 @@ use super::family::Family;
 use super::{FitOptions, Progress};
 use crate::hermite::basis_size;
 use crate::operator::{Operator, log_normaliser};
-use crate::{Bridge, Class, Cloud, Error, Problem, Result};
+use crate::{Bridge, Class, Cloud, Error, Loss, Problem, Result};
 
 pub(super) const USUAL_FOLDS: usize = 5;
 /// The search ends this many degrees after the best: odd or even ones alone may add nothing.
 const PATIENCE: usize = 3;
-/// But not while the best has over this many times `sinkhorn`'s risk, since low degrees can lie on a plateau.
+/// But not while the best residual is over this many times `sinkhorn`'s, since low degrees can lie on a plateau.
 const PLATEAU: f64 = 2.0;
 /// The highest degree, and the most coefficients, that are tried.
 const LARGEST: (usize, usize) = (40, 500);
 
-/// The risk (2.6) between held-out points of both clouds, as a mean over the folds.
+/// The risk between held-out points of both clouds, as a mean over the folds: (2.6), or under its loss the semi-dual.
 ///
-/// Even the true g has a risk there, of the order of one over a fold's size. So these compare with each other, but not
-/// with the risk on the fitted points.
+/// It depends on a fold's size, even for the true g. So these compare with each other, but not with the risk on the
+/// fitted points.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CrossValidation {
     /// The parts that each cloud was cut into.
@@ -28,6 +28,9 @@ pub struct CrossValidation {
     pub held_out_risk: f64,
     /// That of the Sinkhorn plug-in.
     pub sinkhorn_risk: f64,
+    /// If that is a semi-dual, the same under the log loss, which tells how noisy the folds are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sinkhorn_residual: Option<f64>,
     /// If the degree was chosen so: each that gave a finite risk, with that risk.
     pub degrees: Vec<(usize, f64)>,
 }
@@ -92,14 +95,17 @@ impl Folds {
             Ok((Bridge::after_step(operator, &solved), solved))
         };
         let solved: Vec<_> = operators.iter().map(solve).collect::<Result<_>>()?;
-        let family = |(operator, (exact, solved))| {
-            Family::new(options.potential, operator, (solved, exact), options, progress)
-        };
+        let family =
+            |(operator, (exact, solved))| Family::new(operator, (solved, exact), options, progress);
         let families: Vec<Family> =
             operators.iter().zip(solved.iter().map(|it| (&it.0, &it.1))).map(family).collect();
         let at_degree = |degree| self.risk(options, |fold| Ok(families[fold].fit(degree)?.bridge));
-        let (sinkhorn_risk, mut degrees) =
-            (self.risk(options, |fold| Ok(solved[fold].0.clone()))?, Vec::new());
+        let of_sinkhorn = |loss| {
+            self.risk(&FitOptions { loss, ..options.clone() }, |fold| Ok(solved[fold].0.clone()))
+        };
+        let (sinkhorn_risk, mut degrees) = (of_sinkhorn(options.loss)?, Vec::new());
+        let sinkhorn_residual =
+            (options.loss == Loss::Dual).then(|| of_sinkhorn(Loss::Log)).transpose()?;
         let held_out_risk = match (options.potential, options.degree) {
             (Class::Sinkhorn, _) => sinkhorn_risk,
             (Class::Mlp, _) => self.risk(options, |fold| {
@@ -115,9 +121,10 @@ impl Folds {
                     let risk = at_degree(degree)?;
                     degrees.extend(risk.is_finite().then_some((degree, risk)));
                     best = if risk < best.1 { (degree, risk) } else { best };
-                    if degree >= best.0 + PATIENCE
-                        && (best.1 <= PLATEAU * sinkhorn_risk || risk > PLATEAU * best.1)
-                    {
+                    let is_on_a_plateau = options.loss != Loss::Dual
+                        && best.1 > PLATEAU * sinkhorn_risk
+                        && risk <= PLATEAU * best.1;
+                    if degree >= best.0 + PATIENCE && !is_on_a_plateau {
                         break;
                     }
                 }
@@ -126,7 +133,7 @@ impl Folds {
         };
         match (held_out_risk + sinkhorn_risk).is_finite() {
             true => {
-                Ok(CrossValidation { folds: self.0.len(), held_out_risk, sinkhorn_risk, degrees })
+                Ok(CrossValidation { folds: self.0.len(), held_out_risk, sinkhorn_risk, sinkhorn_residual, degrees })
             }
             false => Err(Error::NotConverged(
                 "some fold has no finite held-out risk: its potential overflows, or none meets the given limits. Try a lower degree, wider limits or a larger epsilon"
@@ -139,7 +146,7 @@ impl Folds {
 impl CrossValidation {
     /// Where even `sinkhorn`'s g is off by a factor of e on a fold, the fold's own noise chooses the degree.
     pub(super) fn doubt(&self) -> Option<String> {
-        (!self.degrees.is_empty() && self.sinkhorn_risk > 1.0).then(|| {
+        (!self.degrees.is_empty() && self.sinkhorn_residual.unwrap_or(self.sinkhorn_risk) > 1.0).then(|| {
             "the folds are too small for this kernel, so the chosen degree means little; try a larger epsilon, fewer folds or a given degree".into()
         })
     }

@@ -3,8 +3,8 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 
-use super::gauss_newton::{Minimum, minimise};
-use super::objective::Objective;
+use super::minimiser::minimise;
+use super::objective::{Member, Minimum, Objective};
 use super::quadratic::in_ball;
 use super::report::{Clipping, EffectivePoints};
 use super::start::warm_start;
@@ -15,11 +15,10 @@ use crate::operator::{LogInterval, Marginal, Operator, Transform};
 use crate::potential::{
     Class, Envelope, HermiteClass, HermiteLimits, LinearClass, LogHermiteClass, SinkhornPotential,
 };
-use crate::{Bridge, Error, Problem, Result};
+use crate::{Bridge, Error, Loss, Result};
 
 /// `hermite` or `log-hermite`, at every degree, on one problem.
 pub(super) struct Family<'a> {
-    pub class: Class,
     pub operator: &'a Operator<'a>,
     pub fixed_point: &'a Transform,
     /// `sinkhorn`'s log g on the target: one step on from the fixed point, and smoother.
@@ -53,7 +52,6 @@ pub(super) struct Distance {
 
 impl<'a> Family<'a> {
     pub fn new(
-        class: Class,
         operator: &'a Operator<'a>,
         (fixed_point, exact): (&'a Transform, &'a Bridge),
         options: &'a FitOptions,
@@ -61,17 +59,7 @@ impl<'a> Family<'a> {
     ) -> Self {
         let (exact_log_g, (limits, minimisers, steps)) =
             (exact.target_log_potential(), Default::default());
-        Self {
-            class,
-            operator,
-            fixed_point,
-            exact_log_g,
-            options,
-            limits,
-            progress,
-            minimisers,
-            steps,
-        }
+        Self { operator, fixed_point, exact_log_g, options, limits, progress, minimisers, steps }
     }
 
     /// Those that the options give, and otherwise ones that the fixed point never touches.
@@ -103,26 +91,19 @@ impl<'a> Family<'a> {
         self.operator.problem().target().weights()
     }
 
-    /// The class on the target of `problem`, the log of its coefficients' unit, and those nearest to `log_g`.
-    pub fn nearest_member(
-        &self,
-        problem: &Problem,
-        degree: usize,
-        log_g: &[f64],
-    ) -> Option<(Box<dyn LinearClass>, f64, Vec<f64>)> {
-        let (log_d, weights) = (&self.fixed_point.log_d, problem.target().weights());
-        if self.class != Class::Hermite {
+    /// The class, the log of its coefficients' unit, and those nearest to the fixed point.
+    fn nearest_member(&self, degree: usize) -> Option<(Box<dyn LinearClass>, f64, Vec<f64>)> {
+        let (problem, log_g, weights) = (self.operator.problem(), self.exact_log_g, self.weights());
+        if self.options.potential != Class::Hermite {
             let class = LogHermiteClass::new(problem, degree);
             let coefficients = warm_start(&class, &self.prior(&class), log_g, weights)?;
             return Some((Box::new(class), 0.0, coefficients));
         }
         let mut class = HermiteClass::new(problem, degree, self.limits().clone());
-        // The projection only settles what the samples leave open, which a trial does not look at.
-        let projection = match log_g.len() == self.exact_log_g.len() {
-            true => HermiteClass::basis(problem, degree)
-                .project_mixture(&SinkhornPotential::new(problem, log_d).mixture(problem).1),
-            false => vec![0.0; class.design().ncols()],
-        };
+        // The projection only settles what the samples leave open.
+        let (_, mixture) =
+            SinkhornPotential::new(problem, &self.fixed_point.log_d).mixture(problem);
+        let projection = HermiteClass::basis(problem, degree).project_mixture(&mixture);
         let coefficients = warm_start(&class, &projection, log_g, weights)?;
         if self.options.coefficient_bound.is_none() {
             // At too low a degree the default ball can hold no normalised member.
@@ -132,8 +113,9 @@ impl<'a> Family<'a> {
     }
 
     pub fn start(&self, degree: usize) -> Result<Option<Start>> {
-        let nearest = self.nearest_member(self.operator.problem(), degree, self.exact_log_g);
-        let Some((class, log_unit, coefficients)) = nearest else { return Ok(None) };
+        let Some((class, log_unit, coefficients)) = self.nearest_member(degree) else {
+            return Ok(None);
+        };
         let transform = self.operator.apply(class.values(&coefficients).log_g)?;
         let distance = self.distance(Marginal::of(&transform, self.weights()), &transform.log_g);
         self.report(degree, 0, distance.marginal)?;
@@ -156,18 +138,34 @@ impl<'a> Family<'a> {
     }
 
     pub fn report(&self, degree: usize, iteration: usize, marginal: Marginal) -> Result<()> {
-        let (class, marginal_error) = (Some(self.class), marginal.error);
+        let (class, marginal_error) = (Some(self.options.potential), marginal.error);
         (self.progress)(Progress { class, degree: Some(degree), iteration, marginal_error })
     }
 
     /// At most `most` steps from some coefficients, and no more than the budget has left.
     pub fn descend(&self, start: &Start, coefficients: Vec<f64>, most: usize) -> Result<Minimum> {
+        self.descend_under(self.options.loss, start, coefficients, most)
+    }
+
+    /// Where the descent of the risk begins. A residual has local minima, so in `log-hermite` it begins at the
+    /// semi-dual's one minimum.
+    pub fn outset(&self, start: &Start) -> Result<Vec<f64>> {
+        let nearest = start.coefficients.clone();
+        if self.options.potential == Class::Hermite || self.options.loss == Loss::Dual {
+            return Ok(nearest);
+        }
+        Ok(self.descend_under(Loss::Dual, start, nearest, usize::MAX)?.member.coefficients)
+    }
+
+    fn descend_under(
+        &self,
+        loss: Loss,
+        start: &Start,
+        coefficients: Vec<f64>,
+        most: usize,
+    ) -> Result<Minimum> {
         let (goal, taken) = (self.options.goal(), self.steps.get());
-        let objective = Objective {
-            class: start.class.as_ref(),
-            operator: self.operator,
-            loss: self.options.loss,
-        };
+        let objective = Objective { class: start.class.as_ref(), operator: self.operator, loss };
         let minimum = minimise(
             objective,
             coefficients,
@@ -188,7 +186,15 @@ impl<'a> Family<'a> {
     /// The minimiser that lies below a start which is near the fixed point.
     pub fn fit_from(&self, start: Start) -> Result<Candidate> {
         self.steps.set(0);
-        self.candidate(&start, self.descend(&start, start.coefficients.clone(), usize::MAX)?)
+        self.candidate(&start, self.descend(&start, self.outset(&start)?, usize::MAX)?)
+    }
+
+    /// Paths follow the true D, so that is what a marginal is judged with.
+    pub fn unclipped(&self, Member { transform, .. }: &Member) -> Result<Transform> {
+        match transform.clipped().next() {
+            Some(_) => self.operator.apply(transform.log_g.clone()),
+            None => Ok(transform.clone()),
+        }
     }
 
     pub fn candidate(&self, start: &Start, minimum: Minimum) -> Result<Candidate> {
@@ -208,20 +214,15 @@ impl<'a> Family<'a> {
             ball_share: norm / class.bound(),
             log_d_bounds: Some([class.d_interval().low, class.d_interval().high]),
         };
-        // Paths follow the true D, so that is what the marginal is judged with.
-        let transform = if clipping.d_points > 0 {
-            self.operator.apply(member.transform.log_g)?
-        } else {
-            member.transform
-        };
+        let transform = self.unclipped(&member)?;
         Ok(Candidate {
-            class: self.class,
+            class: self.options.potential,
             degree: Some(degree),
             coefficients: Some(member.coefficients.len()),
             risk: member.risk,
             marginal: Marginal::of(&transform, self.weights()),
             effective_points: EffectivePoints::of(self.operator, &transform),
-            clipping: (self.class == Class::Hermite).then_some(clipping),
+            clipping: (self.options.potential == Class::Hermite).then_some(clipping),
             iterations: self.steps.get(),
             stopped_early: minimum.stopped_early,
             bridge: Bridge::new(

@@ -1,11 +1,11 @@
 //! Empirical risk minimisation (2.7) by damped Gauss–Newton steps.
 
 use argmin::core::{
-    Error, Executor, IterState, KV, Problem, Solver, State, TerminationReason, TerminationStatus,
+    Error, Executor, KV, Problem, Solver, State, TerminationReason, TerminationStatus,
 };
 use faer::Mat;
 
-use super::objective::{Member, Objective};
+use super::objective::{Iterate, Member, Minimum, Objective, Watcher};
 use super::quadratic::{Model, Whitening, gram, in_ball};
 use crate::numeric::{dot, zip_with};
 
@@ -15,27 +15,13 @@ const RELATIVE_GAIN: f64 = 1e-4;
 const FIRST_DAMPING: f64 = 1e-4;
 const LAST_DAMPING: f64 = 1e6;
 
-/// The result of [`minimise`].
-#[derive(Clone, Debug)]
-pub struct Minimum {
-    /// The minimiser. It is normalised, and lies in the ball unless the search found no such member.
-    pub member: Member,
-    /// The steps tried.
-    pub iterations: usize,
-    /// Whether the budget ran out while steps still lowered the risk.
-    pub stopped_early: bool,
-}
-
-/// Minimises the risk over the normalised members of the class, from the normalised `start`.
-///
-/// It takes at most `budget` steps, and stops early once the residual is down to `resolution`.
-/// `progress` hears of each step, and cancels by an error.
-pub fn minimise(
+/// See [`minimise`](super::minimise).
+pub(super) fn minimise(
     objective: Objective,
     start: Vec<f64>,
     resolution: f64,
     budget: usize,
-    progress: &dyn Fn(usize, &Member) -> crate::Result<()>,
+    progress: Watcher,
 ) -> crate::Result<Minimum> {
     let solver = GaussNewton {
         current: objective.member(start)?,
@@ -49,16 +35,8 @@ pub fn minimise(
         .configure(|state: Iterate| state.max_iters(budget as u64))
         .run()
         .map_err(crate::Error::of_solver)?;
-    let stopped_early =
-        result.state.get_termination_reason() == Some(&TerminationReason::MaxItersReached);
-    Ok(Minimum {
-        stopped_early,
-        iterations: result.state.get_iter() as usize,
-        member: result.solver.current,
-    })
+    Ok(Minimum::at(result.solver.current, &result.state))
 }
-
-type Iterate = IterState<Vec<f64>, (), (), (), (), f64>;
 
 /// Levenberg–Marquardt, damped in the metric of the change in log g, with the normalisation and the
 /// ball as constraints. Gradients are exact. The Hessian costs as much as many of them, so it is
@@ -70,7 +48,7 @@ struct GaussNewton<'a> {
     gradient: Option<Vec<f64>>,
     damping: f64,
     resolution: f64,
-    progress: &'a dyn Fn(usize, &Member) -> crate::Result<()>,
+    progress: Watcher<'a>,
 }
 
 struct Curvature {
@@ -183,12 +161,7 @@ impl<'a> Solver<Objective<'a>, Iterate> for GaussNewton<'_> {
         let is_first = state.get_iter() == 0;
         let finished =
             problem.problem("step_count", |objective| Ok(self.step(objective, is_first)?))?;
-        (self.progress)(state.get_iter() as usize + 1, &self.current)?;
-        let state = state.param(self.current.coefficients.clone()).cost(self.current.risk);
-        Ok((
-            if finished { state.terminate_with(TerminationReason::SolverConverged) } else { state },
-            None,
-        ))
+        Ok((self.current.recorded(state, finished, self.progress)?, None))
     }
 
     fn terminate(&mut self, state: &Iterate) -> TerminationStatus {

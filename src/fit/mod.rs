@@ -10,7 +10,9 @@ mod divergence;
 mod family;
 mod gauss_newton;
 mod ladder;
+mod minimiser;
 mod mixture;
+mod newton;
 mod objective;
 mod options;
 mod quadratic;
@@ -22,8 +24,9 @@ use std::time::Instant;
 
 pub use cross_validation::CrossValidation;
 pub use divergence::{Discrepancy, Entropic};
-pub use gauss_newton::{Minimum, minimise};
-pub use objective::{Member, Objective};
+pub use minimiser::minimise;
+pub use objective::{Member, Minimum, Objective};
+pub(crate) use options::LABEL_TOLERANCE;
 pub use options::{Degree, FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
 pub use report::{Clipping, EffectivePoints, HeldOutFit, Report};
 pub use start::{cold_start, warm_start};
@@ -39,7 +42,7 @@ use family::Family;
 /// Where a fit stands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Progress {
-    /// The class being tried, or `None` during the fixed point.
+    /// The class being fitted, or `None` during the fixed point.
     pub class: Option<Class>,
     /// The degree being tried.
     pub degree: Option<usize>,
@@ -93,13 +96,7 @@ impl Problem {
         options: &FitOptions,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Bridge, Report)> {
-        // Only `hermite` is clipped, and a class that ignored the limits would pass for one that met them.
-        let is_clipped = options.potential == Class::Auto
-            && (options.envelope.is_some() || options.d_bounds.is_some());
-        let options = &FitOptions {
-            potential: if is_clipped { Class::Hermite } else { options.potential },
-            ..options.clone()
-        };
+        let options = &options.resolved();
         options.check(self)?;
         // From within the pool, each of the many short parallel loops starts without waking a thread.
         rayon::scope(|_| {
@@ -127,11 +124,6 @@ impl Problem {
             (Instant::now(), Folds::of(self, count)?, options.clone());
         let mut chosen = None;
         if options.degree_by_cv {
-            options.potential = if options.has_limits() || options.potential == Class::Hermite {
-                Class::Hermite
-            } else {
-                Class::LogHermite
-            };
             options.degree = chosen.insert(folds.validate(&options, progress)?).best_degree();
         }
         let (bridge, report) = self.fit_checked(&options, start, progress)?;
@@ -156,7 +148,6 @@ impl Problem {
         }
         let goal = options.goal();
         let operator = goal.operator(self, options.device);
-        let mut passed_over = Vec::new();
         let (fit, fixed_point_iterations, descendants) = if options.potential == Class::Mlp {
             operator.check_resolution(goal.tolerance)?;
             let fit = training::train(&operator, options, progress)?;
@@ -167,13 +158,7 @@ impl Problem {
                 progress(Progress { class: None, degree: None, iteration, marginal_error })
             })?;
             let descendants = operator.effective_descendants(&solved.transform.log_g)?;
-            let fit = choose(
-                &operator,
-                (&solved.transform, descendants),
-                options,
-                progress,
-                &mut passed_over,
-            )?;
+            let fit = fit_in_class(&operator, &solved.transform, options, progress)?;
             (fit, solved.work.full, descendants)
         };
         if fit.class == Class::Sinkhorn && !fit.marginal.meets(goal.tolerance) {
@@ -189,7 +174,7 @@ impl Problem {
             potential: fit.class,
             degree: fit.degree,
             coefficients: fit.coefficients,
-            passed_over,
+            passed_over: Vec::new(),
             source_points: self.source().points().len(),
             target_points: self.target().points().len(),
             dimension: self.dim(),
@@ -224,60 +209,22 @@ fn squared_loss_overflows() -> Error {
     Error::setting("loss", "g spans too many decades here to be squared; use the log loss")
 }
 
-/// The fit in the class that the options name, or in the first that serves.
-fn choose(
+/// The fit in the class that the options name, given the fixed point.
+fn fit_in_class(
     operator: &Operator,
-    (fixed_point, descendants): (&Transform, f64),
+    fixed_point: &Transform,
     options: &FitOptions,
     progress: &dyn Fn(Progress) -> Result<()>,
-    passed_over: &mut Vec<String>,
 ) -> Result<Candidate> {
     if options.loss == Loss::Squared && max(&fixed_point.log_g) > 150.0 {
         return Err(squared_loss_overflows());
     }
-    let (problem, tolerance) = (operator.problem(), options.class_tolerance());
     let exact = Bridge::after_step(operator, fixed_point);
-    let family = |class| Family::new(class, operator, (fixed_point, &exact), options, progress);
-    match (options.potential, options.degree) {
-        (class, _) if class == Class::Sinkhorn || !problem.is_balanced() => sinkhorn(operator, exact.clone(), options.loss),
-        (Class::Auto, None) => {
-            for class in [Class::Hermite, Class::LogHermite] {
-                if problem.dim() > options::MAX_HERMITE_DIMENSION || options.search_limit(problem) < 2 {
-                    passed_over.push(format!("{class}: even degree 2 has more coefficients than auto allows here"));
-                    continue;
-                }
-                if crate::hermite::basis_size(problem.dim(), options.search_limit(problem)) < degree_search::fewest_coefficients(problem, descendants) {
-                    passed_over.push(format!("{class}: the kernel is too narrow for the coefficients that auto allows here"));
-                    continue;
-                }
-                match family(class).search()? {
-                    Ok(fit) => return Ok(fit),
-                    Err(shortfall) => passed_over.push(format!("{class}: {shortfall}")),
-                }
-            }
-            sinkhorn(operator, exact.clone(), options.loss)
-        }
-        (Class::Auto, Some(degree)) => {
-            let hermite = match family(Class::Hermite).fit(degree) {
-                Ok(fit) if fit.marginal.meets(tolerance) => return Ok(fit),
-                Err(error @ (Error::Cancelled | Error::Setting { name: "device", .. })) => return Err(error),
-                other => other,
-            };
-            let log_hermite = family(Class::LogHermite).fit(degree)?;
-            match hermite {
-                Ok(fit) if fit.marginal.error < log_hermite.marginal.error && !log_hermite.marginal.meets(tolerance) => return Ok(fit),
-                Ok(fit) => passed_over.push(format!("hermite: {} at degree {degree}", fit.marginal)),
-                Err(error) => passed_over.push(format!("hermite: {error}")),
-            }
-            Ok(log_hermite)
-        }
-        (class, Some(degree)) => family(class).fit(degree),
-        (class, None) => family(class).search()?.map_err(|shortfall| {
-            Error::NotConverged(format!(
-                "no {class} potential serves at the tolerance {tolerance}: {shortfall}. Try the sinkhorn potential, a larger epsilon or a larger tolerance"
-            ))
-        }),
+    if options.potential == Class::Sinkhorn {
+        return sinkhorn(operator, exact, options.loss);
     }
+    let family = Family::new(operator, (fixed_point, &exact), options, progress);
+    options.degree.map_or_else(|| family.search(), |degree| family.fit(degree))
 }
 
 fn sinkhorn(operator: &Operator, bridge: Bridge, loss: Loss) -> Result<Candidate> {

@@ -1,13 +1,13 @@
 //! The empirical risk as a function of the coefficients.
 
-use argmin::core::{CostFunction, Error, Gradient};
+use argmin::core::{CostFunction, Error, Gradient, IterState, State, TerminationReason};
 
 use super::quadratic::transposed_product;
 use crate::numeric::zip_with;
 use crate::operator::{Loss, Operator, Transform};
 use crate::potential::{LinearClass, Values};
 
-/// The risk (2.6) over one class, as a problem for argmin.
+/// The risk (2.6), or the semi-dual, over one class, as a problem for argmin.
 #[derive(Clone, Copy)]
 pub struct Objective<'a> {
     /// The class.
@@ -31,7 +31,42 @@ pub struct Member {
     pub risk: f64,
 }
 
+/// The result of [`minimise`](super::minimise).
+#[derive(Clone, Debug)]
+pub struct Minimum {
+    /// The minimiser. It is normalised, and lies in the ball unless the search found no such member.
+    pub member: Member,
+    /// The steps tried.
+    pub iterations: usize,
+    /// Whether the budget ran out while steps still lowered the risk.
+    pub stopped_early: bool,
+}
+
+pub(super) type Iterate = IterState<Vec<f64>, (), (), (), (), f64>;
+/// Hears the number of each step and where it led, and cancels by an error.
+pub(super) type Watcher<'a> = &'a dyn Fn(usize, &Member) -> crate::Result<()>;
+
+impl Minimum {
+    pub(super) fn at(member: Member, state: &Iterate) -> Self {
+        let stopped_early =
+            state.get_termination_reason() == Some(&TerminationReason::MaxItersReached);
+        Self { member, iterations: state.get_iter() as usize, stopped_early }
+    }
+}
+
 impl Member {
+    /// A solver's `state` after a step that led here.
+    pub(super) fn recorded(
+        &self,
+        state: Iterate,
+        is_last: bool,
+        progress: Watcher,
+    ) -> crate::Result<Iterate> {
+        progress(state.get_iter() as usize + 1, self)?;
+        let state = state.param(self.coefficients.clone()).cost(self.risk);
+        Ok(if is_last { state.terminate_with(TerminationReason::SolverConverged) } else { state })
+    }
+
     /// ∂ log g(Yⱼ)/∂(Φc)ⱼ.
     pub(super) fn slopes(&self) -> Vec<f64> {
         let slopes = self.values.slopes.iter().zip(&self.values.clipped);

@@ -16,19 +16,17 @@ pub const MAX_COEFFICIENTS: usize = 5000;
 /// The most entries in a class's table of target points by coefficients: 1 GB of them.
 const MAX_TABLE: usize = 1 << 27;
 /// The most coordinates for a Hermite class, whose whitening is cubic in them.
-pub(super) const MAX_HERMITE_DIMENSION: usize = 1000;
-/// The most that `auto` tries. A larger class takes tens of times as long as `sinkhorn`, and then follows
-/// the last few points of a tail more closely than `sinkhorn` does, so that it is passed over anyway.
-const AUTO_COEFFICIENTS: usize = 256;
-const AUTO_DEGREE: usize = 40;
+const MAX_HERMITE_DIMENSION: usize = 1000;
+/// The most coefficients that the search for a degree tries.
+const SEARCHED_COEFFICIENTS: usize = 2000;
 /// The default marginal error of a class or a size that the caller chose.
 const CHOSEN_CLASS_TOLERANCE: f64 = 0.01;
-/// The range of log g − log g(`sinkhorn`) that is allowed, per unit of tolerance. A range of r moves
-/// no probability by more than r/4, from any start and in either direction: by default 0.005.
-const POINTWISE_RANGE: f64 = 20.0;
+/// The range of log g − log g(`sinkhorn`) that labels allow. A range of r moves no probability by
+/// more than r/4, from any start and in either direction.
+const POINTWISE_RANGE: f64 = 0.02;
 /// The marginal error, per share of the rarest label. Mending an error e moves e/2 of mass, so a
 /// row of a table moves by a quarter of the 0.01 that is promised each time that mass passes it.
-const LABEL_TOLERANCE: f64 = 0.005;
+pub(crate) const LABEL_TOLERANCE: f64 = 0.005;
 
 /// A degree as users give it: a number, or `cv`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +69,7 @@ pub struct FitOptions {
     /// By default, the lowest that meets the tolerance. With a given degree the best fit in the class
     /// is a success, and [`Report::meets_tolerance`](super::Report::meets_tolerance) tells how good.
     pub degree: Option<usize>,
-    /// Whether to take the degree with the lowest held-out risk instead. `auto` then means `log-hermite`.
+    /// Whether to take the degree with the lowest held-out risk instead.
     pub degree_by_cv: bool,
     /// Cross-validate over this many folds. By default that is done only to choose a degree, over five.
     pub folds: Option<usize>,
@@ -127,8 +125,25 @@ impl FitOptions {
         limits.into_iter().find(|limit| limit.1).map(|limit| limit.0)
     }
 
-    pub(super) fn has_limits(&self) -> bool {
-        self.given_limit().is_some()
+    /// These options, with the class and the loss that `auto` stands for.
+    pub(crate) fn resolved(&self) -> Self {
+        let potential = match self.potential {
+            Class::Auto if self.given_limit().is_some() => Class::Hermite,
+            Class::Auto if self.has_degree() => Class::LogHermite,
+            Class::Auto => Class::Sinkhorn,
+            named => named,
+        };
+        let loss = match (self.loss, potential) {
+            (Loss::Auto, Class::LogHermite) => Loss::Dual,
+            (Loss::Auto, _) => Loss::Log,
+            (named, _) => named,
+        };
+        Self { potential, loss, ..self.clone() }
+    }
+
+    /// Whether they leave the class wholly to the fit.
+    pub(crate) fn chooses_class(&self) -> bool {
+        self.potential == Class::Auto && self.resolved().is_exact()
     }
 
     /// These options, for clouds that may have labels by input row.
@@ -141,12 +156,12 @@ impl FitOptions {
         Self { rarest_share: shares.reduce(f64::min), ..self.clone() }
     }
 
-    /// Whether the result is the fixed point, or a class that is held to it.
+    /// Whether the result is the fixed point.
     fn is_exact(&self) -> bool {
-        matches!(self.potential, Class::Auto | Class::Sinkhorn) && !self.has_degree()
+        self.potential == Class::Sinkhorn
     }
 
-    /// The marginal error that a class other than `sinkhorn` must reach.
+    /// The marginal error that the class must reach, labels aside.
     pub(super) fn class_tolerance(&self) -> f64 {
         let usual = FixedPointGoal::default().tolerance;
         self.tolerance.unwrap_or(if self.is_exact() { usual } else { CHOSEN_CLASS_TOLERANCE })
@@ -154,9 +169,9 @@ impl FitOptions {
 
     /// How far the log g of a class whose degree is searched for may range about `sinkhorn`'s.
     pub(super) fn pointwise_limit(&self) -> f64 {
-        match self.is_exact() || (self.rarest_share.is_some() && self.tolerance.is_none()) {
-            true => POINTWISE_RANGE * self.tolerance.unwrap_or(FixedPointGoal::default().tolerance),
-            false => f64::INFINITY,
+        match (self.rarest_share, self.tolerance) {
+            (Some(_), None) => POINTWISE_RANGE,
+            _ => f64::INFINITY,
         }
     }
 
@@ -176,12 +191,7 @@ impl FitOptions {
         }
     }
 
-    /// In a course `auto` means `sinkhorn`, unless a degree or a bound asks for a Hermite class.
-    pub(crate) fn for_course(&self) -> Self {
-        let is_open = self.is_exact() && !self.has_limits();
-        Self { potential: if is_open { Class::Sinkhorn } else { self.potential }, ..self.clone() }
-    }
-
+    /// For options that are [resolved](Self::resolved).
     pub(super) fn check(&self, problem: &Problem) -> Result<()> {
         let goal = self.goal();
         check_range("tolerance", goal.tolerance, 1e-12..=1.0)?;
@@ -198,32 +208,34 @@ impl FitOptions {
             }
             _ => {}
         }
-        let is_sinkhorn = self.is_exact() && !self.has_limits();
-        if !problem.is_balanced() && !is_sinkhorn {
+        if self.loss == Loss::Dual && !matches!(self.potential, Class::LogHermite | Class::Sinkhorn)
+        {
+            let reason =
+                format!("dual belongs to log-hermite and sinkhorn, not to {}", self.potential);
+            return Err(Error::setting("loss", reason));
+        }
+        if !problem.is_balanced() && !self.is_exact() {
             return Err(Error::setting(
                 "unbalanced",
                 "works only with the sinkhorn potential, which takes no degree and no bound",
             ));
         }
         self.check_limits()?;
-        let is_hermite =
-            matches!(self.potential, Class::Hermite | Class::LogHermite) || self.has_degree();
+        let is_hermite = matches!(self.potential, Class::Hermite | Class::LogHermite);
         if is_hermite && problem.dim() > MAX_HERMITE_DIMENSION {
             let reason = format!(
                 "the Hermite classes take at most {MAX_HERMITE_DIMENSION} coordinates; use sinkhorn"
             );
             return Err(Error::setting("potential", reason));
         }
-        if self.has_degree()
-            && !matches!(self.potential, Class::Auto | Class::Hermite | Class::LogHermite)
-        {
+        if self.has_degree() && !is_hermite {
             return Err(Error::setting("degree", format!("{} has no degree", self.potential)));
         }
         let Some(degree) = self.degree else { return Ok(()) };
         if self.degree_by_cv {
             return Err(Error::setting("degree", "is either given or cross-validated"));
         }
-        let highest = highest_degree(problem, MAX_COEFFICIENTS, MAX_TABLE);
+        let highest = highest_degree(problem, MAX_COEFFICIENTS);
         if degree > highest {
             let (points, dim) = (problem.target().points().len(), problem.dim());
             let reason = format!(
@@ -298,8 +310,7 @@ impl FitOptions {
                 "needs two finite numbers above 0, the lower first",
             ));
         }
-        match self.given_limit().filter(|_| !matches!(self.potential, Class::Auto | Class::Hermite))
-        {
+        match self.given_limit().filter(|_| self.potential != Class::Hermite) {
             Some(name) => {
                 Err(Error::setting(name, format!("belongs to hermite, not to {}", self.potential)))
             }
@@ -331,21 +342,14 @@ impl FitOptions {
         };
         Err(Error::setting(name, reason))
     }
-
-    /// The highest degree that the search may try.
-    pub(super) fn search_limit(&self, problem: &Problem) -> usize {
-        match self.potential {
-            // Beyond a fifth of the points a class is no summary of them, and sinkhorn is cheaper.
-            Class::Auto => {
-                let coefficients = (problem.target().points().len() / 5).min(AUTO_COEFFICIENTS);
-                highest_degree(problem, coefficients, 1 << 23).min(AUTO_DEGREE)
-            }
-            _ => highest_degree(problem, 2000, MAX_TABLE),
-        }
-    }
 }
 
-fn highest_degree(problem: &Problem, coefficients: usize, table: usize) -> usize {
-    let most = coefficients.min(table / problem.target().points().len());
+/// The highest degree that the search may try.
+pub(super) fn search_limit(problem: &Problem) -> usize {
+    highest_degree(problem, SEARCHED_COEFFICIENTS)
+}
+
+fn highest_degree(problem: &Problem, coefficients: usize) -> usize {
+    let most = coefficients.min(MAX_TABLE / problem.target().points().len());
     (1..=MAX_DEGREE).take_while(|&degree| basis_size(problem.dim(), degree) <= most).count()
 }

@@ -83,6 +83,11 @@ impl Whitening {
         Points::computed(size, directions)
     }
 
+    /// c + Tz.
+    pub fn moved(&self, coefficients: &[f64], step: &Col<f64>) -> Vec<f64> {
+        (ColRef::from_slice(coefficients) + &self.transform * step).iter().copied().collect()
+    }
+
     /// A gradient in c, as a gradient in z.
     pub fn pull_back(&self, gradient: &[f64]) -> Col<f64> {
         self.transform.transpose() * ColRef::from_slice(gradient)
@@ -175,8 +180,7 @@ impl Model<'_> {
                 free + &across * (shortfall / (self.normal.transpose() * &across))
             };
             let step = solve_on_plane(-(&self.gradient + &outward * multiplier), self.offset);
-            let moved = ColRef::from_slice(self.coefficients) + &self.whitening.transform * &step;
-            let moved: Vec<f64> = moved.iter().copied().collect();
+            let moved = self.whitening.moved(self.coefficients, &step);
             let norm = dot(&moved, &moved);
             if norm <= bound {
                 return Some((step, moved));

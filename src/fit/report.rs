@@ -24,7 +24,7 @@ pub struct Report {
     pub degree: Option<usize>,
     /// The number of fitted coefficients, in a class that has them.
     pub coefficients: Option<usize>,
-    /// Why `auto` passed over each earlier class.
+    /// Empty, but in saved models whose `auto` tried the Hermite classes: why it passed over each.
     pub passed_over: Vec<String>,
     /// The source points of positive weight.
     pub source_points: usize,
@@ -38,9 +38,9 @@ pub struct Report {
     pub horizon: f64,
     /// The τ of each marginal, if either is relaxed.
     pub unbalanced: Option<Relaxation>,
-    /// The loss that `risk` is the mean of.
+    /// The loss that `risk` is the mean of: never `auto`.
     pub loss: Loss,
-    /// The empirical risk (2.6); for a mixture, mean log D(X) − mean log ν(Y).
+    /// The empirical risk (2.6), or the semi-dual; for a mixture, mean log D(X) − mean log ν(Y).
     pub risk: f64,
     /// The L1 distance between the fitted and the given target weights; in an unbalanced fit,
     /// the weights that the relaxed fixed point asks for. For a mixture, this and the next two are
@@ -297,6 +297,9 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut line = |label: &str, text: String| writeln!(formatter, "{label:<16}{text}");
+        // The semi-dual has an arbitrary constant, so only its decimals tell fits apart.
+        let spell =
+            |risk: f64| if self.loss == Loss::Dual { format!("{risk:.5}") } else { brief(risk) };
         let Self { source_points, target_points, dimension, .. } = self;
         line("points", format!("{source_points} to {target_points}, of dimension {dimension}"))?;
         if let Some(EffectivePoints { source, target }) = self.effective_points {
@@ -357,23 +360,27 @@ impl fmt::Display for Report {
                 "worst ratio",
                 format!("{} (limit {})", brief(self.worst_ratio), Marginal::MAX_RATIO),
             )?;
-            let loss = if self.loss == Loss::Log { "centred log" } else { "squared" };
-            line("risk", format!("{} ({loss} loss)", brief(self.risk)))?;
+            let loss = match self.loss {
+                Loss::Dual => "semi-dual",
+                Loss::Squared => "squared loss",
+                Loss::Auto | Loss::Log => "centred log loss",
+            };
+            line("risk", format!("{} ({loss})", spell(self.risk)))?;
         }
-        if let Some(CrossValidation { folds, held_out_risk, sinkhorn_risk, degrees }) =
+        if let Some(CrossValidation { folds, held_out_risk, sinkhorn_risk, degrees, .. }) =
             &self.cross_validation
         {
             line(
                 "held-out risk",
                 format!(
                     "{} over {folds} folds; sinkhorn has {}",
-                    brief(*held_out_risk),
-                    brief(*sinkhorn_risk)
+                    spell(*held_out_risk),
+                    spell(*sinkhorn_risk)
                 ),
             )?;
             let trials: Vec<String> = degrees
                 .iter()
-                .map(|&(degree, risk)| format!("{degree}: {}", brief(risk)))
+                .map(|&(degree, risk)| format!("{degree}: {}", spell(risk)))
                 .collect();
             trials.chunks(5).enumerate().try_for_each(|(k, some)| {
                 line(if k == 0 { "by degree" } else { "" }, some.join(", "))

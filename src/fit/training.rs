@@ -146,10 +146,10 @@ impl Gradient for Batches<'_> {
         let (transform, rates) = loss.normalised_gradient(operator, log_g)?;
         // In units of the mean of g², the squared risk's gradient is as large as the other, which Adam has adapted to.
         let unit = match loss {
-            Loss::Log => 1.0,
             Loss::Squared => {
                 transform.log_g.iter().zip(&operator.log_b).map(|(g, b)| (2.0 * g + b).exp()).sum()
             }
+            _ => 1.0,
         };
         let rates: Vec<f32> = rates.iter().map(|rate| (gain * rate / unit) as f32).collect();
         if !rates.iter().all(|rate| rate.abs() < 1e15) {

@@ -1,38 +1,44 @@
 //! The empirical risks and their derivatives.
 
 use super::empirical::{Operator, log_normaliser};
+use super::marginal::Marginal;
 use super::transform::Transform;
-use crate::numeric::{add_scaled, dot, zip_with};
-use crate::{Points, Result};
+use crate::numeric::{add_scaled, dot, log_sum_exp, zip_with};
+use crate::{Cloud, Points, Result};
 
-/// The loss between g and C\[g\] on the target.
+/// What a fit minimises: a residual between g and C\[g\] on the target, or the semi-dual.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 #[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Loss {
-    /// The variance of log g − log C(g), as in Algorithm 1
+    /// dual for log-hermite, and otherwise log
     #[default]
+    Auto,
+    /// The semi-dual, mean log D(X) + mean log g(Y), which is convex in log g
+    Dual,
+    /// The variance of log g − log C(g), as in Algorithm 1
     Log,
     /// The mean of (g − C(g))²/2, as in the theorems (2.6)
     Squared,
 }
 
-/// A risk as ½ Σⱼ bⱼ rⱼ², where rⱼ = f(log gⱼ) − f(log Cⱼ), centred under the log loss.
+/// A residual's risk is ½ Σⱼ bⱼ rⱼ², where rⱼ = f(log gⱼ) − f(log Cⱼ), centred under the log loss. These
+/// methods know no class, and so take `Auto` for `Log`.
 impl Loss {
     /// f and f′.
     fn link(self, log: f64) -> (f64, f64) {
         match self {
-            Self::Log => (std::f64::consts::SQRT_2 * log, std::f64::consts::SQRT_2),
             Self::Squared => (log.exp(), log.exp()),
+            _ => (std::f64::consts::SQRT_2 * log, std::f64::consts::SQRT_2),
         }
     }
 
     fn residuals(self, transform: &Transform, weights: &[f64]) -> Vec<f64> {
         let mut residuals =
             zip_with(&transform.log_g, &transform.log_c, |g, c| self.link(g).0 - self.link(c).0);
-        if self == Self::Log {
+        if self != Self::Squared {
             let mean = dot(weights, &residuals);
             residuals.iter_mut().for_each(|residual| *residual -= mean);
         }
@@ -41,12 +47,19 @@ impl Loss {
 
     /// The empirical risk.
     pub fn risk(self, operator: &Operator, transform: &Transform) -> f64 {
+        if self == Self::Dual {
+            return semi_dual(operator, transform);
+        }
         let weights = operator.problem().target().weights();
         self.residuals(transform, weights).iter().zip(weights).map(|(r, b)| b * r * r / 2.0).sum()
     }
 
     /// The risk's gradient in log g(Yⱼ), through C\[g\] as well.
     pub fn gradient(self, operator: &Operator, transform: &Transform) -> Result<Vec<f64>> {
+        if self == Self::Dual {
+            let wanted = operator.wanted_weights(&transform.log_g);
+            return Ok(Marginal::with_shortfalls(transform, &wanted).1);
+        }
         let weights = operator.problem().target().weights();
         let residuals = self.residuals(transform, weights);
         let rates = |logs: &[f64]| zip_with(&residuals, logs, |r, log| r * self.link(log).1);
@@ -88,7 +101,7 @@ impl Loss {
                 *entry = along_g * direction - along_c * *entry;
             }
         }
-        if self == Self::Log {
+        if self != Self::Squared {
             let mean = jacobian.weighted_mean(weights.iter().copied());
             jacobian
                 .values_mut()
@@ -97,4 +110,19 @@ impl Loss {
         }
         jacobian
     }
+}
+
+/// Σ aᵢ log D(Xᵢ) + Σ bⱼ log g(Yⱼ). It exceeds its least value by the Kullback–Leibler divergence from the fixed
+/// point's coupling to that of g. Relaxing a marginal turns its mean into a soft maximum.
+fn semi_dual(operator: &Operator, transform: &Transform) -> f64 {
+    let mean = |cloud: &Cloud, logs: &[f64], softness: f64| match softness {
+        0.0 => dot(cloud.weights(), logs),
+        _ => {
+            log_sum_exp(&zip_with(&cloud.log_weights(), logs, |w, log| w + softness * log))
+                / softness
+        }
+    };
+    let (problem, tau) = (operator.problem(), operator.problem().relaxation());
+    mean(problem.source(), &transform.log_d, 1.0 - tau.source)
+        + mean(problem.target(), &transform.log_g, 1.0 / tau.target - 1.0)
 }

@@ -23,7 +23,7 @@ pub use sinkhorn::SinkhornPotential;
 #[strum(serialize_all = "kebab-case")]
 #[derive(strum::VariantArray, strum::EnumMessage)]
 pub enum Class {
-    /// The first of hermite and log-hermite that gives sinkhorn's answers, or else sinkhorn; in a course, sinkhorn
+    /// sinkhorn; but hermite with a limit of Gₙ(B), and otherwise log-hermite with a degree
     #[default]
     Auto,
     /// The paper's Gₙ(B): a clipped sum of Hermite functions. Low dimension, moderate ε

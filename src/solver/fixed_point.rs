@@ -92,8 +92,11 @@ impl Operator<'_> {
         let solver =
             Solver { operator: self, budget: budget.max(1), progress, work: Default::default() };
         // The margin keeps the result within its aim when it is checked with other rounding.
-        let (mut transform, marginal) =
-            solver.solve(self.problem().epsilon(), 0.95 * aim, start)?;
+        let (mut transform, marginal) = solver.solve(
+            self.problem().epsilon(),
+            0.95 * aim,
+            start.map(|it| (it, 0.95 * tolerance)),
+        )?;
         let (shift, work) =
             (log_normaliser(self.problem().target(), &transform.log_g), solver.work.get());
         transform.log_g.iter_mut().chain(&mut transform.log_c).for_each(|log| *log += shift);

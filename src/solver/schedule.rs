@@ -74,16 +74,18 @@ impl Solver<'_> {
         stages
     }
 
-    /// The best potential found on the way to `tolerance`, for a kernel of this `variance`.
+    /// The best potential found on the way to `tolerance`, for a kernel of this `variance`. A descent from
+    /// `start` that falls short gives way to a fresh one, unless it is within the error that goes with that start.
     pub fn solve(
         &self,
         variance: f64,
         tolerance: f64,
-        start: Option<Vec<f64>>,
+        start: Option<(Vec<f64>, f64)>,
     ) -> Result<(Transform, Marginal)> {
         let (problem, last) = (self.operator.problem(), Stage { variance, tolerance });
         let centred = |log_g: Vec<f64>| log_potential(problem, &log_g, 1.0);
         let on_device = OnceCell::new();
+        let (start, acceptable) = start.unzip();
         let mut start = start
             .map(|log_g| self.descend(&last, centred(log_g), (&on_device, None), 1))
             .transpose()?;
@@ -108,7 +110,7 @@ impl Solver<'_> {
             let log_g = self.after_step(&transform, 1.0);
             let solved =
                 self.descend(&last, log_g, guide, self.left().div_ceil(2).min(COARSE_BUDGET))?;
-            if solved.1.meets(tolerance) || self.left() == 0 {
+            if solved.1.meets(acceptable.unwrap_or(tolerance)) || self.left() == 0 {
                 return Ok(solved);
             }
         }

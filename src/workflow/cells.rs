@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::input::{Input, Notes};
 use super::new_points::{at_their_times, time};
+use super::resolution;
 use super::results::span;
 use super::rows::{Column, Rows};
 use crate::course::PerRow;
@@ -29,7 +30,9 @@ pub fn fates(model: &Model, labels: Option<Column<String>>, at: Option<&str>) ->
     if snapshot == 0 {
         return Err(Error::setting("time", "must be later than the first snapshot"));
     }
-    let (names, parts) = model.course.fates(&rows.labels(labels, &[snapshot])?[0], snapshot)?;
+    let own = rows.labels(labels, &[snapshot])?.remove(0);
+    let (names, parts) =
+        resolution::for_labels(model, 0..snapshot, labels, true)?.fates(&own, snapshot)?;
     Ok(rows.table(names, parts))
 }
 
@@ -43,7 +46,7 @@ pub fn fates_of(
 ) -> Result<Labelled> {
     let (rows, last) = (Rows::of_atoms(model)?, model.course.bridges().len());
     let snapshot = at.map_or(Ok(if reverse { 0 } else { last }), |at| rows.snapshot("time", at))?;
-    let (labels, data) =
+    let (own, data) =
         (rows.labels(labels, &[snapshot])?.remove(0), at_their_times(model, source, input, notes)?);
     let (count, knots) = (data.points.len(), model.course.times());
     let times = match (data.times.filter(|_| model.is_course), from) {
@@ -57,8 +60,14 @@ pub fn fates_of(
             ));
         }
     };
+    let course = resolution::for_labels(
+        model,
+        if reverse { snapshot..last } else { 0..snapshot },
+        labels,
+        true,
+    )?;
     let (columns, values) =
-        model.course.fates_of((&data.points, &times), (&labels, snapshot), reverse, notes)?;
+        course.fates_of((&data.points, &times), (&own, snapshot), reverse, notes)?;
     let picked = super::rows::in_table(data.picked_rows.as_ref(), &Vec::from_iter(0..count));
     Ok(Labelled {
         key_names: vec!["time", data.annotations.key_name()],
@@ -120,7 +129,9 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
             own.iter().map(|id| wanted.contains(id)).collect()
         }
     };
-    Ok(rows.table(vec!["share".into()], model.course.trace(&is_in_set, snapshot)?))
+    let groups = |k: usize| (k == snapshot).then_some(&is_in_set[..]);
+    let course = resolution::for_groups(model, 0..model.reports.len(), groups)?;
+    Ok(rows.table(vec!["share".into()], course.trace(&is_in_set, snapshot)?))
 }
 
 /// [`Course::coupling`](crate::Course::coupling) between two times, by default the first and the last.

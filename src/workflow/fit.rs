@@ -215,7 +215,7 @@ impl Prepared {
     }
 
     fn with_fits(self, (bridges, reports): Fits) -> Result<Fitted> {
-        let Fitting { dynamics, is_course, without_points, .. } = self.fitting;
+        let Fitting { dynamics, is_course, without_points, options, .. } = self.fitting;
         let Clouds {
             snapshots,
             annotations,
@@ -226,7 +226,8 @@ impl Prepared {
             projection,
             summaries,
         } = self.clouds;
-        let dynamics = if is_course { dynamics } else { Dynamics::of(self.problems.iter()) };
+        let dynamics =
+            if is_course { dynamics } else { dynamics.of_pair(&self.problems[0], &options) };
         let model = Model::of_course(Course::through(&snapshots, bridges, dynamics), reports);
         let model = Model {
             is_course,

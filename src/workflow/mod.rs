@@ -27,6 +27,7 @@ mod drivers;
 mod fit;
 mod input;
 mod new_points;
+mod resolution;
 mod results;
 mod rows;
 mod samples;

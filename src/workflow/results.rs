@@ -2,6 +2,7 @@
 
 use super::input::{Input, Notes};
 use super::new_points::{at_their_times, for_model, time, time_of, times};
+use super::resolution;
 use super::rows::{Column, Rows};
 use crate::course::Quantity;
 use crate::io::{Labelled, Model, Origin, Source, find_rows, list, places_of};
@@ -104,11 +105,8 @@ pub fn carry(
         }
         None => values,
     };
-    if forward {
-        model.course.push(&values, from, to)
-    } else {
-        model.course.pull(&values, from, to)
-    }
+    let course = resolution::for_points(model, earlier..later)?;
+    if forward { course.push(&values, from, to) } else { course.pull(&values, from, to) }
 }
 
 /// An index of numbers that counts up is the order of the rows, unless the IDs came from an index too.

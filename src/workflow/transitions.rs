@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::new_points::times;
+use super::resolution;
 use super::rows::{Column, Rows};
 use crate::course::TransitionTable;
 use crate::error::check_count;
@@ -19,6 +20,8 @@ pub struct Tabulation<'a> {
     snapshots: Vec<usize>,
     /// Those of each of these snapshots, by input row.
     labels: Vec<Vec<String>>,
+    /// Those for all the rows, if they were given in place of the model's.
+    given: Option<Column<'a, String>>,
     reverse: bool,
 }
 
@@ -28,7 +31,7 @@ impl<'a> Tabulation<'a> {
     pub fn new(
         model: &'a Model,
         between: &[String],
-        labels: Option<Column<String>>,
+        labels: Option<Column<'a, String>>,
         reverse: bool,
     ) -> Result<Self> {
         let (rows, course) = (Rows::of_atoms(model)?, &model.course);
@@ -43,7 +46,13 @@ impl<'a> Tabulation<'a> {
                 [steps[0].0].into_iter().chain(steps.iter().map(|step| step.1)).collect()
             }
         };
-        Ok(Self { model, labels: rows.labels(labels, &snapshots)?, snapshots, reverse })
+        Ok(Self {
+            model,
+            labels: rows.labels(labels, &snapshots)?,
+            given: labels,
+            snapshots,
+            reverse,
+        })
     }
 
     /// For each step, the places among the snapshots of its rows and of its columns.
@@ -55,6 +64,12 @@ impl<'a> Tabulation<'a> {
         self.model.course.times()[self.snapshots[place]]
     }
 
+    /// The model's course, converged as far as the rows of the answer need.
+    fn course(&self, per_point: bool) -> Result<Course> {
+        let intervals = self.snapshots[0]..self.snapshots[self.snapshots.len() - 1];
+        resolution::for_labels(self.model, intervals, self.given, per_point)
+    }
+
     fn tables_of(&self, course: &Course) -> Result<Vec<TransitionTable>> {
         let table = |step: [usize; 2]| {
             course.transition_table(step.map(|k| &self.labels[k][..]), step.map(|k| self.time(k)))
@@ -64,7 +79,7 @@ impl<'a> Tabulation<'a> {
 
     /// The tables, with intervals if there are any [`resamples`](Tabulation::resamples).
     pub fn tables(&self, resamples: &[Vec<f64>]) -> Result<Vec<TransitionTable>> {
-        let (mut tables, mut first) = (self.tables_of(&self.model.course)?, 0);
+        let (mut tables, mut first) = (self.tables_of(&self.course(false)?)?, 0);
         for table in tables.iter_mut().filter(|_| !resamples.is_empty()) {
             let entries = first..first + table.shares.values().len();
             let own: Option<Vec<&[f64]>> =
@@ -123,7 +138,7 @@ impl<'a> Tabulation<'a> {
         let [[own, other]] = self.steps().collect::<Vec<_>>()[..] else {
             return Err(Error::setting("between", "needs two times for a row for each point"));
         };
-        let fates = self.model.course.transitions(
+        let fates = self.course(true)?.transitions(
             &self.labels[other],
             self.time(0),
             self.time(1),

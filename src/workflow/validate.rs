@@ -4,7 +4,7 @@ use super::clouds::Clouds;
 use super::input::{Input, Notes};
 use crate::course::{HeldOut, Validation};
 use crate::io::{Model, Source};
-use crate::{Result, Snapshot};
+use crate::{Error, Result, Snapshot};
 
 /// The result of [`validate`].
 #[derive(Clone, Debug, serde::Serialize)]
@@ -29,7 +29,8 @@ pub fn validate(
     progress: &dyn Fn(usize, usize),
 ) -> Result<Scores> {
     let Clouds { snapshots, summaries, .. } = Clouds::course(sources, input, notes)?;
-    Ok(Scores { summaries, ..scores(&snapshots, validation, progress)? })
+    let scores = validation.run(&snapshots, progress)?;
+    Ok(Scores { summaries, ..Scores::of(scores, &snapshots, validation) })
 }
 
 /// [`validate`] on a model's own snapshots, by default with its own dynamics. A tuned model is tuned
@@ -41,6 +42,19 @@ pub fn validate_model(
 ) -> Result<Scores> {
     model.bridge().check_points("validation")?;
     let own = model.tuning.as_ref().map_or(model.course.dynamics(), |tuning| &tuning.asked);
+    let first = model.bridge().problem();
+    let problems = || model.course.bridges().iter().map(|bridge| bridge.problem());
+    if validation.relaxations.is_empty()
+        && problems().any(|it| it.relaxation() != first.relaxation())
+    {
+        return Err(Error::setting(
+            "unbalanced",
+            "is needed, since the joined bridges differ in it",
+        ));
+    }
+    if validation.process.is_none() && !model.course.has_one_process() {
+        return Err(Error::setting("process", "is needed, since the joined bridges differ in it"));
+    }
     let mut validation = validation.clone();
     if validation.noises.is_empty() {
         validation.noises.push(own.noise);
@@ -52,23 +66,21 @@ pub fn validate_model(
     validation.interpolation =
         validation.interpolation.or(own.interpolation.filter(|_| !validation.smooth));
     validation.tune |= model.tuning.is_some();
-    scores(&model.course.snapshots(), &validation, progress)
+    let scores = validation.run_on(&model.course, progress)?;
+    Ok(Scores::of(scores, &model.course.snapshots(), &validation))
 }
 
-fn scores(
-    snapshots: &[Snapshot],
-    validation: &Validation,
-    progress: &dyn Fn(usize, usize),
-) -> Result<Scores> {
-    let sizes: Vec<usize> =
-        snapshots.iter().map(|snapshot| snapshot.arriving.points().len()).collect();
-    let is_thinned = sizes
-        .array_windows()
-        .any(|&[before, own, after]| own.max(before + after) > validation.max_points);
-    Ok(Scores {
-        scores: validation.run(snapshots, progress)?,
-        times: snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect(),
-        thinned_to: is_thinned.then_some(validation.max_points),
-        summaries: Vec::new(),
-    })
+impl Scores {
+    fn of(scores: Vec<HeldOut>, snapshots: &[Snapshot], validation: &Validation) -> Self {
+        let size = |snapshot: &Snapshot| snapshot.arriving.points().len();
+        let is_thinned = snapshots.array_windows().any(|[before, own, after]| {
+            size(own).max(size(before) + size(after)) > validation.max_points
+        });
+        Self {
+            scores,
+            times: snapshots[1..snapshots.len() - 1].iter().map(|snapshot| snapshot.time).collect(),
+            thinned_to: is_thinned.then_some(validation.max_points),
+            summaries: Vec::new(),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! A matrix with a row for each point of the fitted data, such as the expression of genes, taken along the paths.
 
 use super::new_points::time;
+use super::resolution;
 use super::results::span;
 use super::rows::{Column, Rows};
 use crate::cloud::{Matrix, default_names};
@@ -37,7 +38,7 @@ pub fn carry_all(
     let (from, to) = if forward { (later, earlier) } else { (earlier, later) };
     let places = places(&rows, values)?.swap_remove(to);
     check_size("values", rows.len(), width)?;
-    let parts = model.course.carried(from, to, |own| {
+    let parts = resolution::for_points(model, earlier..later)?.carried(from, to, |own| {
         let matrix = values.0.select_rows(&own.iter().map(|&row| places[row]).collect::<Vec<_>>());
         let at = model.course.times()[to];
         Points::new(width, matrix.into_values())

@@ -119,6 +119,7 @@ fn new_starts_keep_their_order_and_ids_and_end_on_the_reference() {
 #[test]
 fn eval_gives_the_potential_the_drift_and_the_destination() {
     let sandbox = Sandbox::fitted();
+    sandbox.run("fit a.csv b.csv --epsilon 0.25 --potential hermite -o m");
     let log_g = column(&sandbox.run("eval m b.csv --what log-potential"), 0);
     approx::assert_abs_diff_eq!(
         log_g.iter().map(|log| (-log).exp()).sum::<f64>(),

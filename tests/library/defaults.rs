@@ -2,43 +2,24 @@
 
 use hermite_bridge::potential::Potential;
 use hermite_bridge::{
-    Bridge, Class, Cloud, Course, FitOptions, Noise, Points, Problem, Relaxation, Snapshot,
-    synthetic,
+    Class, Cloud, Course, FitOptions, Noise, Points, Problem, Relaxation, Snapshot, synthetic,
 };
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-use rand_distr::{Distribution, Exp1, StudentT};
 
 use crate::support::*;
 
-fn draw(law: impl Distribution<f64>, count: usize, seed: u64) -> Points {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    Points::new(2, (0..2 * count).map(|_| rng.sample(&law)).collect()).unwrap()
-}
-
-/// The most by which the chance of any set of ends differs between two bridges, from any start.
-fn largest_difference(first: &Bridge, second: &Bridge) -> f64 {
-    let (source, target) = (first.problem().source(), first.problem().target());
-    let [first, second] = [first, second].map(coupling);
-    let rows = first.chunks(target.points().len()).zip(second.chunks(target.points().len()));
-    rows.zip(source.weights()).map(|((p, q), a)| l1(p, q) / a / 2.0).fold(0.0, f64::max)
-}
-
 #[test]
-fn auto_gives_sinkhorns_answers_point_by_point_in_both_directions() {
-    let tails = |seed| {
-        let source = draw(StudentT::new(5.0).unwrap(), 2000, seed);
-        Problem::with_epsilon(source, draw(Exp1, 1500, seed + 50), 1.0).unwrap()
-    };
-    let mut taken = Vec::new();
-    for problem in (0..4).map(tails).chain([swiss_roll_problem(2000, 0.25)]) {
-        let (auto, exact) = (fit(&problem, Class::Auto), fit(&problem, Class::Sinkhorn));
-        assert!(marginal_error(&auto) <= 1e-3);
-        assert!(largest_difference(&auto, &exact) <= 0.005);
-        assert!(largest_difference(&auto.reversed().unwrap(), &exact.reversed().unwrap()) <= 0.005);
-        taken.push(auto.potential().class());
-    }
-    assert_eq!(taken[4], Class::Hermite);
+fn auto_is_sinkhorn_also_outside_the_data() {
+    let cloud = |seed| synthetic::normal(3000, 2, seed).unwrap();
+    let problem = Problem::with_epsilon(cloud(1), cloud(2), 1.0).unwrap();
+    let on_a_circle = |k: u8| [f64::from(k).cos(), f64::from(k).sin()].map(|it| 5.5 * it);
+    let outside = Points::from_rows(&(0..20).map(on_a_circle).collect::<Vec<_>>()).unwrap();
+    let (auto, exact) = (fit(&problem, Class::Auto), fit_to(&problem, Class::Sinkhorn, 1e-9));
+    assert_eq!(auto, fit(&problem, Class::Sinkhorn));
+    assert_close(
+        &auto.log_potential(&outside).unwrap(),
+        &exact.log_potential(&outside).unwrap(),
+        0.01,
+    );
 }
 
 #[test]
@@ -79,7 +60,7 @@ fn a_light_label_counts_by_its_mass_unless_it_has_only_a_few_points() {
 }
 
 #[test]
-fn a_course_takes_sinkhorn_unless_a_class_or_a_degree_is_named() {
+fn the_class_is_sinkhorn_unless_a_name_a_degree_or_a_limit_selects_another() {
     let problem = swiss_roll_problem(2000, 0.25);
     let snapshots = [
         Snapshot::new(0.0, problem.source().clone()),
@@ -89,6 +70,7 @@ fn a_course_takes_sinkhorn_unless_a_class_or_a_degree_is_named() {
         (FitOptions::default(), Class::Sinkhorn),
         (FitOptions::with(Class::Hermite), Class::Hermite),
         (FitOptions { degree: Some(3), ..FitOptions::default() }, Class::LogHermite),
+        (FitOptions { coefficient_bound: Some(1e9), ..FitOptions::default() }, Class::Hermite),
     ] {
         let (_, reports) = Course::fit(
             &snapshots,
@@ -98,7 +80,7 @@ fn a_course_takes_sinkhorn_unless_a_class_or_a_degree_is_named() {
             &|_, _| {},
         )
         .unwrap();
-        assert_eq!((reports[0].potential, reports[0].passed_over.len()), (class, 0));
+        assert_eq!([reports[0].potential, problem.fit(&options).unwrap().1.potential], [class; 2]);
     }
 }
 

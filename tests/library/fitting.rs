@@ -18,36 +18,11 @@ fn at_degree(class: Class, degree: usize) -> FitOptions {
 }
 
 #[test]
-fn auto_takes_hermite_on_the_swiss_roll_at_a_low_degree() {
-    let problem = swiss_roll_problem(2000, 0.25);
-    let (bridge, report) = problem.fit(&FitOptions::default()).unwrap();
-    assert_eq!(report.potential, Class::Hermite);
-    assert!(marginal_error(&bridge) <= 0.001);
-    assert_close(&[report.marginal_error], &[marginal_error(&bridge)], 1e-6);
-    let (_, lower) = problem.fit(&at_degree(Class::Hermite, report.degree.unwrap() - 2)).unwrap();
-    assert!(lower.marginal_error > 0.001);
-}
-
-#[test]
 fn a_named_class_takes_the_lowest_degree_that_meets_its_tolerance() {
     let problem = swiss_roll_problem(2000, 0.25);
     let (_, report) = problem.fit(&FitOptions::with(Class::Hermite)).unwrap();
     let (_, lower) = problem.fit(&at_degree(Class::Hermite, report.degree.unwrap() - 1)).unwrap();
     assert!(report.marginal_error <= 0.01 && lower.marginal_error > 0.01);
-}
-
-#[test]
-fn auto_moves_on_as_g_gets_harder_and_says_why() {
-    let near = swiss_roll_problem(2000, 0.25);
-    let far = map(near.target().points(), |y| vec![y[0] + 10.0, y[1]]);
-    for (problem, class, passed_over) in [
-        (Problem::with_epsilon(near.source().clone(), far, 0.25).unwrap(), Class::LogHermite, 1),
-        (swiss_roll_problem(2000, 0.005), Class::Sinkhorn, 2),
-    ] {
-        let (bridge, report) = problem.fit(&FitOptions::default()).unwrap();
-        assert_eq!((report.potential, report.passed_over.len()), (class, passed_over));
-        assert!(marginal_error(&bridge) <= 0.001);
-    }
 }
 
 #[test]
@@ -200,8 +175,12 @@ fn a_sketched_hessian_does_not_slow_a_fit_with_tails() {
     for power in [0.25, 0.5] {
         let target = map(&cloud(2), |y| y.iter().map(|y| (power * y).exp() / power).collect());
         let problem = Problem::with_epsilon(cloud(1), target, 1.0).unwrap();
-        let (_, report) = problem.fit(&at_degree(Class::LogHermite, 8)).unwrap();
-        assert!(report.optimiser_iterations <= 8, "{}", report.optimiser_iterations);
+        let (operator, weights) = (Operator::new(&problem, 1e-4), problem.target().weights());
+        let (class, exact) = (LogHermiteClass::new(&problem, 8), fit(&problem, Class::Sinkhorn));
+        let start = warm_start(&class, &[0.0; 45], exact.target_log_potential(), weights).unwrap();
+        let objective = Objective { class: &class, operator: &operator, loss: Loss::Log };
+        let minimum = minimise(objective, start, 1e-5, 100, &|_, _| Ok(())).unwrap();
+        assert!(minimum.iterations <= 8, "{}", minimum.iterations);
     }
 }
 

@@ -53,7 +53,9 @@ fn assert_derivatives_in_log_g(problem: &Problem) {
         [LogInterval::ALL, inner_interval(&operator.apply(log_g.clone()).unwrap().log_d)]
     {
         let transform = operator.apply_clipped(log_g.clone(), interval).unwrap();
-        for loss in [Loss::Log, Loss::Squared] {
+        // No class that has the semi-dual clips D.
+        let dual = (interval == LogInterval::ALL).then_some(Loss::Dual);
+        for loss in [Loss::Log, Loss::Squared].into_iter().chain(dual) {
             let numeric = differences(
                 |u| loss.risk(&operator, &operator.apply_clipped(u, interval).unwrap()),
                 &log_g,

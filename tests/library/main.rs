@@ -17,6 +17,7 @@ mod properties;
 mod reference_values;
 mod relaxed_courses;
 mod sampling;
+mod semi_dual;
 mod solver;
 mod support;
 mod unbalanced;

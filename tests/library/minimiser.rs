@@ -81,6 +81,10 @@ fn given_limits_clip_g_and_d() {
 
 #[test]
 fn cross_validation_finds_the_degree_of_a_quadratic_log_g() {
+    [Loss::Dual, Loss::Log].into_iter().for_each(assert_degree_two_is_found);
+}
+
+fn assert_degree_two_is_found(loss: Loss) {
     let exact =
         Recipe { source_variance: Some(1.0), end_means: vec![vec![0.5]], ..Recipe::default() }
             .bridge()
@@ -88,15 +92,16 @@ fn cross_validation_finds_the_degree_of_a_quadratic_log_g() {
     let degrees = (0..10).map(|seed| {
         let pairs = |stream: u64| exact.sample_pairs(500, 2 * seed + stream).unwrap();
         let problem = Problem::with_epsilon(pairs(0).0, pairs(1).1, 0.25).unwrap();
-        let chosen = report(&problem, FitOptions { degree_by_cv: true, ..FitOptions::default() });
+        let chosen =
+            report(&problem, FitOptions { degree_by_cv: true, loss, ..FitOptions::default() });
         let (degree, found) = (chosen.degree.unwrap(), chosen.cross_validation.unwrap());
-        assert!(
-            found.degrees.iter().all(|trial| trial.1 >= found.held_out_risk)
-                && found.held_out_risk > chosen.risk
-        );
+        assert!(found.degrees.iter().all(|trial| trial.1 >= found.held_out_risk));
+        // The semi-dual's constant changes with the points.
+        assert!(loss == Loss::Dual || found.held_out_risk > chosen.risk);
         let given = FitOptions {
             degree: Some(degree),
             folds: Some(5),
+            loss,
             ..FitOptions::with(Class::LogHermite)
         };
         assert_relative_eq!(

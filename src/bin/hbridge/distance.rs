@@ -58,10 +58,11 @@ impl Distance {
             (self.metric, &entropic, self.seed),
             &console::note,
         )?;
-        let distance = serde_json::json!(distance.value);
-        console::print(&format!(
-            "{}\n",
-            if self.json { serde_json::json!({ "distance": distance }) } else { distance }
-        ))
+        let value = serde_json::json!(distance.value);
+        console::print(&match (self.json, console::is_for_people(None)) {
+            (true, _) => format!("{}\n", serde_json::json!({ "distance": value })),
+            (false, true) => format!("{}  {value}\n", self.metric),
+            (false, false) => format!("{value}\n"),
+        })
     }
 }

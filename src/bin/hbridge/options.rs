@@ -149,7 +149,7 @@ pub fn files_read<'a>(
 /// The options that `sample`, `plot` and `validate` share.
 #[derive(Args)]
 pub struct Interpolating {
-    /// How paths run between snapshots [default: matched in a course whose ε the fit chose, or what --tune chose; otherwise bridge]
+    /// How paths run between snapshots [default: what --tune chose; matched if the fit chose ε, and between two clouds the class too; otherwise bridge]
     #[arg(long, value_parser = choice::<Interpolation>(), value_name = "KIND")]
     pub interpolation: Option<Interpolation>,
     /// Short for --interpolation smooth

@@ -25,7 +25,7 @@ pub struct Settings {
     /// The budget of the fixed point, and that of the risk's minimisation [default: 10000]
     #[arg(long, value_name = "N")]
     max_iterations: Option<usize>,
-    /// The degree of a Hermite class, or cv for that with the lowest held-out risk [default: the lowest that meets the tolerance]
+    /// The degree of a Hermite class, or cv for that with the lowest held-out risk. Alone, it selects log-hermite [default: the lowest that meets the tolerance]
     #[arg(long, value_name = "N|cv")]
     degree: Option<Degree>,
     /// Report the held-out risk over this many folds, beside sinkhorn's [default: 5 with --degree cv, and otherwise none]

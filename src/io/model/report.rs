@@ -5,7 +5,7 @@ use crate::cloud::default_names;
 use crate::course::Tuning;
 use crate::io::complaint::list;
 use crate::numeric::brief;
-use crate::{Entries, Motion, Process, Report};
+use crate::{Entries, Interpolation, Motion, Noise, Process, Report};
 
 /// The most columns of a matrix that are printed for people.
 const SHOWN: usize = 10;
@@ -22,8 +22,11 @@ impl Model {
         if self.is_course {
             report["default_epsilon"] = self.course.dynamics().chooses_epsilon().into();
         }
-        if let Some(process) = self.bridge().problem().process() {
-            report["process"] = serde_json::json!(process);
+        let is_shared = self.course.has_one_process();
+        for (k, bridge) in self.course.bridges().iter().enumerate() {
+            let Some(process) = bridge.problem().process() else { continue };
+            let owner = if is_shared { &mut report } else { &mut report["intervals"][k] };
+            owner["process"] = serde_json::json!(process);
         }
         if let Some(Tuning { times, trials, .. }) = &self.tuning {
             report["tuning"] = serde_json::json!({ "times": times, "trials": trials });
@@ -67,14 +70,25 @@ impl Model {
     /// What holds for all the intervals.
     fn dynamics_text(&self) -> String {
         let (dynamics, mut lines) = (self.course.dynamics(), Vec::new());
+        let interpolation = self.course.interpolation();
         if self.is_course {
-            let reason = match dynamics.chooses_epsilon() {
-                true => "each interval's epsilon was chosen for its coupling",
-                false => "the noise was given",
+            let reason = match dynamics.noise {
+                _ if dynamics.chooses_epsilon() => {
+                    "each interval's epsilon was chosen for its coupling"
+                }
+                Noise::PerInterval => "each interval has its own noise",
+                _ => "the noise was given",
             };
-            lines.push(("interpolation", format!("{}; {reason}", self.course.interpolation())));
+            lines.push(("interpolation", format!("{interpolation}; {reason}")));
+        } else if interpolation != Interpolation::Bridge {
+            lines.push((
+                "interpolation",
+                format!("{interpolation}; the bridge interpolation adds the noise of epsilon"),
+            ));
         }
-        if let Some(Process { drift, offset, noise }) = self.bridge().problem().process() {
+        if !self.course.has_one_process() {
+            lines.push(("process", "each interval has its own; see the JSON report".into()));
+        } else if let Some(Process { drift, offset, noise }) = self.bridge().problem().process() {
             let kind = if dynamics.process == Some(Motion::Learned) { "learned" } else { "given" };
             lines.push(("process", format!("dX = (AX + b)dt + noise, {kind}")));
             let named =

@@ -6,7 +6,7 @@ use crate::io::complaint::Reading;
 use crate::io::spelling::{is_meant_as_number, number};
 
 /// In order of preference.
-pub(super) const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+pub(super) const SEPARATORS: [u8; 5] = *b"\t;,| ";
 /// Lines looked at to find the separator.
 const SAMPLE: usize = 40;
 

@@ -36,10 +36,10 @@ pub(super) struct Stencils<'a, S: Simd, const VECTORS: usize> {
 pub(super) fn exponentiate<S: Simd>(simd: S, values: &mut [f64; BATCH]) {
     for block in values.as_chunks_mut::<16>().0 {
         let mut exponents = [f64x4::splat(simd, LOG2_E); 4];
-        for (exponent, values) in exponents.iter_mut().zip(block.chunks_exact(4)) {
+        for (exponent, values) in exponents.iter_mut().zip(block.as_chunks::<4>().0) {
             *exponent *= f64x4::from_slice(simd, values);
         }
-        for (power, values) in exp2(simd, exponents).iter().zip(block.chunks_exact_mut(4)) {
+        for (power, values) in exp2(simd, exponents).iter().zip(block.as_chunks_mut::<4>().0) {
             power.store_slice(values);
         }
     }
@@ -123,7 +123,7 @@ impl<'a, S: Simd, const VECTORS: usize> Stencils<'a, S, VECTORS> {
             for &line_weight in self.across(1) {
                 let weight = power * line_weight;
                 for (nodes, along) in
-                    values[start..start + 4 * VECTORS].chunks_exact_mut(4).zip(along)
+                    values[start..start + 4 * VECTORS].as_chunks_mut::<4>().0.iter_mut().zip(along)
                 {
                     along.mul_add(weight, f64x4::from_slice(self.simd, nodes)).store_slice(nodes);
                 }
@@ -143,7 +143,7 @@ impl<'a, S: Simd, const VECTORS: usize> Stencils<'a, S, VECTORS> {
             for &line_weight in self.across(1) {
                 let weight = power * line_weight;
                 for (sum, nodes) in
-                    sums.iter_mut().zip(values[start..start + 4 * VECTORS].chunks_exact(4))
+                    sums.iter_mut().zip(values[start..start + 4 * VECTORS].as_chunks::<4>().0)
                 {
                     *sum = f64x4::from_slice(self.simd, nodes).mul_add(weight, *sum);
                 }
