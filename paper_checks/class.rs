@@ -2,9 +2,11 @@
 
 use std::f64::consts::PI;
 
+use hermite_bridge::fit::Objective;
 use hermite_bridge::hermite::{FunctionBasis, Quadrature};
-use hermite_bridge::potential::{HermiteLimits, Potential};
-use hermite_bridge::{Bridge, Class, Error, FitOptions, synthetic};
+use hermite_bridge::operator::{LogInterval, Operator};
+use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass, Potential};
+use hermite_bridge::{Bridge, Class, Error, FitOptions, Loss, synthetic};
 use nalgebra::DMatrix;
 
 use crate::bargmann::{inner_product, tabulate};
@@ -128,6 +130,30 @@ fn squared_norm(bridge: &Bridge) -> f64 {
     inner_product(&rule, &sum, &sum)
 }
 
+/// No normalised member of the ball has a lower squared risk, among a thousand that lie near the fit.
+fn assert_is_a_minimum(bridge: &Bridge, bound: f64, risk: f64, [low, high]: [f64; 2]) {
+    let Potential::Hermite(fit) = bridge.potential() else { panic!("asked for hermite") };
+    let (problem, size) = (bridge.problem(), fit.coefficients.len());
+    let limits = HermiteLimits {
+        envelope: fit.envelope.clone(),
+        d_interval: LogInterval { low, high },
+        log_unit: fit.log_unit,
+        bound: bound / (2.0 * fit.log_unit).exp(),
+    };
+    let class = HermiteClass::new(problem, fit.basis.indices().degree(), limits);
+    let objective =
+        Objective { class: &class, operator: &Operator::new(problem, 0.0), loss: Loss::Squared };
+    let steps = synthetic::normal(1000, size, seed()).unwrap();
+    let nearby = steps.rows().enumerate().filter_map(|(k, step)| {
+        let length = 0.1f64.powi(2 + k as i32 % 4);
+        let moved = fit.coefficients.iter().zip(step).map(|(c, z)| c + length * z);
+        class.normalised(&moved.collect::<Vec<_>>())
+    });
+    let inside = nearby.filter(|it| it.iter().map(|c| c * c).sum::<f64>() <= class.bound());
+    let least = min(inside.map(|it| objective.member(it).unwrap().risk));
+    assert!(least >= (1.0 - 1e-3) * risk, "{least} against {risk}");
+}
+
 #[test]
 fn theorem_3_2_the_estimator_stays_in_its_ball() {
     let study = Study::new(1);
@@ -145,6 +171,12 @@ fn theorem_3_2_the_estimator_stays_in_its_ball() {
             report.clipping.unwrap().ball_share,
             squared_norm(&bridge) / (share * free),
             max_relative = 1e-8
+        );
+        assert_is_a_minimum(
+            &bridge,
+            share * free,
+            report.risk,
+            report.clipping.unwrap().log_d_bounds.unwrap(),
         );
         report.risk
     });
@@ -169,7 +201,7 @@ fn theorem_3_2_the_estimator_stays_in_its_ball() {
         "3.2, ball",
         HOLDS,
         format!(
-            "With B at 0.98, 0.9 and 0.8 of the free fit's Σc², the fit lies on the sphere, and its risk rises: {a:.0e}, {b:.0e}, {c:.0e}"
+            "With B at 0.98, 0.9 and 0.8 of the free fit's Σc², the fit is a minimum on the sphere, and its risk rises: {a:.0e}, {b:.0e}, {c:.0e}"
         ),
     );
 }

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import hermite_bridge as hb
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -43,6 +44,19 @@ def test_questions_after_the_fit_have_the_converged_plan_s_answers(seed):
     # No answer depends on what was asked before it, or on a file in between.
     assert_array_equal(questions[0](usual), answers[0])
     assert_array_equal(questions[5](pickle.loads(pickle.dumps(usual))), answers[5])
+
+
+def test_each_cell_s_fate_is_right_under_the_fit_s_own_coarse_labels():
+    rng = np.random.default_rng(0)
+    (x, early), (y, late) = clusters([5000, 4985, 15], rng), clusters([4990, 4985, 25], rng)
+    frames = [
+        pd.DataFrame(it, columns=["u", "v"]).assign(kind=labels == "b")
+        for it, labels in [(x, early), (y, late)]
+    ]
+    usual, exact = (hb.fit(*frames, label_column="kind", tolerance=it) for it in (None, 1e-10))
+    for reverse in (False, True):
+        tables = (it.transitions(per_point=True, reverse=reverse) for it in (usual, exact))
+        assert_allclose(*(it.probabilities for it in tables), atol=0.005)
 
 
 def test_a_named_class_answers_with_its_own_plan(clouds):
@@ -112,6 +126,13 @@ def test_joined_bridges_that_differ_pass_nothing_off_as_the_whole_course_s(name,
     with pytest.raises(ValueError, match=f"{name}.* differ"):
         course.validate()
     assert course.validate(**{name: values[0]})[0]["mean"]["w2"] < 1
+
+
+def test_joined_processes_keep_their_own_noises():
+    days = np.random.default_rng(0).normal(0, 0.1, (3, 1000, 1))
+    pairs = zip(pairwise(days), [4, 16], strict=True)
+    course = hb.Course.from_bridges(hb.fit(*it, process={"noise": q}) for it, q in pairs)
+    assert_allclose([course.sample(time).std() for time in (0.5, 1.5)], [1, 2], rtol=0.1)
 
 
 def test_a_course_is_no_start(clouds):

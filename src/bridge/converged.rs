@@ -1,6 +1,7 @@
 //! Carrying the fixed point on, for a question that is finer than the fit was.
 
 use super::Bridge;
+use super::atoms::Kept;
 use crate::Result;
 use crate::solver::FixedPointGoal;
 
@@ -28,6 +29,9 @@ impl Bridge {
         let goal = FixedPointGoal { tolerance: 1.0, aim, budget: BUDGET };
         let operator = goal.operator(self.brownian(), self.device);
         let solved = operator.fixed_point(goal, Some(self.log_g.clone()), &|_, _| Ok(()))?;
+        if solved.work.full == 1 {
+            return Ok(Self { kept: Kept::default(), ..self.clone() });
+        }
         Ok(Self::after_step(&operator, &solved.transform).under(&self.problem))
     }
 }

@@ -36,8 +36,10 @@ impl Noise {
     pub(super) fn shared_by(problems: &[&Problem]) -> Self {
         let rate = |problem: &Problem| problem.epsilon() / problem.diffusion().horizon();
         let first = problems[0];
-        if first.process().is_some_and(|process| process.noise.is_some()) {
-            Self::FromData
+        if problems.iter().filter_map(|it| it.process()).any(|process| process.noise.is_some()) {
+            // The noise is the process's, if there is only one.
+            let is_shared = problems.iter().all(|it| it.process() == first.process());
+            if is_shared { Self::FromData } else { Self::PerInterval }
         } else if problems.iter().all(|problem| problem.epsilon() == first.epsilon()) {
             Self::Epsilon(first.epsilon())
         } else if problems.iter().all(|problem| (rate(problem) / rate(first) - 1.0).abs() < 1e-9) {

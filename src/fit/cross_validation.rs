@@ -42,6 +42,11 @@ impl Folds {
     pub fn of(problem: &Problem, count: usize) -> Result<Self> {
         let clouds = [problem.source().shuffled(0), problem.target().shuffled(1)];
         let most = clouds[0].points().len().min(clouds[1].points().len()) / 2;
+        if most < 2 {
+            return Err(Error::Input(
+                "cross-validation needs at least four points in each cloud".into(),
+            ));
+        }
         if !(2..=most).contains(&count) {
             let reason =
                 format!("must lie between 2 and half of the smaller cloud, {most}, but is {count}");

@@ -14,7 +14,8 @@ use crate::potential::LinearClass;
 const CHUNK: usize = 1024;
 /// Whitening treats a move across the whole ball as changing log g by at least this much.
 const RIDGE: f64 = 1e-7;
-/// Without a ball, the change per unit of coefficient below which rounding would take over.
+/// Without a ball, the change per unit of coefficient below which rounding would take over. A basis function that is
+/// huge at some far point has a unit that is as much smaller, since that is where its terms must cancel.
 const UNBOUNDED_RIDGE: f64 = 1e-10;
 /// A singular value below this comes from the ridge alone.
 const OPEN: f64 = 1.01 * UNBOUNDED_RIDGE;
@@ -42,9 +43,15 @@ impl Whitening {
         let scales = zip_with(slopes, weights, |slope, weight| slope * weight.sqrt());
         let chunk = CHUNK.max(4 * size);
         let ridge = if bound.is_finite() { RIDGE / bound.sqrt() } else { UNBOUNDED_RIDGE };
+        let mut units = vec![1.0f64; size];
+        for (row, scale) in design.row_iter().zip(&scales).filter(|_| bound.is_infinite()) {
+            for (unit, value) in units.iter_mut().zip(row.iter()) {
+                *unit = unit.min((scale * value).abs().recip());
+            }
+        }
         let factor = |(k, scales): (usize, &[f64])| {
             let entry = |j: usize, c: usize| match scales.get(j) {
-                Some(scale) => scale * design[(k * chunk + j, c)],
+                Some(scale) => scale * design[(k * chunk + j, c)] * units[c],
                 None => f64::from(j - scales.len() == c) * ridge,
             };
             let ridge_rows = if k == 0 { size } else { 0 };
@@ -61,6 +68,7 @@ impl Whitening {
         if bound.is_infinite() && transform.norm_l2() * OPEN > 1.0 {
             transform = inverse_where_settled(factors[0].as_ref()).unwrap_or(transform);
         }
+        let transform = ColRef::from_slice(&units).as_diagonal() * transform;
         Self {
             ball_metric: bound.is_finite().then(|| transform.transpose() * &transform),
             transform,

@@ -30,9 +30,8 @@ pub fn fates(model: &Model, labels: Option<Column<String>>, at: Option<&str>) ->
     if snapshot == 0 {
         return Err(Error::setting("time", "must be later than the first snapshot"));
     }
-    let own = rows.labels(labels, &[snapshot])?.remove(0);
-    let (names, parts) =
-        resolution::for_labels(model, 0..snapshot, labels, true)?.fates(&own, snapshot)?;
+    let labels = rows.labels(labels, &[snapshot])?.remove(0);
+    let (names, parts) = resolution::for_points(model, 0..snapshot)?.fates(&labels, snapshot)?;
     Ok(rows.table(names, parts))
 }
 
@@ -46,7 +45,7 @@ pub fn fates_of(
 ) -> Result<Labelled> {
     let (rows, last) = (Rows::of_atoms(model)?, model.course.bridges().len());
     let snapshot = at.map_or(Ok(if reverse { 0 } else { last }), |at| rows.snapshot("time", at))?;
-    let (own, data) =
+    let (labels, data) =
         (rows.labels(labels, &[snapshot])?.remove(0), at_their_times(model, source, input, notes)?);
     let (count, knots) = (data.points.len(), model.course.times());
     let times = match (data.times.filter(|_| model.is_course), from) {
@@ -60,14 +59,9 @@ pub fn fates_of(
             ));
         }
     };
-    let course = resolution::for_labels(
-        model,
-        if reverse { snapshot..last } else { 0..snapshot },
-        labels,
-        true,
-    )?;
+    let course = resolution::for_points(model, if reverse { snapshot..last } else { 0..snapshot })?;
     let (columns, values) =
-        course.fates_of((&data.points, &times), (&own, snapshot), reverse, notes)?;
+        course.fates_of((&data.points, &times), (&labels, snapshot), reverse, notes)?;
     let picked = super::rows::in_table(data.picked_rows.as_ref(), &Vec::from_iter(0..count));
     Ok(Labelled {
         key_names: vec!["time", data.annotations.key_name()],

@@ -15,7 +15,7 @@ use crate::{Class, Cloud, Course, Result};
 const POINT_TOLERANCE: f64 = 0.02;
 
 /// The model's course, with some `intervals` carried on to the marginal error `aim`. A class other than `sinkhorn`
-/// was asked for by name, and stays as it is.
+/// is no fixed point, and stays as it is.
 fn converged(model: &Model, intervals: Range<usize>, aim: f64) -> Result<Course> {
     let is_too_rough = |&k: &usize| {
         model.reports[k].potential == Class::Sinkhorn && model.reports[k].tolerance > aim
@@ -48,20 +48,13 @@ pub(super) fn for_groups<'a, T: Eq + Hash + 'a>(
     converged(model, intervals, LABEL_TOLERANCE * shares.fold(1.0, f64::min))
 }
 
-/// For fates under some `labels`: of each label, or of each point. The fit has seen to the model's own labels.
+/// For a table of some `labels`. The fit has seen to the model's own.
 pub(super) fn for_labels(
     model: &Model,
     intervals: Range<usize>,
     labels: Option<Column<String>>,
-    per_point: bool,
 ) -> Result<Course> {
-    let is_new = |parts: &Vec<Vec<String>>| {
-        parts.iter().zip(&model.annotations).any(|(part, own)| own.labels.as_ref() != Some(part))
-    };
-    let parts = labels.map(|labels| Rows::of(model).parts("labels", labels)).transpose()?;
-    match parts.filter(is_new) {
-        None => Ok(model.course.clone()),
-        Some(_) if per_point => for_points(model, intervals),
-        Some(parts) => for_groups(model, intervals, |k| Some(&parts[k][..])),
-    }
+    let Some(labels) = labels else { return Ok(model.course.clone()) };
+    let parts = Rows::of(model).parts("labels", labels)?;
+    for_groups(model, intervals, |k| Some(&parts[k][..]))
 }

@@ -64,10 +64,8 @@ impl<'a> Tabulation<'a> {
         self.model.course.times()[self.snapshots[place]]
     }
 
-    /// The model's course, converged as far as the rows of the answer need.
-    fn course(&self, per_point: bool) -> Result<Course> {
-        let intervals = self.snapshots[0]..self.snapshots[self.snapshots.len() - 1];
-        resolution::for_labels(self.model, intervals, self.given, per_point)
+    fn intervals(&self) -> Range<usize> {
+        self.snapshots[0]..self.snapshots[self.snapshots.len() - 1]
     }
 
     fn tables_of(&self, course: &Course) -> Result<Vec<TransitionTable>> {
@@ -79,7 +77,8 @@ impl<'a> Tabulation<'a> {
 
     /// The tables, with intervals if there are any [`resamples`](Tabulation::resamples).
     pub fn tables(&self, resamples: &[Vec<f64>]) -> Result<Vec<TransitionTable>> {
-        let (mut tables, mut first) = (self.tables_of(&self.course(false)?)?, 0);
+        let course = resolution::for_labels(self.model, self.intervals(), self.given)?;
+        let (mut tables, mut first) = (self.tables_of(&course)?, 0);
         for table in tables.iter_mut().filter(|_| !resamples.is_empty()) {
             let entries = first..first + table.shares.values().len();
             let own: Option<Vec<&[f64]>> =
@@ -138,7 +137,7 @@ impl<'a> Tabulation<'a> {
         let [[own, other]] = self.steps().collect::<Vec<_>>()[..] else {
             return Err(Error::setting("between", "needs two times for a row for each point"));
         };
-        let fates = self.course(true)?.transitions(
+        let fates = resolution::for_points(self.model, self.intervals())?.transitions(
             &self.labels[other],
             self.time(0),
             self.time(1),

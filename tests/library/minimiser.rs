@@ -1,9 +1,10 @@
 //! The minimiser far from the fixed point, its budget, its limits, and the risk on held-out points.
 
 use approx::assert_relative_eq;
+use hermite_bridge::fit::{Objective, minimise, warm_start};
 use hermite_bridge::hermite::PolynomialBasis;
 use hermite_bridge::operator::{Operator, log_normaliser};
-use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass};
+use hermite_bridge::potential::{HermiteClass, HermiteLimits, LinearClass, LogHermiteClass};
 use hermite_bridge::synthetic::{self, Recipe};
 use hermite_bridge::{Class, FitOptions, Loss, Points, Problem, Report};
 
@@ -35,6 +36,32 @@ fn the_risk_of_a_free_sum_falls_through_the_high_degrees() {
         let reports = [12, 13, 14].map(fit);
         assert!(reports.iter().all(|it| !it.stopped_early));
         assert!(reports.is_sorted_by(|low, high| high.risk <= 1.001 * low.risk), "{reports:?}");
+    }
+}
+
+/// Under the squared loss, a lower risk is often a worse bridge.
+#[test]
+fn a_climb_from_the_degree_below_never_ends_on_a_worse_bridge_than_it_had() {
+    for seed in (0..12).step_by(2) {
+        let problem = normals(100, (0.8, 1.0), seed);
+        let (operator, weights) = (Operator::new(&problem, 1e-4), problem.target().weights());
+        let exact = problem.fit(&FitOptions::default()).unwrap().0;
+        let mut below = f64::INFINITY;
+        for degree in 0..8 {
+            let class = LogHermiteClass::new(&problem, degree);
+            let descend = |loss, start| {
+                let objective = Objective { class: &class, operator: &operator, loss };
+                minimise(objective, start, 1e-5, 200, &|_, _| Ok(())).unwrap().member
+            };
+            let zeros = vec![0.0; class.design().ncols()];
+            let start = warm_start(&class, &zeros, exact.target_log_potential(), weights).unwrap();
+            let direct = descend(Loss::Squared, descend(Loss::Dual, start).coefficients);
+            let most = operator.marginal(&direct.transform).error.max(below);
+            let options =
+                FitOptions { potential: Class::LogHermite, ..hermite(degree, Loss::Squared) };
+            below = report(&problem, options).marginal_error;
+            assert!(below <= 1.01 * most, "seed {seed}, degree {degree}: {below} against {most}");
+        }
     }
 }
 

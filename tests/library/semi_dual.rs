@@ -90,6 +90,24 @@ fn the_risk_exceeds_the_fixed_point_s_by_the_divergence_between_their_couplings(
 }
 
 #[test]
+fn one_far_point_does_not_undo_the_higher_degrees() {
+    for (count, far) in [(200, 30.0), (200, 1000.0), (2000, 30.0), (2000, 1000.0)] {
+        let cloud = |seed| synthetic::normal(count, 2, seed).unwrap();
+        let target = joined(
+            &map(&cloud(2), |y| vec![y[0] + 1.0, y[1]]),
+            &Points::from_rows(&[[far; 2]]).unwrap(),
+        );
+        let problem = Problem::new(cloud(1), target).unwrap();
+        let errors =
+            [5, 6, 8, 12, 16].map(|n| problem.fit(&of_degree(n)).unwrap().1.marginal_error);
+        assert!(
+            errors.iter().all(|&it| it <= 1.2 * errors[0] && it < 0.2),
+            "{count}, {far}: {errors:?}"
+        );
+    }
+}
+
+#[test]
 fn only_a_class_with_a_linear_log_takes_the_dual_loss() {
     let problem = swiss_roll_problem(100, 0.25);
     let dual = |class| FitOptions { loss: Loss::Dual, ..FitOptions::with(class) };

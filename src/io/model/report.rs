@@ -9,6 +9,7 @@ use crate::{Entries, Interpolation, Motion, Noise, Process, Report};
 
 /// The most columns of a matrix that are printed for people.
 const SHOWN: usize = 10;
+const NOISELESS: &str = "for the noise of epsilon, sample with the interpolation bridge";
 
 impl Model {
     /// The report as one object. A course has its `times`, and each fit's report under `intervals`.
@@ -77,14 +78,12 @@ impl Model {
                     "each interval's epsilon was chosen for its coupling"
                 }
                 Noise::PerInterval => "each interval has its own noise",
+                _ if interpolation == Interpolation::Matched => NOISELESS,
                 _ => "the noise was given",
             };
             lines.push(("interpolation", format!("{interpolation}; {reason}")));
         } else if interpolation != Interpolation::Bridge {
-            lines.push((
-                "interpolation",
-                format!("{interpolation}; the bridge interpolation adds the noise of epsilon"),
-            ));
+            lines.push(("interpolation", format!("{interpolation}; {NOISELESS}")));
         }
         if !self.course.has_one_process() {
             lines.push(("process", "each interval has its own; see the JSON report".into()));
