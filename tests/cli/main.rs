@@ -6,6 +6,7 @@ mod dynamics;
 mod formats;
 mod matching;
 mod mixture;
+mod models;
 mod pca;
 mod refusals;
 #[cfg(target_os = "linux")]
