@@ -31,7 +31,9 @@ fn over_all_batches(source_batch: u32, target_batch: u32) -> (f64, [f64; 4]) {
         );
         let operator = Operator::new(&batch, 0.0);
         let transform = operator
-            .apply(columns.iter().map(|&j| bridge.target_log_potential()[j]).collect())
+            .apply(
+                columns.iter().map(|&j| bridge.plan().unwrap().target_log_potential()[j]).collect(),
+            )
             .unwrap();
         loss += Loss::Log.risk(&operator, &transform) / pairs;
         columns
@@ -139,7 +141,7 @@ fn algorithm_2_misses_the_target_under_a_varying_schedule() {
     let log_weights: Vec<f64> = target
         .weights()
         .iter()
-        .zip(bridge.target_log_potential())
+        .zip(bridge.plan().unwrap().target_log_potential())
         .map(|(b, g)| b.ln() - g)
         .collect();
     let noise = |step: usize| synthetic::normal(PATHS, 1, (seed() << 32) + step as u64).unwrap();

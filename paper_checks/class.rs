@@ -120,7 +120,9 @@ fn theorem_3_2_the_entropy_grows_like_log_to_the_d() {
 
 /// ‖Σc_αψ_α‖², by quadrature. It is Σc².
 fn squared_norm(bridge: &Bridge) -> f64 {
-    let Potential::Hermite(potential) = bridge.potential() else { panic!("another class") };
+    let Potential::Hermite(potential) = bridge.plan().unwrap().potential() else {
+        panic!("another class")
+    };
     let (rule, coefficients) =
         (Quadrature::on_box(&[(-16.0, 16.0)], 200), potential.true_coefficients().unwrap());
     let columns = tabulate(&potential.basis, &rule);
@@ -132,7 +134,9 @@ fn squared_norm(bridge: &Bridge) -> f64 {
 
 /// No normalised member of the ball has a lower squared risk, among a thousand that lie near the fit.
 fn assert_is_a_minimum(bridge: &Bridge, bound: f64, risk: f64, [low, high]: [f64; 2]) {
-    let Potential::Hermite(fit) = bridge.potential() else { panic!("asked for hermite") };
+    let Potential::Hermite(fit) = bridge.plan().unwrap().potential() else {
+        panic!("asked for hermite")
+    };
     let (problem, size) = (bridge.problem(), fit.coefficients.len());
     let limits = HermiteLimits {
         envelope: fit.envelope.clone(),
@@ -249,7 +253,8 @@ fn theorem_3_2_the_ball_of_the_mass_holds_the_projection() {
 fn theorem_3_2_clipping_never_increases_the_error() {
     let gain = max(Setting::all().iter().map(|setting| {
         let points = grid(setting.sides.len(), 4.0);
-        let truth: Vec<f64> = exp(&setting.solution.log_potential(&points).unwrap()).collect();
+        let truth: Vec<f64> =
+            exp(&setting.solution.plan().unwrap().log_potential(&points).unwrap()).collect();
         let unclipped = Bounds { floor: 0.0, decay: 0.0, ceiling: f64::INFINITY };
         worst(30, |seed: u64| {
             // Cutting a sum off at zero can only have helped it, so the comparison is the stricter.

@@ -25,7 +25,7 @@ fn prop_a_1_the_potential_lies_between_two_gaussians() {
             );
         }
         let points = grid(setting.sides.len(), 8.0);
-        let log_g = setting.solution.log_potential(&points).unwrap();
+        let log_g = setting.solution.plan().unwrap().log_potential(&points).unwrap();
         let over = |decay: f64| {
             log_g
                 .iter()
@@ -56,7 +56,7 @@ fn prop_a_1_a_wide_target_cannot_be_normalised() {
             .cloud(|y| (-y[0] * y[0] / 4.0).exp())
             .unwrap();
         let bridge = solve(&unit_noise(Setting::p().problem.source().clone(), target, 1.0));
-        bridge.log_potential(&line(&[0.0])).unwrap()[0].exp()
+        bridge.plan().unwrap().log_potential(&line(&[0.0])).unwrap()[0].exp()
     });
     assert!(integrals[1] > 100.0 * integrals[0] && integrals[2] > 1e4 * integrals[1]);
     let [a, b, c] = integrals;
@@ -107,7 +107,7 @@ fn prop_a_1_d_is_bounded_below_by_jensen() {
 #[test]
 fn lemma_b_1_no_bound_on_d_is_free_of_the_class() {
     let setting = Setting::p();
-    let log_g = setting.solution.target_log_potential();
+    let log_g = setting.solution.plan().unwrap().target_log_potential();
     let factor = max(exp(&setting.apply(&scaled(log_g, 1e-3)).log_d))
         / max(exp(&setting.apply(log_g).log_d));
     pin(factor, 1e3);
@@ -195,7 +195,7 @@ fn tail_error(radius: f64) -> (f64, f64) {
             .flat_map(|k| [-1.0, 1.0].map(|sign| sign * (radius + 0.01 * f64::from(k))))
             .collect::<Vec<_>>(),
     );
-    let population = setting.solution.log_potential(&outside).unwrap();
+    let population = setting.solution.plan().unwrap().log_potential(&outside).unwrap();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed());
     let mut error = || {
         let source = line(&[(); 10].map(|()| rng.random_range(4.0..6.0)));
@@ -209,8 +209,10 @@ fn tail_error(radius: f64) -> (f64, f64) {
                 .collect(),
         )
         .unwrap();
-        let (log_g, problem) =
-            (setting.solution.log_potential(&target).unwrap(), unit_noise(source, target, 1.0));
+        let (log_g, problem) = (
+            setting.solution.plan().unwrap().log_potential(&target).unwrap(),
+            unit_noise(source, target, 1.0),
+        );
         let transform = Operator::new(&problem, 0.0).apply_clipped(log_g, interval).unwrap();
         sup_distance(
             &SinkhornPotential::new(&problem, &transform.log_d_clipped)

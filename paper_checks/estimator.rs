@@ -39,15 +39,17 @@ fn plan(problem: &Problem, log_d: &[f64], log_g: &[f64]) -> Vec<f64> {
 }
 
 fn plan_of(bridge: &Bridge) -> Vec<f64> {
-    let transform =
-        Operator::new(bridge.problem(), 0.0).apply(bridge.target_log_potential().to_vec()).unwrap();
+    let transform = Operator::new(bridge.problem(), 0.0)
+        .apply(bridge.plan().unwrap().target_log_potential().to_vec())
+        .unwrap();
     plan(bridge.problem(), &transform.log_d, &transform.log_g)
 }
 
 #[test]
 fn eq_1_5_the_coupling_minimises_entropy() {
     let setting = Setting::p();
-    let (problem, log_g) = (&setting.problem, setting.solution.target_log_potential());
+    let (problem, log_g) =
+        (&setting.problem, setting.solution.plan().unwrap().target_log_potential());
     let zeros = vec![0.0; problem.source().points().len()];
     let log_density: Vec<f64> =
         setting.nodes().rows().map(|y| setting.target_upper.0.ln() - 5.0 * y[0] * y[0]).collect();
@@ -100,7 +102,7 @@ fn eq_2_4_the_potential_is_a_fixed_point() {
                 < 1e-12
         );
         sup_distance(&setting.apply(&log_g).log_c, &log_g)
-            .max(sup_distance(setting.solution.target_log_potential(), &log_g))
+            .max(sup_distance(setting.solution.plan().unwrap().target_log_potential(), &log_g))
     }));
     assert!(error < 1e-8);
     finding(
@@ -131,8 +133,9 @@ fn eq_2_5_unclipped_it_is_sinkhorn_and_clipping_breaks_the_marginals() {
 
     let interval = LogInterval { low: 0.08f64.ln(), high: 0.11f64.ln() };
     let operator = Operator::new(&problem, 0.0);
-    let mut transform =
-        operator.apply_clipped(bridge.target_log_potential().to_vec(), interval).unwrap();
+    let mut transform = operator
+        .apply_clipped(bridge.plan().unwrap().target_log_potential().to_vec(), interval)
+        .unwrap();
     for _ in 0..2000 {
         transform = operator.apply_clipped(transform.log_c, interval).unwrap();
     }
@@ -197,8 +200,10 @@ fn eq_2_7_without_a_normalisation_the_minimiser_collapses() {
         else {
             unreachable!()
         };
-        setting
-            .distance(&found.log_values(setting.nodes()), setting.solution.target_log_potential())
+        setting.distance(
+            &found.log_values(setting.nodes()),
+            setting.solution.plan().unwrap().target_log_potential(),
+        )
     });
     assert!(errors.iter().all(|&error| error > 0.3), "{errors:?}");
     finding(
@@ -224,10 +229,13 @@ fn eq_2_7_the_normalised_minimiser_is_consistent() {
             let bridge =
                 study.sample(Sweep::Both, size, 1000 * seed() + draw).fit(&options).unwrap().0;
             let mean_inverse =
-                exp(bridge.target_log_potential()).map(f64::recip).sum::<f64>() / size as f64;
+                exp(bridge.plan().unwrap().target_log_potential()).map(f64::recip).sum::<f64>()
+                    / size as f64;
             assert!((mean_inverse - 1.0).abs() < 1e-12);
-            let log_g = bridge.log_potential(study.setting.nodes()).unwrap();
-            study.setting.distance(&log_g, study.setting.solution.target_log_potential())
+            let log_g = bridge.plan().unwrap().log_potential(study.setting.nodes()).unwrap();
+            study
+                .setting
+                .distance(&log_g, study.setting.solution.plan().unwrap().target_log_potential())
         };
         (0..60).map(error).sum::<f64>() / 60.0
     });

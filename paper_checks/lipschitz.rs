@@ -181,7 +181,7 @@ fn lemma_c_1_c_is_lipschitz_in_l2() {
 fn cor_c_2_the_risk_is_at_most_linear_and_in_fact_quadratic() {
     for setting in Setting::all() {
         let (class, log_g_star) =
-            (setting.theorem_bounds(), setting.solution.target_log_potential());
+            (setting.theorem_bounds(), setting.solution.plan().unwrap().target_log_potential());
         let (lipschitz, range) = (
             1.0 + setting.c_lipschitz_l2(class),
             class.ceiling.max(setting.c() / setting.d_bounds(class).0),
@@ -195,7 +195,7 @@ fn cor_c_2_the_risk_is_at_most_linear_and_in_fact_quadratic() {
         assert!(ratio <= 1.0);
     }
     let setting = Setting::p();
-    let log_g_star = setting.solution.target_log_potential();
+    let log_g_star = setting.solution.plan().unwrap().target_log_potential();
     let tilted: Vec<f64> = log_g_star
         .iter()
         .zip(setting.nodes().values())

@@ -122,7 +122,11 @@ fn assumption_q_holds_for_ornstein_uhlenbeck_on_the_source() {
 fn prop_a_1_the_envelopes_hold_under_ornstein_uhlenbeck() {
     let (Constants { reach, lower, upper }, exact, points) =
         (constants(), ExactBridge::example(1), grid(1, 8.0));
-    let log_g = solve(&stretched(&Setting::exact(1).problem)).log_potential(&points).unwrap();
+    let log_g = solve(&stretched(&Setting::exact(1).problem))
+        .plan()
+        .unwrap()
+        .log_potential(&points)
+        .unwrap();
     let error =
         max(log_g.iter().zip(points.rows()).map(|(log, y)| (log - exact.log_potential(y)).abs()));
     assert!(error < 1e-8, "{error}");
@@ -169,6 +173,8 @@ fn lemma_b_1_d_and_c_are_lipschitz_under_ornstein_uhlenbeck() {
     let of_c = quotient(&|log_g| {
         Bridge::from_log_potential(problem.clone(), log_g.to_vec())
             .unwrap()
+            .plan()
+            .unwrap()
             .log_potential(setting.nodes())
             .unwrap()
     });
@@ -186,7 +192,8 @@ fn lemma_b_1_d_and_c_are_lipschitz_under_ornstein_uhlenbeck() {
 #[test]
 fn theorem_3_2_the_rate_holds_under_ornstein_uhlenbeck() {
     let (study, sizes) = (Study::new(1), [32, 128, 512, 2048]);
-    let (setting, truth) = (&study.setting, study.setting.solution.target_log_potential());
+    let (setting, truth) =
+        (&study.setting, study.setting.solution.plan().unwrap().target_log_potential());
     let errors = |size: usize, draw: u64, is_told: bool| {
         let problem = stretched(&study.sample(
             Sweep::Both,
@@ -204,7 +211,14 @@ fn theorem_3_2_the_rate_holds_under_ornstein_uhlenbeck() {
             tolerance: Some(1e-3),
             ..FitOptions::with(Class::Hermite)
         };
-        let log_g = problem.fit(&options).unwrap().0.log_potential(setting.nodes()).unwrap();
+        let log_g = problem
+            .fit(&options)
+            .unwrap()
+            .0
+            .plan()
+            .unwrap()
+            .log_potential(setting.nodes())
+            .unwrap();
         [setting.risk(&log_g), setting.distance(&log_g, truth)]
     };
     let slopes = |is_told: bool| {

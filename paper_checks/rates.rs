@@ -65,15 +65,15 @@ fn eq_3_2_the_excess_risk_is_at_most_twice_the_deviation() {
         let problem = study.sample(Sweep::Target, 50, (seed() << 32) + draw);
         let ((chosen, report), operator) =
             (problem.fit(&options).unwrap(), Operator::new(&problem, 0.0));
-        let on_sample = rival.log_potential(problem.target().points()).unwrap();
+        let on_sample = rival.plan().unwrap().log_potential(problem.target().points()).unwrap();
         let factor = log_normaliser(problem.target(), &on_sample).exp();
         let empirical = [
             report.risk,
             Loss::Squared.risk(&operator, &operator.apply(scaled(&on_sample, factor)).unwrap()),
         ];
         let population = [
-            chosen.log_potential(setting.nodes()).unwrap(),
-            scaled(rival.target_log_potential(), factor),
+            chosen.plan().unwrap().log_potential(setting.nodes()).unwrap(),
+            scaled(rival.plan().unwrap().target_log_potential(), factor),
         ]
         .map(|log_g| setting.risk(&log_g));
         // Only the deviations of these two enter, so this holds just if the fit does as well on the sample as its rival.

@@ -227,7 +227,7 @@ impl Setting {
     }
 
     pub fn image_of_solution(&self) -> Transform {
-        self.apply(self.solution.target_log_potential())
+        self.apply(self.solution.plan().unwrap().target_log_potential())
     }
 
     /// The population risk, under the squared loss.

@@ -82,7 +82,7 @@ impl Study {
 
     fn errors(&self, degree: usize, problem: Problem) -> Errors {
         let bridge = problem.fit(&self.options(degree)).unwrap().0;
-        let log_g = bridge.log_potential(self.setting.nodes()).unwrap();
+        let log_g = bridge.plan().unwrap().log_potential(self.setting.nodes()).unwrap();
         let (source, time) = (self.setting.problem.source(), self.exact.horizon / 2.0);
         let drifts = bridge.drift(source.points(), time, Schedule::Constant).unwrap();
         let squared_error = |((x, drift), weight): ((&[f64], &[f64]), &f64)| {
@@ -97,7 +97,9 @@ impl Study {
         };
         Errors {
             risk: self.setting.risk(&log_g),
-            potential: self.setting.distance(&log_g, self.setting.solution.target_log_potential()),
+            potential: self
+                .setting
+                .distance(&log_g, self.setting.solution.plan().unwrap().target_log_potential()),
             drift: source
                 .points()
                 .rows()

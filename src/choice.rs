@@ -11,13 +11,18 @@ pub trait Choice: Copy + Into<&'static str> + VariantArray + EnumMessage {
         Self::VARIANTS.iter().map(|&value| (value, value.into(), value.get_documentation()))
     }
 
-    /// The value that `word` stands for in the setting `name`.
-    fn choose(name: &'static str, word: &str) -> Result<Self> {
+    /// The value that `word` stands for, or why there is none.
+    fn of_word(word: &str) -> std::result::Result<Self, String> {
         let found = Self::choices().find(|choice| choice.1 == word.replace('_', "-"));
         found.map(|choice| choice.0).ok_or_else(|| {
             let words: Vec<&str> = Self::choices().map(|choice| choice.1).collect();
-            Error::setting(name, format!("must be one of {}, but is {word:?}", words.join(", ")))
+            format!("must be one of {}, but is {word:?}", words.join(", "))
         })
+    }
+
+    /// The same, for the setting `name`.
+    fn choose(name: &'static str, word: &str) -> Result<Self> {
+        Self::of_word(word).map_err(|reason| Error::setting(name, reason))
     }
 }
 

@@ -23,17 +23,40 @@
 //! # Ok::<(), hermite_bridge::Error>(())
 //! ```
 //!
-//! The items at the root are all that most programs need. The modules open up the mathematics, each
-//! built on those before it: [`hermite`], [`kernel`], [`metrics`], [`synthetic`],
-//! [`operator`], [`solver`], [`potential`],
-//! [`fit`], [`course`], [`io`], [`plot`], and [`workflow`], which goes from tables to results. Work runs on the current [rayon](https://docs.rs/rayon) pool, and the
-//! number of threads never changes a result.
+//! The items at the root are all that most programs need. Work runs on the current
+//! [rayon](https://docs.rs/rayon) pool, and the number of threads never changes a result.
+//!
+//! # Layout
+//!
+//! Data flows one way: files → clouds → fit → bridge → paths → files. Each folder uses only those above it.
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `cloud` | [`Points`], their weights, and their principal components |
+//! | [`hermite`] | Hermite functions, polynomials and quadrature |
+//! | [`kernel`] | All Gaussian sums, on SIMD and on CUDA |
+//! | `diffusion` | The reference process |
+//! | [`metrics`] | Distances between clouds |
+//! | `problem.rs`, [`operator`], [`solver`] | Two clouds and their process; the operator C; its fixed point |
+//! | [`synthetic`] | Toy clouds, and problems with known answers |
+//! | [`potential`] | The functions g |
+//! | [`law`] | Where a path ends: on the target's points, or by a learned mixture |
+//! | `bridge` | One interval: a [`Plan`] between the points, or a [`Learned`] law |
+//! | `paths` | The [`Sampler`], and the [`Interpolation`] between snapshots |
+//! | [`fit`] | The minimisers, the choice of degree, and the [`Report`] |
+//! | [`course`] | Several snapshots: chains of plans, fates, growth and tuning |
+//! | [`plot`], [`io`] | Pictures; tables, and the [`Index`](io::Index) by which rows are matched |
+//! | [`model`] | A course with its cells, and its file |
+//! | [`workflow`] | From tables to a model, and from a model to labelled results |
+//! | `cli` | The `hbridge` command, and the options that Python shares with it |
 
 #![warn(missing_docs)]
 
 mod bridge;
 mod cancellation;
 mod choice;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod cloud;
 pub mod course;
 mod diffusion;
@@ -42,9 +65,12 @@ pub mod fit;
 pub mod hermite;
 pub mod io;
 pub mod kernel;
+pub mod law;
 pub mod metrics;
+pub mod model;
 mod numeric;
 pub mod operator;
+mod paths;
 pub mod plot;
 pub mod potential;
 mod problem;
@@ -52,7 +78,7 @@ pub mod solver;
 pub mod synthetic;
 pub mod workflow;
 
-pub use bridge::{Birth, Bridge, Interpolation, Method, Paths, Sampler, Sampling};
+pub use bridge::{Bridge, Learned, Plan};
 pub use cancellation::Cancellation;
 pub use choice::Choice;
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};
@@ -61,6 +87,8 @@ pub use diffusion::{Diffusion, Entries, MAX_PROCESS_DIMENSION, Process, Schedule
 pub use error::{Advice, Error, Remedy, Result, Value};
 pub use fit::{FitOptions, Progress, Report, Training};
 pub use kernel::Device;
+pub use model::Model;
 pub use operator::Loss;
+pub use paths::{Birth, Interpolation, Method, Paths, Sampler, Sampling};
 pub use potential::Class;
 pub use problem::{Problem, Relaxation};

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use crate::cloud::check_dimensions;
 use crate::cloud::default_epsilon;
 use crate::diffusion::{Linear, Reference};
 use crate::error::check_range;
@@ -207,14 +208,5 @@ impl Problem {
             reference: self.reference.reversed(),
             relaxation,
         }
-    }
-}
-
-pub(crate) fn check_dimensions(source: &Cloud, target: &Cloud) -> Result<()> {
-    match (source.points().dim(), target.points().dim()) {
-        (source, target) if source == target => Ok(()),
-        (source, target) => Err(Error::Input(format!(
-            "the source has {source} coordinates, but the target has {target}"
-        ))),
     }
 }

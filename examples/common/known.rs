@@ -213,7 +213,7 @@ impl Known {
         };
         let of_mean = self.test.0.rows().zip(ends.rows()).map(square).mean().sqrt();
         // A mixture has no g.
-        let of_log_g = self.log_g_error(|points| bridge.log_potential(points).ok());
+        let of_log_g = self.log_g_error(|points| bridge.plan().ok()?.log_potential(points).ok());
         Ok([self.risk(&bridge, options.loss).unwrap_or(f64::NAN), of_log_g, of_mean])
     }
 
@@ -231,8 +231,10 @@ impl Known {
 
     fn risk(&self, bridge: &Bridge, loss: Loss) -> Option<f64> {
         let laws = self.laws.as_ref()?;
-        let (log_g, operator) =
-            (bridge.log_potential(laws.target().points()).ok()?, Operator::new(laws, 1e-6));
+        let (log_g, operator) = (
+            bridge.plan().ok()?.log_potential(laws.target().points()).ok()?,
+            Operator::new(laws, 1e-6),
+        );
         let shift = log_normaliser(laws.target(), &log_g);
         Some(
             loss.risk(

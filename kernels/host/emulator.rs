@@ -87,6 +87,10 @@ impl Driver for Emulator {
         1
     }
 
+    fn launch_pairs(&self) -> usize {
+        1 << 26
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         if bytes > MEMORY_BYTES {
             return Err(failure("the GPU has too little free memory"));

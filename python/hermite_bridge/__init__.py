@@ -14,10 +14,8 @@ from ._bridge import Bridge, Course, load
 from ._distance import distance, distance_and_gradients
 from ._exact import ExactProblem
 from ._fitting import fit, fit_course, validate
-from ._model import Coefficients
 from ._native import NotConvergedError
-from ._paths import Paths
-from ._plan import Transitions
+from ._results import Coefficients, Paths, Transitions
 
 _cuda.announce_wheels()
 

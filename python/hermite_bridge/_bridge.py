@@ -3,35 +3,258 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from importlib import import_module
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _native
-from ._lineage import Lineage
-from ._model import Origin
+from ._inputs import (
+    Array,
+    as_floats,
+    as_labels,
+    as_set,
+    as_source,
+    as_text,
+    detached,
+    in_precision,
+    index_of,
+    index_parts,
+    is_single,
+    names_of,
+    per_cell,
+)
 from ._options import (
+    Between,
     Device,
     FitOptions,
     Interpolation,
+    ReadOptions,
+    SampleOptions,
+    Schedule,
     Seed,
+    TableOptions,
     Tau,
+    Time,
     Times,
+    as_label,
     as_seed,
     as_texts,
+    check_executor,
     check_keys,
+    checked_reading,
+    interpolating,
+    non_negative,
+    reading,
+    running,
+    scoring_options,
     settings,
 )
-from ._paths import Moving
-from ._plan import Coupled
+from ._results import Paths, Transitions, as_coefficients
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+T = TypeVar("T")
+#: The most tasks that resamples are cut into, since each carries the model.
+_TASKS = 64
 
-class Bridge(Moving, Coupled):
+
+class Bridge:
     """A Schrödinger bridge, from `fit` or `load`. It holds the fitted points, and pickles."""
+
+    def __init__(
+        self,
+        model: _native.Model,
+        device: Device,
+        threads: int | None,
+        index: Any = None,
+        single: bool = False,
+    ) -> None:
+        self._model, self._device, self._threads = model, device, threads
+        # For the results alone: pandas' own index of the data, and whether that was of float32.
+        self._index, self._single = index, single
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What the fit found, as `hbridge fit --json` prints it."""
+        report: dict[str, Any] = json.loads(self._run(self._model.report))
+        return report
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the coordinates. `print(bridge)` also tells which columns were left out."""
+        return list(json.loads(self._model.outline())["columns"])
+
+    @property
+    def times(self) -> list[float]:
+        """The times of the snapshots: for a single bridge, 0 and the horizon."""
+        return self._model.times()
+
+    @property
+    def coefficients(self) -> Any:
+        """The `Coefficients` of a Hermite class, in true units. A course has a list of them."""
+        each = [as_coefficients(parts) for parts in json.loads(self._model.coefficients())]
+        return each if "intervals" in json.loads(self._model.outline()) else each[0]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, atomically. `hbridge` reads it too."""
+        self._run(self._model.save, path)
+
+    def sample(self, time: Times = None, **options: Unpack[SampleOptions]) -> Array:
+        """Draw paths: shape (paths, d) at one time, or (times, paths, d) for a sequence of times.
+
+        By default there are as many paths as source points, seen at the far end. With equal weights
+        and exact marginals, row i starts at point i. Otherwise the starts are resampled, and
+        `paths`, which takes the same options, tells which they are.
+        """
+        return self.paths(time, **options).positions
+
+    def paths(self, time: Times = None, **options: Unpack[SampleOptions]) -> Paths:
+        """Draw paths as `sample` does, with the rows of each one's start and end.
+
+        The options are those of `hbridge sample`: n, starts (its `--from`), from_time, reverse,
+        reference, method, steps, schedule, interpolation, smooth and seed. A path ends on a
+        point of the target or of `reference`, unless the class is `mixture`.
+        One model and one seed give one result, and another
+        model has other noise. For fresh paths from the same model, pass `seed=None` or a generator.
+        """
+        check_keys(options, SampleOptions)
+        get, starts = options.get, options.get("starts")
+        paths = non_negative({name: get(name) for name in ("n", "method", "steps", "schedule")})
+        paths = {name: value for name, value in paths.items() if value is not None} | {
+            "time": as_texts(time),
+            "from_time": as_label(get("from_time")),
+            "reverse": bool(get("reverse")),
+            "paths": interpolating(get("interpolation"), get("smooth", False)),
+            "seed": as_seed(get("seed", 0)),
+        }
+        if time is not None and not paths["time"]:
+            raise ValueError("time: is empty")
+        tables = (
+            None if get(it) is None else as_source(it, get(it)) for it in ("starts", "reference")
+        )
+        arguments = paths, tuple(tables), reading(options)
+        drawn, rows = self._run(self._model.sample, *arguments, progress=get("progress"))
+        drawn = in_precision(drawn, self._single if starts is None else is_single(starts))
+        is_one_time = isinstance(time, str) or not np.iterable(time)
+        result = Paths(drawn[0] if is_one_time else drawn, rows[0])
+        result.ends, births, result.start_rows, result.end_rows = rows[1:]
+        result.births = births.reshape(-1, 3)
+        return result
+
+    def drift(
+        self,
+        points: Any,
+        time: Time | ArrayLike | None = None,
+        *,
+        reverse: bool = False,
+        schedule: Schedule = "constant",
+        **options: Unpack[ReadOptions],
+    ) -> Array:
+        """The mean velocity of a path that is at each point at `time`.
+
+        By default that is the start, or in a course the points' own time. An array gives each row
+        a time of its own.
+        """
+        given = detached(time)
+        if np.ndim(given) == 0:
+            return self._evaluate(("drift", schedule), points, given, reverse, options)
+        # A float32 0.7 is the snapshot at 0.7, and not a moment before it.
+        times = as_floats(given).ravel().astype(str)
+        index = index_parts(time)
+        source, how = as_source("points", points), checked_reading(options)
+        arguments = source, how, (times.astype(float).tolist(), index), (reverse, schedule)
+        drift = self._run(self._model.drift_by_row, *arguments)
+        return in_precision(drift, is_single(points))
+
+    def destination(
+        self,
+        points: Any,
+        time: Time | None = None,
+        *,
+        reverse: bool = False,
+        schedule: Schedule = "constant",
+        **options: Unpack[ReadOptions],
+    ) -> Array:
+        """The mean position at the next snapshot of a path that is at each point at `time`."""
+        return self._evaluate(("destination", schedule), points, time, reverse, options)
+
+    def log_potential(
+        self, points: Any, time: Time | None = None, **options: Unpack[ReadOptions]
+    ) -> Array:
+        """log g, where 1/g has mean 1 over the target. In a course, `time` picks the interval."""
+        return self._evaluate(("log-potential", "constant"), points, time, False, options).ravel()
+
+    def pull(self, values: Any, between: Between = None) -> Any:
+        """For each earlier point, the mean over its paths of `values` at the later time.
+
+        Given a row for every cell of the data, it returns one too, and a Series or a frame for
+        one. Cells outside the two times have NaN. Given only a row for each later point of
+        positive weight, it returns an array for the earlier ones. An index is matched.
+        """
+        return self._carry(values, between, forward=False)
+
+    def push(self, values: Any, between: Between = None) -> Any:
+        """Like `pull`: for each later point, the mean of `values` at the earlier time."""
+        return self._carry(values, between, forward=True)
+
+    def growth(self, time: Time | None = None) -> Array:
+        """Each point's fitted over its given weight, at the snapshot that starts an interval."""
+        start = as_text(self.times[0] if time is None else time)
+        return self._run(self._model.growth, start).ravel()
+
+    def coupling(
+        self, between: Between = None, mass: float = 0.999, most: int | None = None
+    ) -> Any:
+        """The mass from each earlier point to each later one, as a SciPy sparse array.
+
+        Rows and columns are in the order of each snapshot's data. The smallest entries are left
+        out, so that each row keeps at least the share `mass`; the whole would sum to one. A row
+        that still has more entries than `most` is thinned to that many, without bias.
+        """
+        non_negative({"most": most})
+        parts = self._run(self._model.coupling, as_texts(between), mass, most)
+        return import_module("scipy.sparse").csr_array(*parts)
+
+    def transitions(
+        self,
+        between: Between = None,
+        *,
+        reverse: bool = False,
+        per_point: bool = False,
+        **options: Unpack[TableOptions],
+    ) -> Transitions:
+        """The fates of the earlier labels or points; with `reverse`, the ancestors of the later.
+
+        `labels` has one for each cell, in place of the fit's. `bootstrap=200` adds intervals from
+        fits to that many resamples, which run on any `executor`.
+        """
+        if len(as_texts(between)) > 2:
+            raise ValueError("between: needs two times; over more, ask for each step, or plot them")
+        if per_point and options.get("bootstrap") is not None:
+            raise ValueError("bootstrap: gives intervals for labels, not for each point")
+        request, resamples = self._tabulate(between, reverse, **options)
+        if per_point:
+            return Transitions(*self._run(_native.transitions_per_point, self._model, request))
+        frame, counts, ends = self._run(_native.transitions, self._model, request, resamples)
+        table = Transitions(*frame)
+        table.counts, (table.low, table.high) = np.array(counts, np.intp), ends or (None, None)
+        return table
+
+    def plot_transitions(
+        self, between: Times = None, *, reverse: bool = False, **options: Unpack[TableOptions]
+    ) -> str:
+        """`transitions` as SVG text: a heat map, or over three or more times a Sankey diagram."""
+        request, resamples = self._tabulate(between, reverse, **options)
+        return self._run(_native.plot_transitions, self._model, request, resamples)
 
     def plot(
         self,
@@ -49,12 +272,12 @@ class Bridge(Moving, Coupled):
         """
         known = dict(enumerate(self.columns))
         names = [name if isinstance(name, str) else known.get(name, "") for name in columns or ()]
-        shown, paths = (names, self._labels(labels)), (interpolation, smooth)
+        shown, paths = (names, as_labels(labels)), interpolating(interpolation, smooth)
         return self._run(self._model.plot, as_texts(time), shown, paths, as_seed(seed))
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = self._run(self._model.to_bytes)
-        return _from_bytes, (data, self._device, self._threads, *self._origin)
+        return _from_bytes, (data, self._device, self._threads, self._index, self._single)
 
     def __repr__(self) -> str:
         fit = json.loads(self._model.outline())
@@ -64,8 +287,82 @@ class Bridge(Moving, Coupled):
             f"epsilon={fit['epsilon']:.4g}, {_worth([fit])})"
         )
 
+    def __str__(self) -> str:
+        return self._run(self._model.summary).strip()
 
-class Course(Bridge, Lineage):
+    def _run(self, call: Callable[..., T], *arguments: Any, progress: bool | None = False) -> T:
+        with running(self._threads, progress) as run:
+            return call(*arguments, run)
+
+    def _frame(self, values: Array, keys: dict[str, list[str]], columns: Any, like: Any) -> Any:
+        """Results for an array, whose rows have no names, take those of a Series `like` them."""
+        pandas = import_module("pandas")
+        index = self._model.row_names() if self._index is None else self._index
+        if isinstance(index, int):
+            index = index_of(like) if np.shape(like)[:1] == (index,) else None
+        elif index is None:
+            # An index that counts the rows would join a table wrongly, and this one joins none.
+            levels = [np.array(keys["time"], float), np.array(keys["row"], int)]
+            index = pandas.MultiIndex.from_arrays(levels, names=["snapshot", "row"])
+        return pandas.DataFrame(values, index, columns)
+
+    def _evaluate(
+        self,
+        what: tuple[str, str],
+        points: Any,
+        time: Any,
+        reverse: bool,
+        options: ReadOptions,
+    ) -> Array:
+        source, how = as_source("points", points), checked_reading(options)
+        values = self._run(self._model.evaluate, what, source, how, as_label(time), reverse)
+        return in_precision(values, is_single(points))
+
+    def _tabulate(
+        self,
+        between: Times,
+        reverse: bool,
+        labels: Any = None,
+        bootstrap: int | None = None,
+        seed: Seed = 0,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> tuple[Any, list[list[float]]]:
+        request = as_texts(between), as_labels(labels), reverse
+        if bootstrap is None:
+            return request, []
+        non_negative({"bootstrap": bootstrap})
+        resample = partial(self._resample, request, bootstrap, as_seed(seed))
+        if executor is None:
+            return request, resample((0, bootstrap), progress)
+        check_executor(executor)
+        resample((0, 0))  # A bad request is refused here, and not once by each worker.
+        cuts = np.linspace(0, bootstrap, min(bootstrap, _TASKS) + 1, dtype=int).tolist()
+        results = executor.map(resample, list(pairwise(cuts)))
+        return request, [one for some in results for one in some]
+
+    def _resample(
+        self,
+        request: Any,
+        count: int,
+        seed: int,
+        numbers: tuple[int, int],
+        progress: bool | None = False,
+    ) -> list[list[float]]:
+        arguments = self._model, request, (*numbers, count), seed
+        return self._run(_native.resamples, *arguments, progress=progress)
+
+    def _carry(self, values: Any, between: Between, forward: bool) -> Any:
+        arguments = self._model, _as_values(values), as_texts(between), forward
+        (carried, keys, _), is_whole = self._run(_native.carry, *arguments)
+        carried, is_flat = in_precision(carried, is_single(values)), len(np.shape(values)) == 1
+        if not is_whole or index_of(values) is None:
+            return carried.ravel() if is_flat else carried
+        frame = self._frame(carried, keys, names_of(values), like=values)
+        return frame.iloc[:, 0].rename(values.name) if is_flat else frame
+
+
+class Course(Bridge):
     """A chain of bridges through several snapshots, from `fit_course` or `load`."""
 
     @classmethod
@@ -82,13 +379,112 @@ class Course(Bridge, Lineage):
             raise ValueError("bridges: needs what hb.fit returns, one for each interval")
         given = None if times is None else [float(time) for time in times]
         model = _native.Model.joined([part._model for part in parts], given)
-        sides = [part._origin.side_indices for part in parts]
-        indices = [sides[0][0], *(side[1] for side in sides)]
-        # With IDs, the model itself matches the rows.
-        has_index = model.row_order()[0] and all(index is not None for index in indices)
-        index = indices[0].append(indices[1:]) if has_index else None
-        origin = Origin(index, all(part._origin.is_single for part in parts))
-        return cls(model, parts[0]._device, parts[0]._threads, origin)
+        single = all(part._single for part in parts)
+        return cls(model, parts[0]._device, parts[0]._threads, None, single)
+
+    def fates(
+        self,
+        labels: Any = None,
+        time: Time | None = None,
+        *,
+        starts: Any = None,
+        from_time: Time | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> Any:
+        """A data frame of each cell's chance of each label at `time`, by default the last.
+
+        It is indexed and ordered as the fitted data. `labels` has one for each cell, and a Series
+        is matched by its index; by default they are those of `label_column`. Cells of a later
+        time, and those of zero weight, have NaN.
+
+        With `starts`, the rows are those of new cells, such as another replicate in the same
+        coordinates. They are at `from_time`, or else at their own times.
+        """
+        fate, how = (as_labels(labels), as_label(time)), checked_reading(options)
+        if starts is None:
+            if options or from_time is not None:
+                raise ValueError("starts: is needed with from_time and the options for reading")
+            return self._frame(
+                *self._run(_native.fates, self._model, *fate, None, how), like=labels
+            )
+        if from_time is not None and not {"time_column", "at_time"} & options.keys():
+            how["time_column"] = "none"
+        new = as_source("starts", starts), as_label(from_time)
+        values, keys, columns = self._run(_native.fates, self._model, *fate, new, how)
+        index, rows = index_of(starts), np.array(keys.get("row", []), int)
+        if index is None or len(index) != len(values):
+            index = keys.get("id", rows if index is None else index[rows])
+        return import_module("pandas").DataFrame(values, index, columns)
+
+    def trace(self, cells: Any, time: Time) -> Any:
+        """A Series of each cell's share of the ancestors or descendants of some `cells` at `time`.
+
+        The shares of each time sum to one. `cells` is a label of `label_column`, a boolean for
+        each cell, or some entries of the data's index or of its IDs.
+        Booleans and entries of other times play no part.
+        """
+        shares = self._run(_native.trace, self._model, as_set(cells), as_text(time))
+        return self._frame(*shares, like=cells if hasattr(cells, "loc") else None)["share"]
+
+    def growth_rates(self) -> Any:
+        """A Series of each cell's posterior growth per unit of time, as moscot defines it.
+
+        Unless the fit was `unbalanced`, they are the rates that it was given. The last day has NaN.
+        """
+        return self._frame(*self._run(_native.growth_rates, self._model), like=None)["growth_rate"]
+
+    def interpolate(self, values: Any, time: Time, *, n: int | None = None, seed: Seed = 0) -> Any:
+        """Any `values` with a row for each cell, such as expression, carried to an unseen time.
+
+        Each row blends the two ends of a path, and belongs to the same row of `paths(time)` with
+        this `n` and `seed`. AnnData, frames and sparse matrices each give their own kind.
+        """
+        non_negative({"n": n})
+        given, matrix = _as_values(values), values.X if hasattr(values, "obsm") else values
+        result = self._run(_native.interpolate, self._model, given, as_text(time), n, as_seed(seed))
+        if isinstance(result, tuple):
+            kind = type(matrix.tocsr()) if hasattr(matrix, "tocsr") else None
+            result = (kind or import_module("scipy.sparse").csr_matrix)(*result)
+        result = in_precision(result, is_single(matrix))
+        if hasattr(values, "obsm"):
+            return type(values)(result, var=values.var.copy())
+        if np.ndim(values) == 1:
+            return result.ravel()
+        names = names_of(values)
+        return result if names is None else import_module("pandas").DataFrame(result, None, names)
+
+    def trends(self, values: Any, weights: Any) -> Any:
+        """A data frame of the mean of each column of `values` at each time, along a trajectory.
+
+        `weights` has one for each cell: a `trace`, or a column of `fates`.
+        """
+        given, pandas = (
+            (_as_values(values), per_cell("weights", weights, float)),
+            import_module("pandas"),
+        )
+        means = self._run(_native.trends, self._model, *given)[0]
+        return pandas.DataFrame(means, pandas.Index(self.times, name="time"), names_of(values))
+
+    def drivers(
+        self, values: Any, fate: Any, *, time: Time | None = None, **options: Unpack[ReadOptions]
+    ) -> Any:
+        """A data frame of each column's correlation with `fate`, and its 95% interval.
+
+        `values` has a row for each cell: AnnData, whose `X` is taken, a frame or a matrix. `fate`
+        is a label of the last time, or a number for each cell, such as a column of `fates`. Cells
+        with NaN are left out, and with `time`, so are those of other times.
+        """
+        given = (as_text(fate), None) if np.ndim(fate) == 0 else ("", per_cell("fate", fate, float))
+        arguments = _as_values(values), checked_reading(options), given, as_label(time)
+        ranked, keys, columns = self._run(_native.drivers, self._model, *arguments)
+        return import_module("pandas").DataFrame(ranked, keys["column"], columns)
+
+    def couplings(
+        self, mass: float = 0.999, most: int | None = 1000
+    ) -> dict[tuple[float, float], Any]:
+        """The `coupling` of each interval, by its two times: what CellRank's kernel takes."""
+        as_matrix = import_module("scipy.sparse").csr_matrix
+        return {pair: as_matrix(self.coupling(pair, mass, most)) for pair in pairwise(self.times)}
 
     def validate(
         self,
@@ -111,7 +507,7 @@ class Course(Bridge, Lineage):
         """
         check_keys(options, FitOptions)
         chosen = settings(epsilon, sigma, unbalanced, options)
-        scoring = (interpolation, smooth), max_points, repeats
+        scoring = scoring_options(interpolation, smooth, max_points, repeats)
         text = self._run(self._model.validate, chosen, scoring, progress=progress)
         scores: list[dict[str, Any]] = json.loads(text)
         return scores
@@ -119,6 +515,10 @@ class Course(Bridge, Lineage):
     def __repr__(self) -> str:
         fits = json.loads(self._model.outline())["intervals"]
         return f"Course(times={self.times}, dimension={fits[0]['dimension']}, {_worth(fits)})"
+
+
+def _as_values(values: Any) -> Any:
+    return as_source("values", values, only_values=True)
 
 
 def _worth(fits: list[dict[str, Any]]) -> str:
@@ -130,7 +530,7 @@ def _worth(fits: list[dict[str, Any]]) -> str:
 def _from_bytes(data: bytes, device: Device, threads: int | None, *origin: Any) -> Bridge:
     model = _native.Model.from_bytes(data, device)
     kind = Course if "intervals" in json.loads(model.outline()) else Bridge
-    return kind(model, device, threads, Origin(*origin))
+    return kind(model, device, threads, *origin[:2])
 
 
 def load(

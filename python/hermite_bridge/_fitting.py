@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._bridge import Bridge, Course
-from ._cells import index_of
-from ._inputs import PerPoint, as_source, as_sources, is_single
-from ._model import Origin
+from ._inputs import PerPoint, as_source, as_sources, index_of, is_single
 from ._options import (
     CourseOptions,
     Interpolation,
@@ -22,6 +20,7 @@ from ._options import (
     check_keys,
     reading,
     running,
+    scoring_options,
     settings,
     warn,
 )
@@ -47,10 +46,11 @@ def _fit(
     check_keys(options, PairOptions)
     epsilon, sigma = (None if value is None else float(value) for value in noise[:2])
     chosen = settings(epsilon, sigma, None if noise[2] is None else [noise[2]], options)
+    chosen["horizon"] = horizon
     earlier = None if start is None else start._model
     with running(*how) as run:
         if executor is None:
-            model = _native.fit(sources, reading(options), horizon, earlier, chosen, run)
+            model = _native.fit(sources, reading(options), horizon is None, earlier, chosen, run)
         else:
             check_executor(executor)
             prepared, tasks = _native.prepare(sources, reading(options), chosen, run)
@@ -117,10 +117,7 @@ def fit(
     if start is not None and not isinstance(start, Bridge):
         raise ValueError("start: needs a Bridge, as hb.fit returns it")
     model = _fit(sources, noise, float(horizon), options, (threads, progress), start)
-    is_whole = options.get("at_time") is None
-    indices = (index_of(source), index_of(target)) if is_whole else (None, None)
-    origin = Origin(None, is_single([source, target]), indices)
-    return Bridge(model, options.get("device", "auto"), threads, origin)
+    return Bridge(model, options.get("device", "auto"), threads, None, is_single([source, target]))
 
 
 def fit_course(
@@ -149,9 +146,7 @@ def fit_course(
     """
     chosen, noise = {**options, "time_column": time_column}, (epsilon, sigma, unbalanced)
     model = _fit(as_sources(data), noise, None, chosen, (threads, progress), executor=executor)
-    return Course(
-        model, options.get("device", "auto"), threads, Origin(index_of(data), is_single(data))
-    )
+    return Course(model, options.get("device", "auto"), threads, index_of(data), is_single(data))
 
 
 def validate(
@@ -173,7 +168,7 @@ def validate(
     check_keys(options, CourseOptions)
     how_to_read = reading({**options, "time_column": time_column})
     chosen = settings(epsilon, sigma, unbalanced, options)
-    scoring = (interpolation, smooth), max_points, repeats
+    scoring = scoring_options(interpolation, smooth, max_points, repeats)
     with running(threads, progress) as run:
         text = _native.validate(as_sources(data), how_to_read, chosen, scoring, run)
     scores: list[dict[str, Any]] = json.loads(text)

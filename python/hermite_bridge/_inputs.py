@@ -5,6 +5,7 @@ neither library need be installed.
 """
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -77,13 +78,17 @@ def _has_nullable_integers(column: Any) -> bool:
     return getattr(getattr(column, "dtype", None), "kind", "f") in "iu"
 
 
-def _index(data: Any) -> tuple[str, Cells] | None:
+def index_parts(data: Any) -> tuple[str, Cells] | None:
     """The index of a frame or a Series. That of a list is a method."""
     index: Any = getattr(data, "index", None)
     if not hasattr(index, "dtype"):
         return None
-    name = "index" if index.name is None else str(index.name)
-    return name, _cells(index) if index.dtype.kind in "iu" else (keys(index), False)
+    return "index" if index.name is None else str(index.name), _keys(index)
+
+
+def _keys(index: Any) -> Cells:
+    is_whole = getattr(getattr(index, "dtype", None), "kind", None) in ("i", "u")
+    return _cells(index) if is_whole else (keys(index), False)
 
 
 def keys(index: Any) -> list[str]:
@@ -121,7 +126,7 @@ class _Plain:
             data.items() if hasattr(data, "items") else ((key, data[key]) for key in data.columns)
         )
         return {
-            "index": _index(data),
+            "index": index_parts(data),
             "columns": [(str(key), _cells(cells)) for key, cells in pairs],
         }
 
@@ -130,7 +135,10 @@ class _Numbers(_Plain):
     """The same, all of whose columns are values."""
 
     def parts(self) -> Parts:
-        return matrix_parts(self._data, getattr(self._data, "columns", None))
+        if np.ndim(self._data) not in (1, 2):
+            raise ValueError(f"needs a row for each cell, not the shape {np.shape(self._data)}")
+        matrix, index = matrix_parts(self._data, names_of(self._data)), index_parts(self._data)
+        return matrix if index is None else {"index": index, "matrix": matrix}
 
 
 class _Annotated:
@@ -197,4 +205,42 @@ def per_point(name: str, values: PerPoint) -> str | Parts | None:
     cells = _cells(detached(values))
     if isinstance(cells, tuple) and name in ("id_column", "label_column"):
         cells = cells[0], False
-    return {"index": _index(values), "columns": [("values", cells)]}
+    return {"index": index_parts(values), "columns": [("values", cells)]}
+
+
+def index_of(data: Any) -> Any:
+    """That of a Series, a frame, AnnData or a list of tables; or None."""
+    if isinstance(data, list | tuple):
+        parts = [index_of(part) for part in data]
+        is_whole = parts and all(part is not None for part in parts)
+        return parts[0].append(parts[1:]) if is_whole else None
+    index: Any = getattr(data.obs if hasattr(data, "obsm") else data, "index", None)
+    return index if hasattr(index, "dtype") else None
+
+
+def names_of(values: Any) -> Any:
+    """Those of the columns, or None."""
+    return getattr(values, "var_names" if hasattr(values, "obsm") else "columns", None)
+
+
+def per_cell(name: str, values: Any, convert: Callable[[Any], Any]) -> Any:
+    """A value for each cell, and their index if they have one."""
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name}: needs one value for each cell, such as a column of obs")
+    return [convert(value) for value in detached(values)], index_parts(values)
+
+
+def as_labels(labels: Any) -> Any:
+    return None if labels is None else per_cell("labels", labels, as_text)
+
+
+def as_set(cells: Any) -> Any:
+    """A label, a mask, or some keys of an index."""
+    if np.ndim(cells) == 0:
+        return as_text(cells)
+    texts = keys(cells)
+    # A list of cells does not name the same two over and over.
+    is_binary = len(texts) > 2 and set(texts) <= {"0", "1"}
+    if is_binary or (texts and set(texts) <= {"True", "False", ""}):
+        return per_cell("cells", cells, lambda value: as_text(value) in ("True", "1"))
+    return "index", _keys(np.asarray(cells) if isinstance(cells, list | tuple) else cells)

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from datetime import date
@@ -15,6 +15,7 @@ import numpy as np
 from ._inputs import PerPoint, as_text, detached, per_point
 
 Device = Literal["auto", "cpu", "cuda"]
+Schedule = Literal["constant", "cosine"]
 #: One τ for both sides, or (source, target).
 Tau = float | tuple[float, float]
 Interpolation = Literal["bridge", "matched", "smooth", "geodesic"] | None
@@ -89,14 +90,31 @@ class CourseOptions(ColumnOptions, DataOptions, FitOptions, total=False):
     """Those of a course, whose column of times is an argument of its own."""
 
 
-_DEFAULTS = dict.fromkeys(FitOptions.__annotations__) | {
-    "potential": "auto",
-    "loss": "auto",
-    "without_points": False,
-    "tune": False,
-    "seed": 0,
-    "device": "auto",
-}
+class SampleOptions(ReadOptions, total=False):
+    """The options of `hbridge sample`."""
+
+    n: int | None
+    starts: Any
+    from_time: Time | None
+    reverse: bool
+    reference: Any
+    method: Literal["exact", "euler"]
+    steps: int | None
+    schedule: Schedule
+    interpolation: Interpolation
+    smooth: bool
+    seed: Seed
+    progress: bool | None
+
+
+class TableOptions(TypedDict, total=False):
+    """The options of `hbridge transitions`."""
+
+    labels: Any
+    bootstrap: int | None
+    seed: Seed
+    executor: Executor | None
+    progress: bool | None
 
 
 def _as_sequence(values: Any) -> list[Any]:
@@ -171,10 +189,10 @@ def non_negative(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _process(process: Process) -> str | None:
+def _process(process: Process) -> str:
     """A word, a path, or JSON."""
-    if process is None or isinstance(process, str | os.PathLike):
-        return None if process is None else os.fspath(process)
+    if isinstance(process, str | os.PathLike):
+        return os.fspath(process)
     if not isinstance(process, Mapping):
         raise ValueError('process: needs "learn", a path, or a mapping such as {"drift": A}')
     arrays = {name: np.asarray(it, float) for name, it in process.items() if it is not None}
@@ -189,16 +207,36 @@ def settings(
     taus: float | Sequence[Tau] | None,
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
+    """The options of a fit that were given. The library has the defaults."""
     pairs = [np.broadcast_to(np.asarray(tau, float), 2).tolist() for tau in _as_sequence(taus)]
-    chosen = {name: options.get(name, default) for name, default in _DEFAULTS.items()}
-    return non_negative(chosen) | {
+    converters: dict[str, Callable[[Any], object]] = {
+        "degree": str,
+        "process": _process,
+        "envelope": list,
+        "d_bounds": list,
+    }
+    given = {
+        name: converters.get(name, detached)(options[name])
+        for name in FitOptions.__annotations__
+        if options.get(name) is not None
+    }
+    return non_negative(given) | {
         "epsilon": [float(value) for value in _as_sequence(epsilon)],
         "sigma": [float(value) for value in _as_sequence(sigma)],
-        "unbalanced": [tuple(pair) for pair in pairs],
-        "seed": as_seed(chosen["seed"]),
-        "degree": None if chosen["degree"] is None else str(chosen["degree"]),
-        "process": _process(chosen["process"]),
+        "unbalanced": [{"source": source, "target": target} for source, target in pairs],
+        "seed": as_seed(options.get("seed", 0)),
     }
+
+
+def interpolating(interpolation: Interpolation, smooth: bool) -> dict[str, Any]:
+    return {"interpolation": interpolation, "smooth": bool(smooth)}
+
+
+def scoring_options(
+    interpolation: Interpolation, smooth: bool, max_points: int, repeats: int
+) -> dict[str, Any]:
+    paths = interpolating(interpolation, smooth)
+    return {"paths": paths, "max_points": max_points, "repeats": repeats}
 
 
 def warn(message: str) -> None:

@@ -1,7 +1,9 @@
 //! The library's results as NumPy's arrays.
 
+use std::collections::HashMap;
+
 use hermite_bridge::Points;
-use hermite_bridge::io::Sparse;
+use hermite_bridge::io::{Labelled, Sparse};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
 
@@ -12,6 +14,17 @@ type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 pub type Compressed<'py> = ((Vector<'py, f64>, Vector<'py, i32>, Vector<'py, i32>), (usize, usize));
 /// Numbers, the name of each row, and that of each column.
 pub type Frame<'py> = (Array<'py>, Vec<String>, Vec<String>);
+
+/// Numbers, their columns of keys such as `time` and `id`, and the name of each column of numbers.
+pub type Keyed<'py> = (Array<'py>, HashMap<&'static str, Vec<String>>, Vec<String>);
+
+pub fn keyed(py: Python<'_>, table: Labelled) -> PyResult<Keyed<'_>> {
+    Ok((
+        matrix(py, table.values)?,
+        table.key_names.into_iter().zip(table.keys).collect(),
+        table.columns,
+    ))
+}
 
 /// An array that takes over the values, without a copy.
 pub fn matrix(py: Python<'_>, points: Points) -> PyResult<Array<'_>> {

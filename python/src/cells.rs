@@ -1,130 +1,120 @@
 //! Results for every cell of a model's data.
 
-use std::collections::HashMap;
-
-use hermite_bridge::io::{Labelled, Matrix};
-use hermite_bridge::workflow::{self, Set};
+use hermite_bridge::io::{Index, Indexed, Matrix, Values};
+use hermite_bridge::workflow::{self, Carried, Fate, Input, Set};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{Array, Frame, compressed, matrix};
+use crate::arrays::{Keyed, compressed, keyed};
 use crate::model::Model;
 use crate::options::input;
 use crate::runtime::Run;
-use crate::tables::{Data, Indexed, column, numbers};
+use crate::tables::{Data, Given, Named, index};
 
-/// A row for each cell, their `time` and their `id` or `row`, and the name of each column.
-type PerCell<'py> = (Array<'py>, HashMap<&'static str, Vec<String>>, Vec<String>);
-/// A matrix, and the row of it that each cell has.
-type Values<'py> = (Bound<'py, PyAny>, Indexed<usize>);
-
-#[derive(FromPyObject)]
-pub enum Cells {
-    Label(String),
-    Mask(Indexed<bool>),
-    Ids(Vec<String>),
-}
-
-fn per_cell(py: Python<'_>, table: Labelled) -> PyResult<PerCell<'_>> {
-    Ok((
-        matrix(py, table.values)?,
-        table.key_names.into_iter().zip(table.keys).collect(),
-        table.columns,
-    ))
-}
-
+/// `starts` has any new cells and their time.
 #[pyfunction]
 pub fn fates<'py>(
-    py: Python<'py>,
     model: &Model,
-    labels: Option<Indexed<String>>,
+    labels: Option<Given<String>>,
     time: Option<String>,
+    starts: Option<(Data, Option<String>)>,
+    reading: &Bound<'py, PyDict>,
     run: Run,
-) -> PyResult<PerCell<'py>> {
-    per_cell(
-        py,
-        model.job(py, run, move |model, _| {
-            workflow::fates(model, labels.as_ref().map(column), time.as_deref())
-        })?,
-    )
+) -> PyResult<Keyed<'py>> {
+    let (py, input, labels) = (reading.py(), input(reading)?, labels.map(Indexed::from));
+    let table = model.job(py, run, move |model, status| {
+        let (labels, time) = (labels.as_ref(), time.as_deref());
+        let Some((starts, from)) = starts else { return workflow::fates(model, labels, time) };
+        workflow::fates_of(
+            model,
+            (&starts, &input, from.as_deref()),
+            (labels, time, false),
+            &|note| status.note(&note),
+        )
+    });
+    keyed(py, table?)
 }
 
-/// `starts` has the new cells and their time, and `fate` the labels and theirs.
-#[pyfunction]
-pub fn fates_of<'py>(
-    model: &Model,
-    starts: (Data, Option<String>),
-    reading: &Bound<'py, PyDict>,
-    fate: (Option<Indexed<String>>, Option<String>),
-    run: Run,
-) -> PyResult<PerCell<'py>> {
-    let (input, py) = (input(reading)?, reading.py());
-    let table = model.job(py, run, move |model, status| {
-        let fate = (fate.0.as_ref().map(column), fate.1.as_deref(), false);
-        workflow::fates_of(model, (&starts.0, &input, starts.1.as_deref()), fate, &|note| {
-            status.note(&note)
-        })
-    })?;
-    per_cell(py, table)
+#[derive(FromPyObject)]
+pub enum Chosen<'py> {
+    Label(String),
+    Mask(Given<'py, bool>),
+    Keys(Named<'py>),
 }
 
 #[pyfunction]
 pub fn trace<'py>(
     py: Python<'py>,
     model: &Model,
-    cells: Cells,
+    cells: Chosen,
     time: String,
     run: Run,
-) -> PyResult<PerCell<'py>> {
+) -> PyResult<Keyed<'py>> {
+    let (mut label, mut mask, mut keys) = (None, None, Index::Positions(0));
+    match cells {
+        Chosen::Label(given) => label = Some(given),
+        Chosen::Mask(given) => mask = Some(Indexed::from(given)),
+        Chosen::Keys(given) => keys = index(given),
+    }
     let table = model.job(py, run, move |model, _| {
-        let set = match &cells {
-            Cells::Label(label) => Set::Label(label),
-            Cells::Mask(mask) => Set::Mask(column(mask)),
-            Cells::Ids(ids) => Set::Ids(ids),
-        };
-        workflow::trace(model, set, ("time", &time))
-    })?;
-    per_cell(py, table)
+        let set =
+            label.as_deref().map(|label| Set::Label(label, None)).or(mask.as_ref().map(Set::Mask));
+        workflow::trace(model, set.unwrap_or(Set::Keys(&keys)), ("time", &time))
+    });
+    keyed(py, table?)
 }
 
 #[pyfunction]
-pub fn growth_rates<'py>(py: Python<'py>, model: &Model, run: Run) -> PyResult<PerCell<'py>> {
-    per_cell(py, model.job(py, run, |model, _| workflow::growth_rates(model))?)
+pub fn growth_rates<'py>(py: Python<'py>, model: &Model, run: Run) -> PyResult<Keyed<'py>> {
+    keyed(py, model.job(py, run, |model, _| workflow::growth_rates(model))?)
 }
 
+impl Model {
+    fn with_values<T: Send + 'static>(
+        &self,
+        py: Python,
+        (values, input): (Data, Input),
+        run: Run,
+        job: impl FnOnce(&hermite_bridge::Model, &Values) -> hermite_bridge::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        self.job(py, run, move |model, _| {
+            job(model, &workflow::read_values(model, &values, &input)?)
+        })
+    }
+}
+
+/// The result, and whether it has a row for every cell.
 #[pyfunction]
-pub fn carry_all<'py>(
+pub fn carry<'py>(
+    py: Python<'py>,
     model: &Model,
-    values: Values<'py>,
+    values: Data,
     between: Vec<String>,
     forward: bool,
     run: Run,
-) -> PyResult<PerCell<'py>> {
-    let (py, matrix, rows) = (values.0.py(), numbers(&values.0)?, values.1);
-    per_cell(
-        py,
-        model.job(py, run, move |model, _| {
-            workflow::carry_all(model, (&matrix, column(&rows)), &between, forward)
-        })?,
-    )
+) -> PyResult<(Keyed<'py>, bool)> {
+    let carry = move |model: &_, values: &_| workflow::carry(model, values, &between, forward);
+    Ok(match model.with_values(py, (values, Input::default()), run, carry)? {
+        Carried::EveryCell(table) => (keyed(py, table)?, true),
+        Carried::OneTime(table) => (keyed(py, table)?, false),
+    })
 }
 
 /// An array, or the parts of a sparse one.
 #[pyfunction]
 pub fn interpolate<'py>(
+    py: Python<'py>,
     model: &Model,
-    values: Values<'py>,
+    values: Data,
     time: String,
     n: Option<usize>,
     seed: u64,
     run: Run,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, matrix, rows) = (values.0.py(), numbers(&values.0)?, values.1);
-    match model.job(py, run, move |model, _| {
-        workflow::interpolate(model, (&matrix, column(&rows)), &time, n, seed)
-    })? {
+    let blend = move |model: &_, values: &_| workflow::interpolate(model, values, &time, n, seed);
+    match model.with_values(py, (values, Input::default()), run, blend)? {
         Matrix::Sparse(sparse) => compressed(py, sparse).into_bound_py_any(py),
         Matrix::Dense { width, values } => {
             let shape = [values.len() / width, width];
@@ -135,30 +125,31 @@ pub fn interpolate<'py>(
 
 #[pyfunction]
 pub fn trends<'py>(
+    py: Python<'py>,
     model: &Model,
-    values: Values<'py>,
-    weights: Indexed<f64>,
+    values: Data,
+    weights: Given<f64>,
     run: Run,
-) -> PyResult<Array<'py>> {
-    let (py, all, rows) = (values.0.py(), numbers(&values.0)?, values.1);
-    matrix(
-        py,
-        model.job(py, run, move |model, _| {
-            workflow::trends(model, (&all, column(&rows)), column(&weights))
-        })?,
-    )
+) -> PyResult<Keyed<'py>> {
+    let weights = weights.into();
+    let means = move |model: &_, values: &_| workflow::trends(model, values, &weights);
+    keyed(py, model.with_values(py, (values, Input::default()), run, means)?)
 }
 
+/// The fate is a label, or else the numbers that are `given`.
 #[pyfunction]
 pub fn drivers<'py>(
+    model: &Model,
     values: Data,
     reading: &Bound<'py, PyDict>,
-    fate: Indexed<f64>,
+    fate: (String, Option<Given<f64>>),
+    time: Option<String>,
     run: Run,
-) -> PyResult<Frame<'py>> {
-    let (input, py) = (input(reading)?, reading.py());
-    let mut table = run.job(py, move |status| {
-        workflow::drivers((&values, &input), column(&fate), &|note| status.note(&note))
-    })?;
-    Ok((matrix(py, table.values)?, table.keys.remove(0), table.columns))
+) -> PyResult<Keyed<'py>> {
+    let (py, label, given) = (reading.py(), fate.0, fate.1.map(Indexed::from));
+    let table = model.with_values(py, (values, input(reading)?), run, move |model, values| {
+        let fate = given.as_ref().map_or(Fate::Label(&label, None), Fate::Given);
+        workflow::drivers(model, values, fate, time.as_deref().map(|time| ("time", time)))
+    });
+    keyed(py, table?)
 }

@@ -1,48 +1,38 @@
 //! The calls that begin with data.
 
+use hermite_bridge::cli::Settings;
 use hermite_bridge::fit::{Discrepancy, Entropic};
 use hermite_bridge::workflow::{self, Fitting};
-use hermite_bridge::{Choice, Dynamics, Result};
+use hermite_bridge::{Choice, Result};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{Array, matrix};
 use crate::model::Model;
-use crate::options::{Scoring, Settings, input};
+use crate::options::{input, options, validation};
 use crate::runtime::{Run, Status};
 use crate::tables::{Data, sources};
 
-fn fitting(settings: &Settings, horizon: Option<f64>, status: &Status) -> Result<Fitting> {
-    Ok(Fitting {
-        dynamics: Dynamics {
-            noise: settings.noises()?.pop().unwrap_or_default(),
-            process: settings.process()?,
-            relaxation: settings.relaxations().pop(),
-            interpolation: None,
-        },
-        tune: settings.tune,
-        horizon,
-        options: settings.options(status)?,
-        without_points: settings.without_points,
-        is_course: horizon.is_none(),
-    })
+fn fitting(settings: &Settings, is_course: bool, status: &Status) -> Result<Fitting> {
+    let mut fitting = Fitting { is_course, ..settings.fitting()? };
+    fitting.options.cancellation = status.cancellation.clone();
+    Ok(fitting)
 }
 
-/// Without a horizon, it is a course.
 #[pyfunction]
 pub fn fit(
     data: Vec<Data>,
     reading: &Bound<PyDict>,
-    horizon: Option<f64>,
+    is_course: bool,
     start: Option<&Bound<Model>>,
-    settings: Settings,
+    settings: &Bound<PyDict>,
     run: Run,
 ) -> PyResult<Model> {
-    let input = input(reading)?;
+    let (input, settings) = (input(reading)?, options(settings)?);
     let start = start.map(|model| model.get().model.bridge().clone().into());
     run.job(reading.py(), move |status| {
-        let mut fitting = fitting(&settings, horizon, status)?;
+        let mut fitting = fitting(&settings, is_course, status)?;
         fitting.options.start = start;
         let progress = |stage| status.report(stage);
         fitting.fit(&sources(&data), &input, &|note| status.note(&note), &progress).map(Model::from)
@@ -58,13 +48,13 @@ pub struct Prepared(Option<workflow::Prepared>);
 pub fn prepare(
     data: Vec<Data>,
     reading: &Bound<PyDict>,
-    settings: Settings,
+    settings: &Bound<PyDict>,
     run: Run,
 ) -> PyResult<(Prepared, Vec<Vec<u8>>)> {
-    let input = input(reading)?;
+    let (input, settings) = (input(reading)?, options(settings)?);
     run.job(reading.py(), move |status| {
         let (notes, progress) = (|note| status.note(&note), |stage| status.report(stage));
-        let prepared = fitting(&settings, None, status)?.prepare(
+        let prepared = fitting(&settings, true, status)?.prepare(
             &sources(&data),
             &input,
             &notes,
@@ -75,8 +65,11 @@ pub fn prepare(
 }
 
 #[pyfunction]
-pub fn fit_task(py: Python, task: Vec<u8>, settings: Settings, run: Run) -> PyResult<Vec<u8>> {
-    run.job(py, move |status| workflow::Prepared::fit_task(&task, settings.options(status)?))
+pub fn fit_task(task: Vec<u8>, settings: &Bound<PyDict>, run: Run) -> PyResult<Vec<u8>> {
+    let (py, settings) = (settings.py(), options(settings)?);
+    run.job(py, move |status| {
+        workflow::Prepared::fit_task(&task, fitting(&settings, true, status)?.options)
+    })
 }
 
 #[pymethods]
@@ -92,18 +85,16 @@ impl Prepared {
 pub fn validate(
     data: Vec<Data>,
     reading: &Bound<PyDict>,
-    settings: Settings,
-    scoring: Scoring,
+    settings: &Bound<PyDict>,
+    scoring: &Bound<PyDict>,
     run: Run,
 ) -> PyResult<String> {
-    let input = input(reading)?;
+    let (input, mut validation) = (input(reading)?, validation(settings, scoring)?);
     run.job(reading.py(), move |status| {
-        let (validation, notes) =
-            (settings.validation(scoring, status)?, |note| status.note(&note));
-        let result =
-            workflow::validate(&sources(&data), &input, &validation, &notes, &|done, all| {
-                status.count(done, all, "scores")
-            })?;
+        validation.options.cancellation = status.cancellation.clone();
+        let (notes, progress) =
+            (|note| status.note(&note), |done, all| status.count(done, all, "scores"));
+        let result = workflow::validate(&sources(&data), &input, &validation, &notes, &progress)?;
         Ok(serde_json::json!(result.scores).to_string())
     })
 }

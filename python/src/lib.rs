@@ -13,9 +13,7 @@ mod transitions;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::cells::{
-        carry_all, drivers, fates, fates_of, growth_rates, interpolate, trace, trends,
-    };
+    use crate::cells::{carry, drivers, fates, growth_rates, interpolate, trace, trends};
     #[pymodule_export]
     use crate::exact::Exact;
     #[pymodule_export]
@@ -23,7 +21,7 @@ mod _native {
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
-    use crate::runtime::{NotConvergedError, find_nvrtc_in, nvrtc_versions};
+    use crate::runtime::{NotConvergedError, find_nvrtc_in, main, nvrtc_versions};
     #[pymodule_export]
     use crate::transitions::{plot_transitions, resamples, transitions, transitions_per_point};
 }

@@ -3,23 +3,25 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use hermite_bridge::io::{self, Source};
-use hermite_bridge::workflow::{self, Drawing, Fitted};
-use hermite_bridge::{Choice, Error, Points, Result};
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use hermite_bridge as hb;
+use hermite_bridge::cli::{Interpolating, PathOptions};
+use hermite_bridge::io::{self, Index, Indexed, Source};
+use hermite_bridge::workflow::{self, Fitted};
+use hermite_bridge::{Choice, Points, Result};
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{Array, Compressed, Indices, compressed, indices, matrix};
-use crate::options::{Interpolating, Scoring, Settings, input, interpolation};
+use crate::options::{input, options, validation};
 use crate::runtime::{Run, Status, raise};
-use crate::tables::{Data, Indexed, column};
+use crate::tables::{Data, Given};
 
 #[pyclass(frozen, module = "hermite_bridge._native")]
 pub struct Model {
-    pub model: Arc<io::Model>,
+    pub model: Arc<hb::Model>,
     /// The same with its transport costs, once a report or a file has needed them.
-    reported: Arc<OnceLock<io::Model>>,
+    reported: Arc<OnceLock<hb::Model>>,
     /// Which columns were used, if it has just been fitted.
     summaries: Vec<(String, String)>,
 }
@@ -30,21 +32,12 @@ impl From<Fitted> for Model {
     }
 }
 
-/// The options of `hbridge sample`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Paths {
-    time: Vec<String>,
-    starts: Option<Data>,
-    from_time: Option<String>,
-    n: Option<usize>,
-    reverse: bool,
-    reference: Option<Data>,
-    method: String,
-    steps: Option<usize>,
-    schedule: String,
-    interpolation: Interpolating,
-    seed: u64,
+/// An [`Index`]. Positions are only their count.
+#[derive(IntoPyObject)]
+enum RowNames {
+    Positions(usize),
+    Numbers(Vec<i64>),
+    Names(Vec<String>),
 }
 
 impl Model {
@@ -52,7 +45,7 @@ impl Model {
         &self,
         py: Python,
         run: Run,
-        job: impl FnOnce(&io::Model, &Status) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&hb::Model, &Status) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let model = self.model.clone();
         run.job(py, move |status| job(&model, status))
@@ -62,7 +55,7 @@ impl Model {
         &self,
         py: Python,
         run: Run,
-        job: impl FnOnce(&io::Model) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&hb::Model) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let reported = self.reported.clone();
         self.job(py, run, move |model, _| match reported.get() {
@@ -80,22 +73,22 @@ impl Model {
     #[staticmethod]
     fn from_bytes(py: Python, bytes: &[u8], device: &str) -> PyResult<Self> {
         let model =
-            py.detach(|| Ok(io::Model::from_bytes(bytes)?.on(Choice::choose("device", device)?)));
+            py.detach(|| Ok(hb::Model::from_bytes(bytes)?.on(Choice::choose("device", device)?)));
         Ok(Fitted { model: model.map_err(raise)?, summaries: Vec::new() }.into())
     }
 
     #[staticmethod]
     fn joined(parts: Vec<Bound<Self>>, times: Option<Vec<f64>>) -> PyResult<Self> {
-        let parts: Vec<&io::Model> = parts.iter().map(|part| &*part.get().model).collect();
+        let parts: Vec<&hb::Model> = parts.iter().map(|part| &*part.get().model).collect();
         Ok(Fitted {
-            model: io::Model::joined(&parts, times.as_deref()).map_err(raise)?,
+            model: hb::Model::joined(&parts, times.as_deref()).map_err(raise)?,
             summaries: Vec::new(),
         }
         .into())
     }
 
     fn to_bytes(&self, py: Python, run: Run) -> PyResult<Vec<u8>> {
-        self.with_report(py, run, io::Model::to_bytes)
+        self.with_report(py, run, hb::Model::to_bytes)
     }
 
     fn save(&self, py: Python, path: PathBuf, run: Run) -> PyResult<()> {
@@ -120,13 +113,12 @@ impl Model {
         Ok(serde_json::json!(workflow::Coefficients::of(&self.model).map_err(raise)?).to_string())
     }
 
-    /// Whether it knows the order of its data, and whether that was a table with names.
-    fn row_order(&self) -> (bool, bool) {
-        (self.model.knows_row_order(), self.model.origin.columns.is_some())
-    }
-
-    fn row_count(&self) -> usize {
-        workflow::row_count(&self.model)
+    fn row_names(&self) -> Option<RowNames> {
+        workflow::row_names(&self.model).map(|index| match index {
+            Index::Positions(count) => RowNames::Positions(count),
+            Index::Numbers(numbers) => RowNames::Numbers(numbers),
+            Index::Names(names) => RowNames::Names(names),
+        })
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -141,27 +133,16 @@ impl Model {
     /// each birth as three numbers, and the rows of the starts and of the ends in the data.
     fn sample<'py>(
         &self,
-        paths: Paths,
+        paths: &Bound<PyDict>,
+        tables: (Option<Data>, Option<Data>),
         reading: &Bound<'py, PyDict>,
         run: Run,
     ) -> PyResult<(Array<'py>, [Option<Indices<'py>>; 5])> {
-        let (input, py) = (input(reading)?, reading.py());
+        let (input, py, paths) = (input(reading)?, reading.py(), options::<PathOptions>(paths)?);
         let ([start_rows, end_rows], drawn) = self.job(py, run, move |model, status| {
-            let (interpolation, smooth) = interpolation(paths.interpolation)?;
-            let drawing = Drawing {
-                times: paths.time,
-                starts: paths.starts.as_ref().map(|data| data as &dyn Source),
-                start_time: paths.from_time,
-                reference: paths.reference.as_ref().map(|data| data as &dyn Source),
-                count: paths.n,
-                reverse: paths.reverse,
-                method: Choice::choose("method", &paths.method)?,
-                steps: paths.steps,
-                schedule: Choice::choose("schedule", &paths.schedule)?,
-                interpolation,
-                smooth,
-                seed: paths.seed,
-            };
+            let [starts, reference] =
+                [&tables.0, &tables.1].map(|data| data.as_ref().map(|it| it as &dyn Source));
+            let drawing = paths.drawing(starts, reference)?;
             let mut samples = drawing.prepare(model, &input, &|note| status.note(&note))?;
             samples.sampler = samples.sampler.cancelled_by(status.cancellation.clone());
             let paths = samples
@@ -207,40 +188,21 @@ impl Model {
         matrix(reading.py(), table.values)
     }
 
-    /// `how` has the times, whether to go in reverse, and the schedule.
+    /// `how` has whether to go in reverse, and the schedule.
     fn drift_by_row<'py>(
         &self,
         data: Data,
         reading: &Bound<'py, PyDict>,
-        how: (Vec<f64>, bool, String),
+        times: Given<f64>,
+        how: (bool, String),
         run: Run,
     ) -> PyResult<Array<'py>> {
-        let (input, py) = (input(reading)?, reading.py());
+        let (input, py, times) = (input(reading)?, reading.py(), Indexed::from(times));
         let drift = self.job(py, run, move |model, status| {
-            let how = (&how.0[..], how.1, Choice::choose("schedule", &how.2)?);
+            let how = (&times, how.0, Choice::choose("schedule", &how.1)?);
             workflow::drift_by_row(model, (&data, &input), how, &|note| status.note(&note))
         })?;
         matrix(py, drift)
-    }
-
-    /// Pushes or pulls values between two snapshots.
-    fn carry<'py>(
-        &self,
-        values: PyReadonlyArray2<'py, f64>,
-        index: Option<Vec<String>>,
-        between: Vec<String>,
-        forward: bool,
-        run: Run,
-    ) -> PyResult<Array<'py>> {
-        let named = |error| raise(Error::Input(format!("values: {error}")));
-        let py = values.py();
-        let values = Points::new(values.shape()[1], values.as_slice()?.to_vec()).map_err(named)?;
-        matrix(
-            py,
-            self.job(py, run, move |model, _| {
-                workflow::carry(model, (values, index.as_deref()), &between, forward)
-            })?,
-        )
     }
 
     fn growth<'py>(&self, py: Python<'py>, time: String, run: Run) -> PyResult<Array<'py>> {
@@ -266,36 +228,31 @@ impl Model {
 
     fn validate(
         &self,
-        py: Python,
-        settings: Settings,
-        scoring: Scoring,
+        settings: &Bound<PyDict>,
+        scoring: &Bound<PyDict>,
         run: Run,
     ) -> PyResult<String> {
-        self.job(py, run, move |model, status| {
+        let mut validation = validation(settings, scoring)?;
+        self.job(settings.py(), run, move |model, status| {
+            validation.options.cancellation = status.cancellation.clone();
             let progress = |done, all| status.count(done, all, "scores");
-            let result =
-                workflow::validate_model(model, &settings.validation(scoring, status)?, &progress)?;
-            Ok(serde_json::json!(result.scores).to_string())
+            Ok(serde_json::json!(workflow::validate_model(model, &validation, &progress)?.scores)
+                .to_string())
         })
     }
 
     fn plot(
         &self,
-        py: Python,
         times: Vec<String>,
-        shown: (Vec<String>, Option<Indexed<String>>),
-        paths: Interpolating,
+        shown: (Vec<String>, Option<Given<String>>),
+        paths: &Bound<PyDict>,
         seed: u64,
         run: Run,
     ) -> PyResult<String> {
+        let (py, paths) = (paths.py(), options::<Interpolating>(paths)?);
+        let (columns, labels) = (shown.0, shown.1.map(Indexed::from));
         self.job(py, run, move |model, _| {
-            workflow::plot(
-                model,
-                &times,
-                (&shown.0, shown.1.as_ref().map(column)),
-                interpolation(paths)?,
-                seed,
-            )
+            workflow::plot(model, &times, (&columns, labels.as_ref()), paths.chosen()?, seed)
         })
     }
 }

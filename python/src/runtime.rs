@@ -168,3 +168,10 @@ pub fn find_nvrtc_in(directory: std::path::PathBuf) {
 pub fn nvrtc_versions() -> Vec<(i32, i32)> {
     Device::nvrtc_versions()
 }
+
+/// The `hbridge` command.
+#[pyfunction]
+pub fn main(py: Python) -> PyResult<u8> {
+    let arguments: Vec<std::ffi::OsString> = py.import("sys")?.getattr("argv")?.extract()?;
+    Ok(py.detach(|| hermite_bridge::cli::run(arguments)))
+}

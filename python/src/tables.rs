@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use hermite_bridge::io::{AnnData, Cells, Matrix, Reading, Selection, Source, Sparse, Table};
-use hermite_bridge::workflow;
+use hermite_bridge::io::{
+    AnnData, Contents, Index, Indexed, Matrix, Reading, Selection, Source, Sparse, Table,
+};
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// A path, or one of the classes of `_inputs.py`.
@@ -16,14 +16,14 @@ pub enum Data {
 }
 
 #[derive(FromPyObject)]
-enum Column<'py> {
+pub enum Column<'py> {
     Floats(PyReadonlyArray1<'py, f64>),
     Integers(PyReadonlyArray1<'py, i64>),
     /// With whether it may turn out to be numbers.
     Text(Vec<String>, bool),
 }
 
-impl From<Column<'_>> for Cells {
+impl From<Column<'_>> for Contents {
     fn from(column: Column) -> Self {
         match column {
             Column::Floats(values) => Self::numbers(values.as_array().to_vec()),
@@ -51,7 +51,7 @@ impl Floats<'_> {
     }
 }
 
-type Named<'py> = (String, Column<'py>);
+pub type Named<'py> = (String, Column<'py>);
 
 /// What the `parts` of data in memory can be.
 #[derive(FromPyObject)]
@@ -68,49 +68,42 @@ enum Parts<'py> {
     Dense { shape: Vec<usize>, values: Floats<'py>, names: Option<Vec<String>> },
     #[pyo3(from_item_all)]
     Frame { index: Option<Named<'py>>, columns: Vec<Named<'py>> },
+    /// A matrix, all of whose columns are values.
+    #[pyo3(from_item_all)]
+    Values { index: Named<'py>, matrix: Bound<'py, PyAny> },
 }
 
-/// A value for each cell, and their index.
-pub type Indexed<T> = (Vec<T>, Option<Vec<String>>);
+/// A value for each cell, and any index.
+#[derive(FromPyObject)]
+pub struct Given<'py, T>(Vec<T>, Option<Named<'py>>);
 
-pub fn column<T>((values, index): &Indexed<T>) -> workflow::Column<'_, T> {
-    (values, index.as_deref())
-}
-
-impl Parts<'_> {
-    fn matrix(&self) -> Reading<Matrix> {
-        match self {
-            Self::Sparse { shape, indptr, indices, values, .. } => {
-                let parts =
-                    (indptr.as_slice()?.to_vec(), indices.as_slice()?.to_vec(), values.widened()?);
-                Ok(Matrix::Sparse(
-                    Sparse::compressed(*shape, true, parts)
-                        .ok_or("its sparse matrix is damaged")?,
-                ))
-            }
-            Self::Dense { shape, values, .. } => Ok(Matrix::Dense {
-                width: shape.last().copied().unwrap_or(0),
-                values: values.widened()?,
-            }),
-            Self::Frame { .. } => Err("it is no matrix".into()),
-        }
+impl<T> From<Given<'_, T>> for Indexed<T> {
+    fn from(Given(values, named): Given<T>) -> Self {
+        Self { index: named.map_or(Index::Positions(values.len()), index), values }
     }
 }
 
-/// The matrix that a dictionary of parts describes. Unlike a table, it may hold NaN.
-pub fn numbers(parts: &Bound<PyAny>) -> PyResult<Matrix> {
-    parts
-        .extract::<Parts>()?
-        .matrix()
-        .map_err(|cause| PyValueError::new_err(format!("values: {cause}")))
+pub fn index((name, column): Named) -> Index {
+    Index::of(&name, &column.into())
 }
 
 /// The table that a dictionary of parts describes.
 pub fn table(parts: &Bound<PyAny>) -> Reading<Table> {
     match parts.extract()? {
         Parts::Dense { shape, values, names: None } => Table::of_array(&shape, values.widened()?),
-        ref parts @ (Parts::Sparse { ref names, .. } | Parts::Dense { ref names, .. }) => {
-            Table::of_matrix(parts.matrix()?, names.clone())
+        Parts::Dense { shape, values, names } => {
+            let width = shape.last().copied().unwrap_or(0);
+            Table::of_matrix(Matrix::Dense { width, values: values.widened()? }, names)
+        }
+        Parts::Sparse { shape, indptr, indices, values, names } => {
+            let parts =
+                (indptr.as_slice()?.to_vec(), indices.as_slice()?.to_vec(), values.widened()?);
+            let sparse =
+                Sparse::compressed(shape, true, parts).ok_or("its sparse matrix is damaged")?;
+            Table::of_matrix(Matrix::Sparse(sparse), names)
+        }
+        Parts::Values { index: (name, keys), matrix } => {
+            table(&matrix)?.with_index(name, keys.into())
         }
         Parts::Frame { index, columns } => {
             let cells = |(name, column): Named| (name, column.into());
@@ -142,7 +135,7 @@ impl AnnData for Object<'_, '_> {
         table(&self.call("matrix", Some(path))?)
     }
 
-    fn index(&self) -> Reading<(String, Cells)> {
+    fn index(&self) -> Reading<(String, Contents)> {
         let (name, column): Named = self.call("index", None)?.extract()?;
         Ok((name, column.into()))
     }
@@ -151,7 +144,7 @@ impl AnnData for Object<'_, '_> {
         Ok(self.call("annotations", None)?.extract()?)
     }
 
-    fn annotation(&self, name: &str) -> Reading<Cells> {
+    fn annotation(&self, name: &str) -> Reading<Contents> {
         Ok(self.call("annotation", Some(name))?.extract::<Column>()?.into())
     }
 }

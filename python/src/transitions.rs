@@ -1,21 +1,31 @@
 //! Transition tables, their resamples and their pictures.
 
+use hermite_bridge::io::Indexed;
 use hermite_bridge::workflow::Tabulation;
-use hermite_bridge::{Result, io, plot};
+use hermite_bridge::{Result, plot};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Frame, matrix};
 use crate::model::Model;
-use crate::runtime::Run;
-use crate::tables::{Indexed, column};
+use crate::runtime::{Run, Status};
+use crate::tables::Given;
 
 /// The times, any labels, and whether to go in reverse.
 #[derive(FromPyObject)]
-pub struct Request(Vec<String>, Option<Indexed<String>>, bool);
+pub struct Request<'py>(Vec<String>, Option<Given<'py, String>>, bool);
 
-impl Request {
-    fn of<'a>(&'a self, model: &'a io::Model) -> Result<Tabulation<'a>> {
-        Tabulation::new(model, &self.0, self.1.as_ref().map(column), self.2)
+impl Model {
+    fn tabulate<T: Send + 'static>(
+        &self,
+        py: Python,
+        Request(between, labels, reverse): Request,
+        run: Run,
+        job: impl FnOnce(Tabulation, &Status) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let labels = labels.map(Indexed::from);
+        self.job(py, run, move |model, status| {
+            job(Tabulation::new(model, &between, labels.as_ref(), reverse)?, status)
+        })
     }
 }
 
@@ -30,9 +40,9 @@ pub fn resamples(
     run: Run,
 ) -> PyResult<Vec<Vec<f64>>> {
     let (first, end, count) = numbers;
-    model.job(py, run, move |model, status| {
+    model.tabulate(py, request, run, move |tabulation, status| {
         Tabulation::check_resamples(count)?;
-        request.of(model)?.resamples((first..end, seed), &status.cancellation, &|done| {
+        tabulation.resamples((first..end, seed), &status.cancellation, &|done| {
             status.count(done, count, "resamples")
         })
     })
@@ -47,8 +57,9 @@ pub fn transitions<'py>(
     resamples: Vec<Vec<f64>>,
     run: Run,
 ) -> PyResult<(Frame<'py>, Vec<usize>, Vec<Array<'py>>)> {
-    let table =
-        model.job(py, run, move |model, _| request.of(model)?.tables(&resamples))?.remove(0);
+    let table = model
+        .tabulate(py, request, run, move |tabulation, _| tabulation.tables(&resamples))?
+        .remove(0);
     let ([rows, columns], [counts, _]) = (table.labels, table.counts);
     let ends = table.interval.into_iter().flatten().map(|end| matrix(py, end));
     Ok(((matrix(py, table.shares)?, rows, columns), counts, ends.collect::<PyResult<_>>()?))
@@ -61,7 +72,8 @@ pub fn transitions_per_point<'py>(
     request: Request,
     run: Run,
 ) -> PyResult<Frame<'py>> {
-    let mut table = model.job(py, run, move |model, _| request.of(model)?.per_point())?;
+    let mut table =
+        model.tabulate(py, request, run, move |tabulation, _| tabulation.per_point())?;
     // The direction and the two times come first.
     Ok((matrix(py, table.values)?, table.keys.swap_remove(3), table.columns))
 }
@@ -74,5 +86,7 @@ pub fn plot_transitions(
     resamples: Vec<Vec<f64>>,
     run: Run,
 ) -> PyResult<String> {
-    model.job(py, run, move |model, _| plot::transitions(&request.of(model)?.tables(&resamples)?))
+    model.tabulate(py, request, run, move |tabulation, _| {
+        plot::transitions(&tabulation.tables(&resamples)?)
+    })
 }

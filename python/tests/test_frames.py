@@ -93,8 +93,7 @@ def test_a_series_of_the_frame_is_not_matched_to_its_column_of_ids():
     course = hb.fit_course(cells.assign(id=list("abcd")), days, epsilon=1)
     assert_allclose(course.pull(cells.x[2:]), [0.25, 10.25])
     assert course.drift(cells.assign(time=days), at_time=days[3], reverse=True).shape == (2, 1)
-    with pytest.raises(ValueError, match="could count the rows"):
-        hb.fit(cells, cells).pull(cells.x)
+    assert_allclose(hb.fit(cells, cells, epsilon=1e-3).pull(cells.x), cells.x, atol=0.01)
 
 
 def test_pca_and_partitions_in_parquet(tmp_path):

@@ -120,8 +120,8 @@ def test_the_command_line_gives_the_same(frame, hbridge):
 def test_bad_requests_name_their_cause(frame):
     course = fit(frame)
     for call, words in [
-        (lambda: course.fates(frame.kind.to_numpy()[1:]), "each of the 200 rows"),
-        (lambda: course.fates(frame.kind[1:]), "no value for the index"),
+        (lambda: course.fates(frame.kind.to_numpy()[1:]), "199 values for 200 points"),
+        (lambda: course.fates(frame.kind[1:]), "no value for the ID"),
         (lambda: course.fates("kind"), "one value for each cell"),
         (lambda: course.fates(time=2), "must be one of"),
         (lambda: course.fates(time=0), "later than the first"),
@@ -186,8 +186,7 @@ def test_a_series_goes_by_the_fitted_index_or_is_refused(tmp_path):
             fates.sort_index(kind="stable"), table.kind.sort_index(kind="stable") == "B", atol=0.01
         )
         course.save(tmp_path / "m")
-        with pytest.raises(ValueError, match="pass an array"):
-            hb.load(tmp_path / "m").fates(table.kind)
+        assert_allclose(hb.load(tmp_path / "m").fates(table.kind).B, fates)
 
     course, is_b = hb.fit_course(plain, "day", epsilon=1), plain.kind == "B"
     for cells in ([4, 5], is_b, is_b.astype(int), is_b.astype("boolean").where(plain.index != 7)):
@@ -341,3 +340,18 @@ def test_a_thinned_coupling_keeps_each_row_s_mass_and_has_no_bias():
     # Each of 4,000 rows has an entry of at most 1/20 or none: a deviation under 4e-4.
     assert_allclose(thin.sum(0), whole.sum(0), atol=1.5e-3)
     assert_allclose(thin[:, [ends.argmax()]].toarray(), whole[:, [ends.argmax()]].toarray())
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_a_subset_goes_by_its_index_or_is_refused_by_name(is_loaded, tmp_path):
+    cells = pd.concat([two_types(0, "AABB"), two_types(1, "BBAA")], ignore_index=True)
+    course = hb.fit_course(cells, "day", epsilon=1)
+    if is_loaded:
+        course.save(tmp_path / "m")
+        course = hb.load(tmp_path / "m")
+    is_b = (cells.kind == "B") * 1.0
+    for subset in (is_b[4:], is_b[:3:-1], is_b[2:]):
+        assert_allclose(course.pull(subset), [0, 0, 1, 1], atol=0.01)
+    for wrong in (is_b[:4], is_b[4:].reset_index(drop=True)):
+        with pytest.raises(ValueError, match="at time 1, it has no value for the ID 4"):
+            course.pull(wrong)

@@ -2,6 +2,9 @@
 
 import io
 import json
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import anndata
@@ -117,3 +120,77 @@ def test_a_refusal_spells_its_remedy_for_python(file, words, load):
     with pytest.raises(ValueError) as refusal:
         hb.fit_course(load(CASES / file))
     assert words in str(refusal.value) and "--" not in str(refusal.value)
+
+
+@pytest.fixture(params=["frame", "array", "anndata"])
+def study(request, hbridge):
+    """A course in no order, fitted by each front end; and its genes, in memory and in a file."""
+    rng = np.random.default_rng(0)
+    day, names = rng.choice([0, 1, 3], 150), [f"c{k}" for k in rng.permutation(150)]
+    cells = pd.DataFrame(rng.normal(size=(150, 2)) + day[:, None] / 4, names, ["x", "y"])
+    cells = cells.assign(day=day, kind=np.where(cells.y > 0.3, "up", "down"))
+    genes = pd.DataFrame(rng.poisson(1, (150, 4)), names, list("abcd"), float)
+    cells.to_csv("cells.csv")
+    hbridge("fit cells.csv --label-column kind --unbalanced 0.9 -o m")
+    course = hb.fit_course(cells, label_column="kind", unbalanced=0.9)
+    shuffled = genes.sample(frac=1, random_state=0)
+    if request.param == "frame":
+        shuffled.to_csv("genes.csv")
+        return course, cells, shuffled, "genes.csv"
+    if request.param == "array":
+        np.save("genes.npy", genes)
+        return course, cells, genes.to_numpy(), "genes.npy"
+    annotated = anndata.AnnData(sparse.csr_matrix(shuffled), shuffled[[]], shuffled.T[[]])
+    annotated.write_h5ad("genes.h5ad")
+    return course, cells, annotated, "genes.h5ad"
+
+
+def test_every_result_is_the_same_through_both_front_ends(study, hbridge):
+    course, cells, genes, file = study
+    first = cells[cells.day == 0]
+    blend = course.interpolate(genes, 2, n=40, seed=1)
+    results = {
+        f"pull m {file} --between 0,3": course.pull(genes, (0, 3)),
+        f"push m {file} --between 1,3": course.push(genes, (1, 3)),
+        f"drivers m {file} --fate up": course.drivers(genes, course.fates()["up"]),
+        f"drivers m {file} --fate up --at-time 0": course.drivers(genes, "up", time=0),
+        f"trends m {file} --label up --at-time 3": course.trends(genes, course.trace("up", 3)),
+        f"interpolate m {file} --time 2 -n 40 --seed 1": (
+            blend.X.toarray() if hasattr(blend, "obsm") else blend
+        ),
+        "trace m --label up --at-time 1": course.trace("up", 1),
+        "growth m": np.r_[course.growth(0), course.growth(1)],
+        "growth m --rates": course.growth_rates(),
+        "transitions m": course.transitions().probabilities,
+        "transitions m --per-point": course.fates().loc[first.index],
+        "transitions m --from cells.csv": course.fates(starts=cells),
+        "sample m --time 2 --smooth": course.sample(2, smooth=True),
+        "eval m cells.csv --at-time 0 --what drift": course.drift(first),
+        "eval m cells.csv --at-time 0 --what destination": course.destination(first),
+        "eval m cells.csv --at-time 0 --what log-potential": course.log_potential(first),
+    }
+    for line, ours in results.items():
+        hbridge(f"{line} -o out.npy")
+        assert_array_equal(np.ravel(ours), np.load("out.npy").ravel(), line)
+    hbridge("coupling m -o out.npz")
+    assert (course.coupling() != sparse.load_npz("out.npz")).nnz == 0
+    for line, ours in [("plot", course.plot()), ("transitions", course.plot_transitions())]:
+        hbridge(f"{line} m -o out.svg")
+        assert Path("out.svg").read_text() == ours
+    theirs = json.loads(hbridge("info m --json"))["intervals"]
+    assert [{**it, "seconds": None} for it in course.report["intervals"]] == theirs
+
+
+def test_drivers_at_a_time_are_those_of_its_cells_alone(study):
+    course, cells, genes, _ = study
+    early = course.fates()["up"].where(cells.day == 0)
+    assert course.drivers(genes, "up", time=0).equals(course.drivers(genes, early))
+    assert not course.drivers(genes, "up").equals(course.drivers(genes, early))
+
+
+def test_the_package_brings_the_command(hbridge):
+    script = "import sys; from hermite_bridge._native import main; sys.exit(main())"
+    run = partial(subprocess.run, capture_output=True, text=True)
+    drawn = run([sys.executable, "-c", script, "generate", "normal", "-n", "3"])
+    assert drawn.stdout == hbridge("generate normal -n 3")
+    assert run([sys.executable, "-c", script, "info", "nothing"]).returncode == 2

@@ -114,6 +114,6 @@ def test_a_course_from_bridges_never_takes_its_order_for_that_of_the_data(tmp_pa
     with pytest.raises(ValueError, match="growth rates ran for 1"):
         hb.Course.from_bridges([hb.fit(*days[:2], growth_rates="rate", **options)], [0, 0.1])
 
-    fit(plain[::2]).save(tmp_path / "m")
-    with pytest.raises(ValueError, match="cannot join"):
-        plain[::2].join(hb.load(tmp_path / "m").fates())
+    half = fit(plain[::2])
+    half.save(tmp_path / "m")
+    assert hb.load(tmp_path / "m").fates().equals(half.fates())

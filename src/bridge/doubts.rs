@@ -1,8 +1,7 @@
 //! When a bridge is asked about starting points that it can say little of.
 
-use super::{Bridge, WEIGHT_ACCURACY};
+use super::{Bridge, Plan, WEIGHT_ACCURACY};
 use crate::cloud::{Mismatch, Support};
-use crate::potential::Potential;
 use crate::{Advice, Cloud, Result};
 
 /// The starts whose ends are counted.
@@ -10,13 +9,13 @@ const LOOKED_AT: usize = 32;
 
 impl Bridge {
     pub(crate) fn doubts(&self, starts: &Cloud) -> Result<Vec<Advice>> {
-        let mismatch = match &self.potential {
-            Potential::Mixture(potential) => {
-                potential.forward.support.as_ref().and_then(|support| {
-                    support.mismatch(&starts.moved_to(self.whiten(0, starts.points())))
-                })
+        let mismatch = match self {
+            Self::Plan(plan) => {
+                Support::of(plan.problem().source()).and_then(|it| it.mismatch(starts))
             }
-            _ => Support::of(self.problem.source()).and_then(|support| support.mismatch(starts)),
+            Self::Learned(learned) => learned.mixture().support.as_ref().and_then(|support| {
+                support.mismatch(&starts.moved_to(learned.interval.whiten(0, starts.points())))
+            }),
         };
         if let Some(mismatch) = mismatch {
             let finding = match mismatch {
@@ -40,16 +39,19 @@ impl Bridge {
             Advice::new("paths from each of these new starts end on one or two fitted points, which says little of where they would go")
                 .pass("potential", "mixture", "when you fit, to learn a law of new end points")
         };
-        Ok(self.rests_on_few_ends(starts)?.then(advice).into_iter().collect())
+        let is_doubtful = self.plan().map_or(Ok(false), |plan| plan.rests_on_few_ends(starts))?;
+        Ok(is_doubtful.then(advice).into_iter().collect())
     }
+}
 
+impl Plan {
     /// Whether most of the starts are new, and have at most two ends in effect.
     fn rests_on_few_ends(&self, starts: &Cloud) -> Result<bool> {
         // A target of a handful of points has no more ends to give.
         if self.log_g.len() < 20 {
             return Ok(false);
         }
-        let (some, fitted) = (starts.thinned(LOOKED_AT, 0), self.problem.source().points());
+        let (some, fitted) = (starts.thinned(LOOKED_AT, 0), self.problem().source().points());
         let atoms = self.atoms(WEIGHT_ACCURACY, LOOKED_AT, 2);
         let (kernel, variance) = atoms.kernel(some.points(), 1.0);
         let ends = kernel.effective_sources(&atoms.log_weights, variance)?;

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::Bridge;
 use crate::Cloud;
+use crate::law::Mixture;
 use crate::numeric::mix;
-use crate::potential::{Mixture, Potential};
+use crate::potential::Potential;
 
 /// A sum over the points, so that their order plays no part. It may move the last digits of a weight.
 fn of_cloud(cloud: &Cloud) -> u64 {
@@ -23,29 +24,33 @@ impl Bridge {
     /// `seed`, mixed with the problem in the direction of travel, and with the class and its size.
     /// Fitted values are left out, because their last digits depend on the processor; but networks
     /// differ in nothing else.
-    pub(super) fn mixed_into(&self, seed: u64, reverse: bool) -> u64 {
-        // With its points or without them, a mixture is one model.
-        if let Potential::Mixture(potential) = &self.potential {
-            let Mixture { epsilon, centres, components, .. } = potential.mixture();
-            let numbers =
-                centres.iter().flatten().chain(components.iter().flat_map(|it| it.centre.iter()));
-            return numbers
-                .chain([epsilon])
-                .map(|x| x.to_bits())
-                .fold(mix(seed, reverse.into()), mix);
-        }
-        let (problem, tau) = (&self.problem, self.problem.relaxation());
+    pub(crate) fn mixed_into(&self, seed: u64, reverse: bool) -> u64 {
+        let plan = match self {
+            Self::Plan(plan) => plan,
+            // With its points or without them, a mixture is one model.
+            Self::Learned(learned) => {
+                let Mixture { epsilon, centres, components, .. } = learned.mixture();
+                let numbers = centres
+                    .iter()
+                    .flatten()
+                    .chain(components.iter().flat_map(|it| it.centre.iter()));
+                return numbers
+                    .chain([epsilon])
+                    .map(|x| x.to_bits())
+                    .fold(mix(seed, reverse.into()), mix);
+            }
+        };
+        let (problem, tau) = (plan.problem(), plan.problem().relaxation());
         let mut sides = [(problem.source(), tau.source), (problem.target(), tau.target)];
         sides.rotate_left(reverse.into());
         let sides = sides.into_iter().flat_map(|(cloud, tau)| [of_cloud(cloud), tau.to_bits()]);
-        let class = match &self.potential {
+        let class = match plan.potential.fitted() {
             Potential::Hermite(it) => mix(1, it.coefficients.len() as u64),
             Potential::LogHermite(it) => mix(2, it.coefficients.len() as u64),
             Potential::Mlp(it) => it.parameters.iter().map(|x| x.to_bits()).fold(3, mix),
-            Potential::Sinkhorn(_) | Potential::Mixture(_) => 0,
+            Potential::Sinkhorn(_) | Potential::Guarded(..) => 0,
         };
-        let process =
-            serde_json::to_vec(&problem.process()).ok().filter(|_| self.whitened.is_some());
+        let process = problem.process().and_then(|it| serde_json::to_vec(it).ok());
         let process = process.into_iter().flatten().map(u64::from);
         sides.chain([problem.epsilon().to_bits(), class]).chain(process).fold(seed, mix)
     }

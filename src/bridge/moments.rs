@@ -6,8 +6,7 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use super::steps::ACCURACY;
-use super::{Bridge, WEIGHT_ACCURACY};
+use crate::law::EndLaw;
 use crate::{Cloud, MAX_PROCESS_DIMENSION, Points, Result};
 
 /// The most starts whose mean ends are taken. Errors of this sample mostly cancel in the correlation.
@@ -43,38 +42,29 @@ impl Moments {
         let swap = |[x, y, cross]: &[DMatrix<f64>; 3]| [y.clone(), x.clone(), cross.transpose()];
         Self { means: [end, start], blocks: self.blocks.iter().map(swap).collect() }
     }
-}
 
-impl Bridge {
-    /// The target's marginal of the plan.
-    pub(super) fn end_weights(&self) -> Vec<f64> {
-        let power = 1.0 / self.problem.relaxation().target - 1.0;
-        self.problem.target().tilted_weights(&self.log_g, power)
-    }
-
-    pub(super) fn moments(&self) -> Result<Arc<Moments>> {
-        if let Some(moments) = &self.kept_moments {
-            return Ok(moments.clone());
-        }
-        self.check_points("the matched interpolation")?;
-        let starts = self.problem.source().reweighted(self.start_weights(WEIGHT_ACCURACY)?);
-        let ends = self.problem.target().reweighted(self.end_weights());
+    /// Given both marginals, and the end law for so many starts.
+    pub(super) fn of(
+        starts: &Cloud,
+        ends: &Cloud,
+        law: impl FnOnce(usize) -> Result<Arc<dyn EndLaw>>,
+    ) -> Result<Self> {
         let means = [starts.mean(), ends.mean()];
         let (starts, ends) = (starts.summary(STARTS), ends.summary(ENDS));
-        let law = self.end_law(ACCURACY, starts.points().len(), 3)?;
+        let law = law(starts.points().len())?;
         let reached = starts.moved_to(law.mean(starts.points(), 1.0, &means[1])?);
         let [x, y, reached] = [starts, ends, reached].map(|cloud| deviations(&cloud));
         let block = |columns: Range<usize>| {
             [(&x, &x), (&y, &y), (&x, &reached)]
                 .map(|(left, right)| block_product(left, right, columns.clone()))
         };
-        let blocks = Moments::columns(self.problem.dim()).into_par_iter().map(block).collect();
-        Ok(Arc::new(Moments { means, blocks }))
+        let blocks = Moments::columns(x.dim()).into_par_iter().map(block).collect();
+        Ok(Self { means, blocks })
     }
 }
 
 /// Σ leftᵢ·rightᵢᵀ, in some columns.
-pub(super) fn block_product(left: &Points, right: &Points, columns: Range<usize>) -> DMatrix<f64> {
+pub(crate) fn block_product(left: &Points, right: &Points, columns: Range<usize>) -> DMatrix<f64> {
     let width = columns.len();
     let [left, right] = [left, right].map(|it| it.matrix().subcols(columns.start, width));
     let product = left.transpose() * right;
@@ -82,7 +72,7 @@ pub(super) fn block_product(left: &Points, right: &Points, columns: Range<usize>
 }
 
 /// √weight·(point − mean).
-pub(super) fn deviations(cloud: &Cloud) -> Points {
+pub(crate) fn deviations(cloud: &Cloud) -> Points {
     let (mut offsets, dim) = (cloud.points().relative_to(&cloud.mean()), cloud.points().dim());
     for (row, weight) in offsets.values_mut().chunks_exact_mut(dim).zip(cloud.weights()) {
         row.iter_mut().for_each(|offset| *offset *= weight.sqrt());

@@ -1,136 +1,147 @@
-//! Sums under the plan between the fitted points.
+//! A bridge whose paths end on the target's own points.
 
-use super::Bridge;
-use super::ends::EndLaw;
-use crate::cloud::{Sparse, Sparsity};
-use crate::numeric::{add_scaled, difference, dot, squared_distance, zip_with};
-use crate::{Error, Points, Result};
+use std::sync::{Arc, OnceLock};
 
-impl Bridge {
-    /// Each source point's implied growth: its fitted over its given weight. In a balanced fit it is 1.
-    pub fn growth(&self) -> Result<Vec<f64>> {
-        self.check_points("growth")?;
-        Ok(zip_with(&self.start_weights(0.0)?, self.problem.source().weights(), |fitted, given| {
-            fitted / given
-        }))
+use nalgebra::{DMatrix, DVector};
+
+use super::interval::Interval;
+use crate::kernel::{Compute, Kernel};
+use crate::law::Atoms;
+use crate::numeric::{softmax, squared_distance};
+use crate::operator::{Operator, Transform, log_normaliser};
+use crate::potential::{Potential, SinkhornPotential};
+use crate::{Cloud, Device, Error, Points, Problem, Result};
+
+/// A coupling of the fitted points: from x, a path ends at Yⱼ with probability ∝ bⱼ q(x, Yⱼ)/g(Yⱼ).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub(crate) interval: Interval,
+    pub(super) potential: Potential,
+    pub(super) log_g: Vec<f64>,
+    pub(super) kept: Kept,
+}
+
+/// Work that a plan need not do twice. It is no part of the plan's value.
+#[derive(Clone, Default)]
+pub(super) struct Kept {
+    /// The fit's own sums from the source to the target, if they are worth keeping. They serve only draws,
+    /// since their last digits differ from those of a saved model's.
+    fitted: Option<Arc<Kernel>>,
+    pub log_h_at_source: Arc<OnceLock<Vec<f64>>>,
+    /// The same plan at the marginal errors 1, ½, ¼ and so on.
+    pub converged: Arc<[OnceLock<Box<Plan>>; 32]>,
+}
+
+impl PartialEq for Kept {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Kept {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Kept")
+    }
+}
+
+impl Plan {
+    /// `log_g` holds the potential's values on the target.
+    pub(crate) fn new(interval: Interval, potential: Potential, log_g: Vec<f64>) -> Self {
+        Self { interval, potential, log_g, kept: Kept::default() }
     }
 
-    /// For each source point, the mean of `values`, which has a row for each target point, over
-    /// where its paths end. With indicator columns these are its fates.
-    pub fn pull(&self, values: &Points) -> Result<Points> {
-        self.check_rows(values)?;
-        let starts = self.problem.source().points();
-        self.atoms(0.0, starts.len(), 3).means(starts, 1.0, values)
+    /// That of a potential that was fitted with `operator`.
+    pub(crate) fn fitted(operator: &Operator, potential: Potential, log_g: Vec<f64>) -> Self {
+        Self::new(Interval::new(operator.problem().clone(), Device::Auto), potential, log_g)
     }
 
-    /// Refuses values that do not have a row for each target point.
-    pub(crate) fn check_rows(&self, values: &Points) -> Result<()> {
-        self.check_atoms()?;
-        match (values.len(), self.problem.target().points().len()) {
-            (given, needed) if given == needed => Ok(()),
-            (given, needed) => Err(Error::Input(format!(
-                "there are {given} rows of values for {needed} points of positive weight"
+    /// One step of Sinkhorn's iteration from `transform`: a g that is defined everywhere, and no worse.
+    pub(crate) fn after_step(operator: &Operator, transform: &Transform) -> Self {
+        let mut log_sums = transform.log_c.clone();
+        operator.add_log_growth(&mut log_sums, 1.0, &transform.log_g);
+        let fitted = operator.forward.is_worth_keeping().then(|| operator.forward.clone());
+        let interval = Interval::new(operator.problem().clone(), Device::Auto);
+        Self {
+            kept: Kept { fitted, ..Kept::default() },
+            ..Self::of_sums(interval, &transform.log_d_clipped, &log_sums)
+        }
+    }
+
+    /// The plan whose g is a multiple of (Σᵢ aᵢ q(Xᵢ, ·)/divisorᵢ)^τ, given that sum on the target.
+    pub(super) fn of_sums(interval: Interval, log_divisors: &[f64], log_sums: &[f64]) -> Self {
+        let (problem, power) = (interval.brownian(), interval.problem.relaxation().target);
+        let log_g: Vec<f64> = log_sums.iter().map(|log| power * log).collect();
+        let shift = log_normaliser(problem.target(), &log_g);
+        let log_divisors: Vec<f64> = log_divisors.iter().map(|log| log - shift / power).collect();
+        let potential = Potential::Sinkhorn(SinkhornPotential::new(problem, &log_divisors));
+        Self::new(interval, potential, log_g.iter().map(|log| log + shift).collect())
+    }
+
+    /// The same plan, with its sums on `device`.
+    pub(crate) fn on(mut self, device: Device) -> Self {
+        self.interval.device = device;
+        self
+    }
+
+    /// The clouds and the process that were fitted.
+    pub fn problem(&self) -> &Problem {
+        &self.interval.problem
+    }
+
+    /// The potential, as a member of its class, on the [Brownian form](Problem::brownian) of the problem.
+    pub fn potential(&self) -> &Potential {
+        &self.potential
+    }
+
+    /// log g at each point of the fitted target.
+    pub fn target_log_potential(&self) -> &[f64] {
+        &self.log_g
+    }
+
+    /// log g at any points, scaled so that the mean of 1/g over the fitted target is 1.
+    ///
+    /// This is the fitted function itself. Off the data, a polynomial or a network can take any value.
+    ///
+    /// # Errors
+    /// If the dimensions differ, or the value at a point is beyond an `f64`.
+    pub fn log_potential(&self, points: &Points) -> Result<Vec<f64>> {
+        self.interval.check_dimension(points)?;
+        let points = &self.interval.whiten(1, points);
+        let log_g =
+            self.potential.log_values(self.interval.device, self.interval.brownian(), points)?;
+        match log_g.iter().position(|log| !log.is_finite()) {
+            Some(row) => Err(Error::Input(format!(
+                "row {}: the {} potential overflows this far from the fitted points",
+                row + 1,
+                self.potential.class()
             ))),
+            None => Ok(log_g),
         }
     }
 
-    /// [`Bridge::pull`] under the plan with each column scaled by exp(`log_scales`), and the log of
-    /// each row's mass in that plan, up to a constant.
-    pub(crate) fn pull_scaled(
-        &self,
-        values: &Points,
-        log_scales: &[f64],
-    ) -> Result<(Points, Vec<f64>)> {
-        let source = self.problem.source();
-        let ends = self.atoms(0.0, source.points().len(), 3);
-        let (kernel, epsilon) = ends.kernel(source.points(), 1.0);
-        let scaled = zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale);
-        let (log_sums, means) = kernel.means(&scaled, epsilon, values)?;
-        let mut log_masses = zip_with(&source.log_weights(), &log_sums, |a, sum| a + sum);
-        let is_scaled = scaled != ends.log_weights;
-        let log_h = if is_scaled { self.log_h_at_source()? } else { &log_sums };
-        add_scaled(&mut log_masses, -self.problem.relaxation().source, log_h);
-        Ok((means, log_masses))
+    /// The mean and the covariance of the end of a path from one point.
+    pub(super) fn end_moments(&self, start: &Points) -> Result<(DVector<f64>, DMatrix<f64>)> {
+        let (start, target, epsilon) = (
+            self.interval.whiten(0, start),
+            self.interval.brownian().target(),
+            self.interval.brownian().epsilon(),
+        );
+        let terms = target.points().rows().zip(target.weights()).zip(&self.log_g);
+        let logs = terms
+            .map(|((y, b), g)| b.ln() - g - squared_distance(start.values(), y) / (2.0 * epsilon));
+        let ends = Cloud::weighted(
+            self.problem().target().points().clone(),
+            &softmax(&logs.collect::<Vec<_>>()),
+        )?;
+        Ok((ends.mean().into(), ends.covariance()))
     }
 
-    /// The means of [`Bridge::pull_scaled`], for paths that are at `points` with the share `remaining` ahead.
-    pub(crate) fn pull_at(
-        &self,
-        (points, remaining): (&Points, f64),
-        values: &Points,
-        log_scales: &[f64],
-    ) -> Result<Points> {
-        let mut ends = self.atoms(0.0, points.len(), 3);
-        add_scaled(&mut ends.log_weights, 1.0, log_scales);
-        ends.means(points, remaining, values)
-    }
-
-    /// Σ πᵢⱼ|Xᵢ − Yⱼ|², the coupling's mean squared distance, from one pass of sums that are right to `accuracy`.
-    pub fn transport_cost(&self, accuracy: f64) -> Result<f64> {
-        self.check_atoms()?;
-        let (source, target) = (self.problem.source(), self.problem.target());
-        let (centre, dim) = (target.mean(), self.problem.dim());
-        let with_square =
-            |y: &[f64]| difference(y, &centre).into_iter().chain([squared_distance(y, &centre)]);
-        let moments =
-            Points::computed(dim + 1, target.points().rows().flat_map(with_square).collect());
-        let ends = self.atoms(accuracy, source.points().len(), 3);
-        let (kernel, epsilon) = ends.kernel(source.points(), 1.0);
-        let (log_sums, moments) = kernel.means(&ends.log_weights, epsilon, &moments)?;
-        let cost = |(x, moments): (&[f64], &[f64])| {
-            let x = difference(x, &centre);
-            dot(&x, &x) - 2.0 * dot(&x, &moments[..dim]) + moments[dim]
-        };
-        let costs: Vec<f64> = source.points().rows().zip(moments.rows()).map(cost).collect();
-        Ok(dot(&self.problem.fitted_source_weights(&log_sums), &costs).max(0.0))
-    }
-
-    /// For each source point, the likeliest ends of its paths under the plan of [`Bridge::pull_scaled`], with
-    /// their probabilities.
-    pub(crate) fn likeliest_ends(&self, log_scales: &[f64], sparsity: Sparsity) -> Result<Sparse> {
-        let starts = self.problem.source().points();
-        let ends = self.atoms(0.0, starts.len(), 1);
-        let (kernel, epsilon) = ends.kernel(starts, 1.0);
-        kernel.largest_shares(
-            &zip_with(&ends.log_weights, log_scales, |weight, scale| weight + scale),
-            epsilon,
-            sparsity,
-        )
-    }
-
-    /// For each target point, the mean of `values`, which has a row for each source point, over
-    /// where its paths began.
-    pub fn push(&self, values: &Points) -> Result<Points> {
-        self.check_atoms()?;
-        self.reversed()?.pull(values)
-    }
-
-    /// The source marginal of the plan.
-    pub(crate) fn start_weights(&self, accuracy: f64) -> Result<Vec<f64>> {
-        match self.problem.relaxation().source {
-            1.0 => Ok(self.problem.source().weights().to_vec()),
-            _ => Ok(self.problem.fitted_source_weights(&self.log_d(accuracy)?)),
-        }
-    }
-
-    /// log D at each point of the fitted source.
-    pub(super) fn log_d(&self, accuracy: f64) -> Result<Vec<f64>> {
-        let log_peak = self.brownian().diffusion().log_peak(self.problem.dim());
-        let log_h =
-            if accuracy == 0.0 { self.log_h_at_source()? } else { &self.log_h_to(accuracy)? };
-        Ok(log_h.iter().map(|sum| sum + log_peak).collect())
-    }
-
-    /// log D less the kernel's constant, in full precision. Most sums under the plan need it, so it is kept.
-    pub(crate) fn log_h_at_source(&self) -> Result<&[f64]> {
-        let kept = &self.kept.log_h_at_source;
-        kept.get()
-            .map_or_else(|| self.log_h_to(0.0).map(|found| kept.get_or_init(|| found)), Ok)
-            .map(Vec::as_slice)
-    }
-
-    fn log_h_to(&self, accuracy: f64) -> Result<Vec<f64>> {
-        let source = self.problem.source().points();
-        self.atoms(accuracy, source.len(), 3).log_h(source, 1.0)
+    /// Its end law, for about `queries` points, `passes` times over.
+    pub(super) fn atoms(&self, accuracy: f64, queries: usize, passes: usize) -> Atoms {
+        let pairs = queries.saturating_mul(self.log_g.len());
+        let device = self.interval.device.for_job(pairs, self.problem().dim(), passes);
+        let fitted = self.kept.fitted.clone().filter(|_| device != Device::Cuda);
+        let problems = [self.problem(), self.interval.brownian()];
+        Atoms::new(problems, &self.log_g, fitted, Compute { accuracy, device })
     }
 }

@@ -27,6 +27,14 @@ pub enum Matrix {
 }
 
 impl Matrix {
+    /// Of one or more columns, all of one length.
+    pub(crate) fn of_columns(columns: &[impl AsRef<[f64]>]) -> Self {
+        let (rows, width) = (columns[0].as_ref().len(), columns.len());
+        let mut values = Vec::with_capacity(rows * width);
+        (0..rows).for_each(|row| values.extend(columns.iter().map(|column| column.as_ref()[row])));
+        Self::Dense { width, values }
+    }
+
     /// The numbers of rows and of columns.
     pub fn shape(&self) -> (usize, usize) {
         match self {

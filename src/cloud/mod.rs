@@ -3,6 +3,7 @@
 mod affine;
 mod landmarks;
 mod matrix;
+mod noisy;
 mod pca;
 mod points;
 mod resampling;
@@ -18,6 +19,8 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Par};
 pub use matrix::Matrix;
 use nalgebra::DMatrix;
+pub(crate) use noisy::noisy;
+pub use noisy::normal;
 pub use pca::Components;
 pub(crate) use points::default_names;
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, Points};
@@ -38,6 +41,15 @@ pub struct Cloud {
     points: Points,
     weights: Vec<f64>,
     input_rows: Vec<usize>,
+}
+
+pub(crate) fn check_dimensions(source: &Cloud, target: &Cloud) -> Result<()> {
+    match (source.points().dim(), target.points().dim()) {
+        (source, target) if source == target => Ok(()),
+        (source, target) => Err(Error::Input(format!(
+            "the source has {source} coordinates, but the target has {target}"
+        ))),
+    }
 }
 
 impl From<Points> for Cloud {

@@ -4,12 +4,9 @@ use faer::{Mat, MatRef, Side, concat};
 
 use super::matrix::Matrix;
 use super::points::Points;
-use crate::error::check_count;
 use crate::numeric::{add_scaled, dot};
-use crate::{Error, Result, synthetic};
+use crate::{Error, Result};
 
-/// The most components.
-const MAX_COMPONENTS: usize = 1000;
 /// Directions that are carried beside those asked for, so that the last of those converge too.
 const SPARE: usize = 10;
 /// The blocks of one Krylov space. Memory is the columns times this many blocks.
@@ -33,7 +30,6 @@ impl Components {
     pub(crate) fn of(parts: &[&Matrix], count: usize) -> Result<Self> {
         let (rows, width) =
             (parts.iter().map(|part| part.shape().0).sum::<usize>(), parts[0].shape().1);
-        check_count("pca", count, MAX_COMPONENTS.min(width).min(rows.max(2) - 1))?;
         let mut mean = vec![0.0; width];
         for part in parts {
             add_scaled(
@@ -55,7 +51,7 @@ impl Components {
             })
         };
         let size = (count + SPARE).min(width);
-        let mut leading = synthetic::normal(width, size, 0)?.matrix().qr().compute_thin_Q();
+        let mut leading = super::normal(width, size, 0)?.matrix().qr().compute_thin_Q();
         for _ in 0..RESTARTS {
             let is_settled;
             (leading, is_settled) = refine(leading, count, covariance)?;

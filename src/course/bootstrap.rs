@@ -23,7 +23,7 @@ impl Course {
                 .map(|(snapshot, cloud)| cloud.resampled(mix(seed, snapshot as u64)));
             let options = FitOptions {
                 start: Some(Arc::new(bridge.clone())),
-                device: bridge.device(),
+                device: bridge.interval().device,
                 ..options.clone()
             };
             let times = [self.times[k], self.times[k + 1]];

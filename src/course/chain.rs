@@ -6,17 +6,17 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::{Bridge, Cloud, Error, Points, Result};
+use crate::{Bridge, Cloud, Error, Plan, Points, Result};
 
-/// Some consecutive bridges, in the direction of travel.
+/// Some consecutive plans, in the direction of travel.
 pub(super) struct Chain<'a> {
-    bridges: Cow<'a, [Bridge]>,
+    plans: Vec<Cow<'a, Plan>>,
     reverse: bool,
 }
 
 /// One interval of a chain, given all the later ones.
 pub(super) struct Link<'a> {
-    pub bridge: &'a Bridge,
+    pub plan: &'a Plan,
     /// For each of its source points, the mean of some values over its paths' last points, and the log of
     /// those paths' mass, up to a constant.
     pub means: Points,
@@ -32,26 +32,26 @@ pub(super) struct Link<'a> {
 impl Link<'_> {
     /// The means for paths that are at any `points` when the share `remaining` of the interval lies ahead.
     pub fn means_at(&self, points: &Points, remaining: f64) -> Result<Points> {
-        self.bridge.pull_at((points, remaining), &self.onward, &self.log_scales)
+        self.plan.pull_at((points, remaining), &self.onward, &self.log_scales)
     }
 }
 
 impl<'a> Chain<'a> {
     pub fn new(bridges: &'a [Bridge], reverse: bool) -> Result<Self> {
-        bridges[0].check_atoms()?;
-        let backwards = || bridges.iter().rev().map(Bridge::reversed).collect::<Result<_>>();
-        Ok(Self {
-            bridges: if reverse { Cow::Owned(backwards()?) } else { bridges.into() },
-            reverse,
-        })
+        let plans = bridges.iter().map(Bridge::plan);
+        let plans: Result<_> = match reverse {
+            true => plans.rev().map(|plan| plan?.reversed().map(Cow::Owned)).collect(),
+            false => plans.map(|plan| plan.map(Cow::Borrowed)).collect(),
+        };
+        Ok(Self { plans: plans?, reverse })
     }
 
     pub fn first(&self) -> &Cloud {
-        self.bridges[0].problem().source()
+        self.plans[0].problem().source()
     }
 
     pub fn last(&self) -> &Cloud {
-        self.bridges[self.bridges.len() - 1].problem().target()
+        self.plans[self.plans.len() - 1].problem().target()
     }
 
     /// The means and the log masses of the first [`Link`].
@@ -74,19 +74,18 @@ impl<'a> Chain<'a> {
         values: &Points,
         mut pass: impl FnMut(Link<'b>),
     ) -> Result<Link<'b>> {
-        let link =
-            |bridge: &'b Bridge, values: &Points, log_scales: Vec<f64>, places: Vec<usize>| {
-                let onward = values.select(&places);
-                let (means, log_masses) = bridge.pull_scaled(&onward, &log_scales)?;
-                Ok(Link { bridge, means, log_masses, log_scales, places, onward })
-            };
+        let link = |plan: &'b Plan, values: &Points, log_scales: Vec<f64>, places: Vec<usize>| {
+            let onward = values.select(&places);
+            let (means, log_masses) = plan.pull_scaled(&onward, &log_scales)?;
+            Ok(Link { plan, means, log_masses, log_scales, places, onward })
+        };
         let (last, earlier) =
-            (&self.bridges[self.bridges.len() - 1], &self.bridges[..self.bridges.len() - 1]);
+            (&self.plans[self.plans.len() - 1], &self.plans[..self.plans.len() - 1]);
         last.check_rows(values)?;
         let last: Result<Link> =
             link(last, values, vec![0.0; values.len()], (0..values.len()).collect());
-        earlier.iter().rev().try_fold(last?, |next, bridge| {
-            let (arriving, leaving) = (bridge.problem().target(), next.bridge.problem().source());
+        earlier.iter().rev().try_fold(last?, |next, plan| {
+            let (arriving, leaving) = (plan.problem().target(), next.plan.problem().source());
             // The two roles of a snapshot have different points where some weights are zero.
             let place_of: HashMap<&usize, usize> = leaving.input_rows().iter().zip(0..).collect();
             let places = arriving.input_rows().iter().map(|row| place_of.get(row).copied());
@@ -102,7 +101,7 @@ impl<'a> Chain<'a> {
                     "no path passes a snapshot, since none of its points has weight both as a source and as a target".into(),
                 ));
             }
-            let own = link(bridge, &next.means, log_scales, places.map(|place| place.unwrap_or(0)).collect());
+            let own = link(plan, &next.means, log_scales, places.map(|place| place.unwrap_or(0)).collect());
             pass(next);
             own
         })

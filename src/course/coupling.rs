@@ -22,9 +22,9 @@ impl Course {
         let sparsity =
             Sparsity { mass: sparsity.mass.powf(1.0 / (2 * links.len() - 1) as f64), ..sparsity };
 
-        let mut onward = links[0].bridge.likeliest_ends(&links[0].log_scales, sparsity)?;
+        let mut onward = links[0].plan.likeliest_ends(&links[0].log_scales, sparsity)?;
         for link in &links[1..] {
-            let step = link.bridge.likeliest_ends(&link.log_scales, sparsity)?;
+            let step = link.plan.likeliest_ends(&link.log_scales, sparsity)?;
             let product = |row: usize| {
                 let mut shares = vec![0.0; last.len()];
                 for (middle, share) in step.row(row) {

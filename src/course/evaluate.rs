@@ -40,7 +40,9 @@ impl Course {
         let (bridge, elapsed) =
             (self.travelled(interval, reverse, schedule)?, self.elapsed(interval, time, reverse));
         match what {
-            Quantity::LogPotential => Ok(Points::computed(1, bridge.log_potential(points)?)),
+            Quantity::LogPotential => {
+                Ok(Points::computed(1, bridge.plan()?.log_potential(points)?))
+            }
             Quantity::Drift => bridge.drift(points, elapsed, schedule),
             Quantity::Destination => bridge.destination(points, elapsed, schedule),
         }

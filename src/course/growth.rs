@@ -38,12 +38,12 @@ impl Course {
     /// In a balanced fit it is 1.
     pub fn growth(&self, interval: usize) -> Result<Vec<f64>> {
         let (bridge, [_, log_grown]) = (&self.bridges[interval], self.log_weights(interval));
-        if self.growth_rates[interval].is_none() {
-            return bridge.growth();
-        }
-        Ok(zip_with(&bridge.start_weights(0.0)?, &normalised(log_grown), |fitted, given| {
-            fitted / given.exp()
-        }))
+        bridge.check_points("growth")?;
+        let given = match self.growth_rates[interval] {
+            Some(_) => normalised(log_grown).into_iter().map(f64::exp).collect(),
+            None => bridge.problem().source().weights().to_vec(),
+        };
+        Ok(zip_with(&bridge.start_weights(0.0)?, &given, |fitted, given| fitted / given))
     }
 
     /// For each source point of an interval, its posterior growth per unit of time, as moscot defines it:
@@ -60,11 +60,11 @@ impl Course {
         let log_masses = if tau.source == 1.0 {
             normalised(log_grown)
         } else {
-            let log_h = bridge.log_h_at_source()?;
+            let log_h = bridge.plan()?.log_h_at_source()?;
             let log_p = normalised(zip_with(&source.log_weights(), log_h, |a, h| {
                 a + (1.0 - tau.source) * h
             }));
-            let log_g = bridge.target_log_potential();
+            let log_g = bridge.plan()?.target_log_potential();
             let log_q = normalised(zip_with(&target.log_weights(), log_g, |b, g| {
                 b + (1.0 / tau.target - 1.0) * g
             }));

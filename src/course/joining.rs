@@ -66,7 +66,7 @@ impl Course {
                 ..Dynamics::of(bridges.iter().map(Bridge::problem))
             }
         };
-        Self::from_parts(times.to_vec(), bridges, Some(dynamics), growth_rates)
+        Self::from_parts(times.to_vec(), bridges, dynamics, growth_rates)
     }
 }
 

@@ -34,18 +34,12 @@ impl Course {
     }
 
     /// For the points of each snapshot from `from` to `to`, the mean of some values over where their paths are at
-    /// `to`. `values` gives those of some input rows there.
-    pub(crate) fn carried(
-        &self,
-        from: usize,
-        to: usize,
-        values: impl FnOnce(&[usize]) -> Result<Points>,
-    ) -> Result<Vec<PerRow>> {
+    /// `to`. The values have a row for each point of positive weight there.
+    pub(crate) fn carried(&self, from: usize, to: usize, values: Points) -> Result<Vec<PerRow>> {
         let chain = self.chain(from, to)?;
-        let values = values(chain.last().input_rows())?;
         let of_link = |(steps, link): (usize, Link)| {
             let snapshot = if from < to { to - steps } else { to + steps };
-            PerRow::of(snapshot, link.bridge.problem().source(), within(link.means, &values))
+            PerRow::of(snapshot, link.plan.problem().source(), within(link.means, &values))
         };
         let mut all: Vec<PerRow> = (1..).zip(chain.links(&values)?).map(of_link).collect();
         all.push(PerRow::of(to, chain.last(), values));
@@ -61,7 +55,7 @@ impl Course {
     ) -> Result<(Vec<String>, Vec<PerRow>)> {
         let (names, places) =
             categories(labels, self.bridges[snapshot - 1].problem().target().input_rows())?;
-        let all = self.carried(0, snapshot, |_| Ok(indicators(&places, 0..names.len())))?;
+        let all = self.carried(0, snapshot, indicators(&places, 0..names.len()))?;
         Ok((names, all))
     }
 
@@ -106,7 +100,10 @@ impl Course {
         for ((link, remaining), rows) in groups {
             let (link, own) = (&links[link], points.select(rows));
             if remaining == 1.0 {
-                link.bridge.doubts(&own.clone().into())?.into_iter().for_each(doubt);
+                crate::Bridge::Plan(link.plan.clone())
+                    .doubts(&own.clone().into())?
+                    .into_iter()
+                    .for_each(doubt);
             }
             let chances = within(link.means_at(&own, remaining)?, &indicators);
             for (row, chances) in rows.iter().zip(chances.rows()) {
@@ -146,7 +143,7 @@ impl Course {
                 let other = if reverse { snapshot + steps } else { snapshot - steps };
                 all.push(PerRow::of(
                     other,
-                    link.bridge.problem().source(),
+                    link.plan.problem().source(),
                     shares(&link.log_masses, link.means.values()),
                 ));
             }

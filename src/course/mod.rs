@@ -29,7 +29,6 @@ pub use validation::{Distances, HeldOut, Validation};
 use chain::Chain;
 use snapshot::check_times;
 
-use crate::bridge::Manner;
 use crate::{
     Bridge, Device, Error, FitOptions, Interpolation, Paths, Points, Problem, Progress, Relaxation,
     Report, Result, Sampler, Sampling,
@@ -121,7 +120,7 @@ impl Course {
     pub(crate) fn from_parts(
         times: Vec<f64>,
         bridges: Vec<Bridge>,
-        dynamics: Option<Dynamics>,
+        dynamics: Dynamics,
         growth_rates: Vec<Option<Vec<f64>>>,
     ) -> Result<Self> {
         check_times(&times)?;
@@ -133,16 +132,6 @@ impl Course {
         {
             return Err(Error::Input("the bridges do not span the times".into()));
         }
-        let own = Dynamics::of(bridges.iter().map(Bridge::problem));
-        let dynamics = match dynamics {
-            // The bridges have the last word: a saved model can name the first one's σ as that of all.
-            Some(stated @ Dynamics { noise: Noise::Sigma(_), .. })
-                if own.noise == Noise::PerInterval =>
-            {
-                Dynamics { noise: own.noise, ..stated }
-            }
-            stated => stated.unwrap_or(own),
-        };
         let course = Self { times, bridges, dynamics, growth_rates };
         (0..course.bridges.len()).try_for_each(|k| course.leaving(k).map(drop)).map(|()| course)
     }
@@ -152,7 +141,7 @@ impl Course {
         Self { bridges: self.bridges.into_iter().map(|bridge| bridge.on(device)).collect(), ..self }
     }
 
-    /// The same course, with the bridges of some intervals [carried on](Bridge::converged_to) to `aim`.
+    /// The same course, with the bridges of some intervals [carried on](crate::Plan::converged_to) to `aim`.
     pub(crate) fn converged_to(
         &self,
         aim: f64,
@@ -160,7 +149,7 @@ impl Course {
     ) -> Result<Self> {
         let mut course = self.clone();
         for k in intervals {
-            course.bridges[k] = self.bridges[k].converged_to(aim)?;
+            course.bridges[k] = Bridge::Plan(self.bridges[k].plan()?.converged_to(aim)?);
         }
         Ok(course)
     }
@@ -241,8 +230,8 @@ impl Course {
 
     /// Checks `sampling` and prepares it, for drawing in batches.
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
-        let manner = Manner::of(sampling, self.interpolation(), self.dynamics.is_for_coupling())?;
-        Sampler::new(&self.bridges, &self.times, sampling, manner)
+        let usual = (self.interpolation(), self.dynamics.is_for_coupling());
+        Sampler::new(&self.bridges, &self.times, sampling, usual)
     }
 
     /// The indices of the snapshots at two times, of which `from` is the earlier.

@@ -1,9 +1,9 @@
 //! The ε of each interval.
 
 use super::width::Width;
+use crate::cloud::check_dimensions;
 use crate::cloud::default_epsilon;
 use crate::numeric::squared_distance;
-use crate::problem::check_dimensions;
 use crate::{Cloud, Diffusion, Problem, Process, Result};
 
 /// ε as a share of the snapshots' mean leading variance. Less makes each fate follow the accidents of

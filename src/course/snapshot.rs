@@ -1,6 +1,6 @@
 //! The points at one time, and lists of them.
 
-use crate::problem::check_dimensions;
+use crate::cloud::check_dimensions;
 use crate::{Cloud, Error, Result};
 
 /// The most snapshots in one course.

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Course;
 use super::dynamics::{Dynamics, Motion};
 use super::snapshot::{self, Snapshot};
-use crate::bridge::REACH;
 use crate::metrics::mean_distance;
 use crate::numeric::{dot, mix, zip_with};
+use crate::paths::REACH;
 use crate::{
     Class, Cloud, Error, FitOptions, Interpolation, MAX_PROCESS_DIMENSION, Relaxation, Result,
     Sampling,

@@ -36,8 +36,6 @@ pub struct Validation {
     pub interpolation: Option<Interpolation>,
     /// Whether to score each setting [tuned](Dynamics::tuned) too, anew without each snapshot.
     pub tune: bool,
-    /// Short for [`Interpolation::Smooth`].
-    pub smooth: bool,
     /// Larger clouds are thinned to this many points for the distances.
     pub max_points: usize,
     /// The draws that each distance is the mean of.
@@ -55,7 +53,6 @@ impl Default for Validation {
             process: None,
             interpolation: None,
             tune: false,
-            smooth: false,
             max_points: 5000,
             repeats: 1,
             seed: 0,
@@ -137,7 +134,7 @@ impl Validation {
         let noises = if self.noises.is_empty() { &[Noise::FromData] } else { &self.noises[..] };
         let mut relaxations: Vec<_> = self.relaxations.iter().copied().map(Some).collect();
         relaxations.resize(relaxations.len().max(1), None);
-        let interpolation = Interpolation::asked(self.interpolation, self.smooth)?;
+        let interpolation = self.interpolation;
         let around = |k: usize| &snapshots[k - 1..=k + 1];
         let scored = |k: usize, cloud: Cloud| Ok(Some([cloud, snapshots[k].arriving.clone()]));
         let tuned =

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::potential::k_means;
+use crate::law::k_means;
 use crate::{Cloud, Points, synthetic};
 
 /// The most points that are looked at. They give a variance to about 3%.

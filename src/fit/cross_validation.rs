@@ -1,12 +1,10 @@
 //! The risk on points that a fit has not seen, and the degree at which it is lowest.
 
-use serde::{Deserialize, Serialize};
-
 use super::family::Family;
-use super::{FitOptions, Progress};
+use super::{CrossValidation, FitOptions, Progress};
 use crate::hermite::basis_size;
 use crate::operator::{Operator, log_normaliser};
-use crate::{Bridge, Class, Cloud, Error, Loss, Problem, Result};
+use crate::{Class, Cloud, Error, Loss, Plan, Problem, Result};
 
 pub(super) const USUAL_FOLDS: usize = 5;
 /// The search ends this many degrees after the best: odd or even ones alone may add nothing.
@@ -15,25 +13,6 @@ const PATIENCE: usize = 3;
 const PLATEAU: f64 = 2.0;
 /// The highest degree, and the most coefficients, that are tried.
 const LARGEST: (usize, usize) = (40, 500);
-
-/// The risk between held-out points of both clouds, as a mean over the folds: (2.6), or under its loss the semi-dual.
-///
-/// It depends on a fold's size, even for the true g. So these compare with each other, but not with the risk on the
-/// fitted points.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CrossValidation {
-    /// The parts that each cloud was cut into.
-    pub folds: usize,
-    /// That of this class and degree.
-    pub held_out_risk: f64,
-    /// That of the Sinkhorn plug-in.
-    pub sinkhorn_risk: f64,
-    /// If that is a semi-dual, the same under the log loss, which tells how noisy the folds are.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sinkhorn_residual: Option<f64>,
-    /// If the degree was chosen so: each that gave a finite risk, with that risk.
-    pub degrees: Vec<(usize, f64)>,
-}
 
 /// For each fold, the problem on the other points and that on its own.
 pub(super) struct Folds(Vec<[Problem; 2]>);
@@ -65,10 +44,10 @@ impl Folds {
     }
 
     /// For the bridges that `fit` gives. It is infinite if a fold has none, or its potential overflows.
-    fn risk(&self, options: &FitOptions, fit: impl Fn(usize) -> Result<Bridge>) -> Result<f64> {
+    fn risk(&self, options: &FitOptions, fit: impl Fn(usize) -> Result<Plan>) -> Result<f64> {
         let risk = |(fold, [_, own]): (usize, &[Problem; 2])| {
             let mut log_g =
-                match fit(fold).and_then(|bridge| bridge.log_potential(own.target().points())) {
+                match fit(fold).and_then(|plan| plan.log_potential(own.target().points())) {
                     Err(
                         Error::Input(_)
                         | Error::Setting { name: "potential" | "coefficient-bound", .. },
@@ -97,14 +76,14 @@ impl Folds {
         let solve = |operator: &Operator| {
             let solved =
                 operator.fixed_point(goal, None, &|_, _| options.cancellation.check())?.transform;
-            Ok((Bridge::after_step(operator, &solved), solved))
+            Ok((Plan::after_step(operator, &solved), solved))
         };
         let solved: Vec<_> = operators.iter().map(solve).collect::<Result<_>>()?;
         let family =
             |(operator, (exact, solved))| Family::new(operator, (solved, exact), options, progress);
         let families: Vec<Family> =
             operators.iter().zip(solved.iter().map(|it| (&it.0, &it.1))).map(family).collect();
-        let at_degree = |degree| self.risk(options, |fold| Ok(families[fold].fit(degree)?.bridge));
+        let at_degree = |degree| self.risk(options, |fold| Ok(families[fold].fit(degree)?.plan));
         let of_sinkhorn = |loss| {
             self.risk(&FitOptions { loss, ..options.clone() }, |fold| Ok(solved[fold].0.clone()))
         };
@@ -114,7 +93,7 @@ impl Folds {
         let held_out_risk = match (options.potential, options.degree) {
             (Class::Sinkhorn, _) => sinkhorn_risk,
             (Class::Mlp, _) => self.risk(options, |fold| {
-                Ok(super::training::train(&operators[fold], options, progress)?.bridge)
+                Ok(super::training::train(&operators[fold], options, progress)?.plan)
             })?,
             (_, Some(degree)) => at_degree(degree)?,
             (_, None) => {

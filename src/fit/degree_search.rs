@@ -1,6 +1,6 @@
 //! The lowest degree at which a Hermite class will do.
 
-use super::Candidate;
+use super::candidate::Candidate;
 use super::family::{Distance, Family, Start};
 use super::options::search_limit;
 use crate::hermite::basis_size;
@@ -47,7 +47,7 @@ impl Family<'_> {
             shortfall = self.describe(degree, first);
             match self.is_promising(first).then(|| self.fit_from(start)).transpose() {
                 Ok(Some(fit)) => {
-                    let distance = self.distance(fit.marginal, fit.bridge.target_log_potential());
+                    let distance = self.distance(fit.marginal, fit.plan.target_log_potential());
                     let meets = fit.marginal.meets(self.tolerance());
                     if meets && self.excess(distance) <= 1.0 {
                         return Ok(Ok(fit));

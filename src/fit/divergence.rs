@@ -3,7 +3,7 @@
 use crate::numeric::{difference, dot, max, zip_with};
 use crate::operator::{Marginal, Operator, Transform};
 use crate::solver::FixedPointGoal;
-use crate::{Bridge, Cancellation, Cloud, Device, Error, Points, Problem, Result};
+use crate::{Cancellation, Cloud, Device, Error, Plan, Points, Problem, Result};
 
 /// The default marginal errors: of a loss, and of plans that are subtracted from each other.
 const TOLERANCE: f64 = 1e-4;
@@ -98,7 +98,7 @@ impl Entropic {
         Ok((Discrepancy { value: value.max(0.0), gradients }, max(&operator.radii())))
     }
 
-    /// [`Bridge::transport_cost`], whose gradient includes the change in the plan.
+    /// [`Plan::transport_cost`], whose gradient includes the change in the plan.
     ///
     /// The cost is OT − ε·∂OT/∂ε, and so is its gradient that of OT less ε times the derivative in ε. A central
     /// difference gives that in any dimension, where the implicit function would need d² sums.
@@ -108,7 +108,7 @@ impl Entropic {
         let operator = goal.operator(&problem, self.device);
         let plan = self.solve(&operator, goal, None)?;
         let value =
-            Bridge::after_step(&operator, &plan).on(self.device).transport_cost(goal.accuracy())?;
+            Plan::after_step(&operator, &plan).on(self.device).transport_cost(goal.accuracy())?;
         if !self.with_gradients {
             return Ok(Discrepancy { value, gradients: None });
         }

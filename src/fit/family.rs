@@ -3,19 +3,20 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 
+use super::candidate::Candidate;
+use super::findings::{Clipping, EffectivePoints};
 use super::minimiser::minimise;
 use super::objective::{Member, Minimum, Objective};
 use super::quadratic::in_ball;
-use super::report::{Clipping, EffectivePoints};
 use super::start::warm_start;
-use super::{Candidate, FitOptions, Progress};
+use super::{FitOptions, Progress};
 use crate::hermite::basis_size;
 use crate::numeric::{brief, difference, dot, max, min};
 use crate::operator::{LogInterval, Marginal, Operator, Transform};
 use crate::potential::{
     Class, Envelope, HermiteClass, HermiteLimits, LinearClass, LogHermiteClass, SinkhornPotential,
 };
-use crate::{Bridge, Error, Loss, Result};
+use crate::{Error, Loss, Plan, Result};
 
 /// `hermite` or `log-hermite`, at every degree, on one problem.
 pub(super) struct Family<'a> {
@@ -53,7 +54,7 @@ pub(super) struct Distance {
 impl<'a> Family<'a> {
     pub fn new(
         operator: &'a Operator<'a>,
-        (fixed_point, exact): (&'a Transform, &'a Bridge),
+        (fixed_point, exact): (&'a Transform, &'a Plan),
         options: &'a FitOptions,
         progress: &'a dyn Fn(Progress) -> Result<()>,
     ) -> Self {
@@ -216,17 +217,14 @@ impl<'a> Family<'a> {
         };
         let transform = self.unclipped(&member)?;
         Ok(Candidate {
-            class: self.options.potential,
-            degree: Some(degree),
-            coefficients: Some(member.coefficients.len()),
             risk: member.risk,
             marginal: Marginal::of(&transform, self.weights()),
             effective_points: EffectivePoints::of(self.operator, &transform),
             clipping: (self.options.potential == Class::Hermite).then_some(clipping),
             iterations: self.steps.get(),
             stopped_early: minimum.stopped_early,
-            bridge: Bridge::new(
-                self.operator.problem().clone(),
+            plan: Plan::fitted(
+                self.operator,
                 class.potential(member.coefficients),
                 transform.log_g,
             ),

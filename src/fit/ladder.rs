@@ -4,7 +4,7 @@
 //! clipped sum and the squared loss both have plateaus and local minima. There the minimiser of the degree below is
 //! a second start. It is a member of this class too, so while the budget lasts, the risk cannot rise with the degree.
 
-use super::Candidate;
+use super::candidate::Candidate;
 use super::family::{Family, Start};
 use super::objective::Minimum;
 use super::quadratic::in_ball;

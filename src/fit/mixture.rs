@@ -1,13 +1,11 @@
 //! Fitting the `mixture` class, and judging it on points that it has not seen.
 
-use std::sync::Arc;
-
-use super::report::{HeldOutFit, Report};
-use super::{FitOptions, Progress};
+use super::{EffectivePoints, Findings, FitOptions, HeldOutFit, Progress};
+use crate::bridge::{Interval, Learned};
+use crate::law::{Mixture, MixtureFit, learn};
 use crate::metrics::{Metric, mean_distance};
 use crate::numeric::dot;
-use crate::potential::{Learned, MixturePotential, Potential, learn};
-use crate::{Bridge, Class, Cloud, Problem, Result, Sampling};
+use crate::{Bridge, Class, Cloud, Device, Loss, Problem, Result, Sampling};
 
 /// The most points in the held-out distance, whose cost is their square.
 const COMPARED: usize = 1000;
@@ -16,7 +14,7 @@ pub(super) fn fit(
     problem: &Problem,
     options: &FitOptions,
     progress: &dyn Fn(Progress) -> Result<()>,
-) -> Result<(Bridge, Report)> {
+) -> Result<(Bridge, Findings)> {
     let progress = |iteration| {
         progress(Progress {
             class: Some(Class::Mixture),
@@ -25,15 +23,10 @@ pub(super) fn fit(
             marginal_error: f64::NAN,
         })
     };
-    let Learned { mixture, shape, rounds, risk, blind, held_out, held_out_risk, outliers } =
+    let MixtureFit { mixture, shape, rounds, risk, blind, held_out, held_out_risk, outliers } =
         learn(problem, options.components, options.max_iterations, &progress)?;
-    let bridge = |mixture| {
-        Bridge::new(
-            problem.clone(),
-            Potential::Mixture(MixturePotential::new(Arc::new(mixture), None)),
-            Vec::new(),
-        )
-    };
+    let interval = || Interval::new(problem.clone(), Device::Auto);
+    let bridge = |mixture: Mixture| Bridge::Learned(Learned::new(interval(), mixture.into(), None));
 
     let [starts, real] = held_out.each_ref().map(|cloud| cloud.thinned(COMPARED, 0));
     let sampling = Sampling { starts: Some(starts.points().clone().into()), ..Sampling::default() };
@@ -51,7 +44,20 @@ pub(super) fn fit(
             * (own + other),
         outliers,
     };
-    let bridge = bridge(mixture);
-    let report = Report::of_mixture(&bridge, fit, risk, rounds);
-    Ok((bridge, report))
+    let [source, target] =
+        [problem.source(), problem.target()].map(|it| 1.0 / dot(it.weights(), it.weights()));
+    let findings = Findings {
+        loss: Loss::Log,
+        risk,
+        marginal_error: f64::NAN,
+        worst_ratio: f64::NAN,
+        tolerance: f64::NAN,
+        effective_points: Some(EffectivePoints { source, target }),
+        held_out: Some(fit),
+        iterations: rounds,
+        optimiser_iterations: rounds,
+        device: "cpu".into(),
+        ..Findings::of(problem)
+    };
+    Ok((bridge(mixture), findings))
 }

@@ -4,10 +4,12 @@
 //! gives the other classes their clipping limits and their start.
 
 mod adam;
+mod candidate;
 mod cross_validation;
 mod degree_search;
 mod divergence;
 mod family;
+mod findings;
 mod gauss_newton;
 mod ladder;
 mod minimiser;
@@ -15,71 +17,33 @@ mod mixture;
 mod newton;
 mod objective;
 mod options;
+mod progress;
 mod quadratic;
+mod regimen;
 mod report;
 mod start;
 mod training;
 
 use std::time::Instant;
 
-pub use cross_validation::CrossValidation;
 pub use divergence::{Discrepancy, Entropic};
+pub use findings::{Clipping, CrossValidation, EffectivePoints, Findings, HeldOutFit};
 pub use minimiser::minimise;
 pub use objective::{Member, Minimum, Objective};
 pub(crate) use options::LABEL_TOLERANCE;
 pub use options::{Degree, FitOptions, MAX_COEFFICIENTS, MAX_DEGREE};
-pub use report::{Clipping, EffectivePoints, HeldOutFit, Report};
+pub use progress::Progress;
+pub use regimen::Training;
+pub use report::Report;
 pub use start::{cold_start, warm_start};
-pub use training::Training;
 
 use crate::numeric::max;
-use crate::operator::{Loss, Marginal, Operator, Transform};
+use crate::operator::{Loss, Operator, Transform};
 use crate::potential::Class;
-use crate::{Bridge, Error, Problem, Result};
+use crate::{Bridge, Error, Plan, Problem, Result};
+use candidate::Candidate;
 use cross_validation::{Folds, USUAL_FOLDS};
 use family::Family;
-
-/// Where a fit stands.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Progress {
-    /// The class being fitted, or `None` during the fixed point.
-    pub class: Option<Class>,
-    /// The degree being tried.
-    pub degree: Option<usize>,
-    /// The iteration within this stage.
-    pub iteration: usize,
-    /// The marginal error there. For a mixture it is NaN, and the iterations are the candidates tried.
-    pub marginal_error: f64,
-}
-
-impl std::fmt::Display for Progress {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        if self.class == Some(Class::Mixture) {
-            return write!(formatter, "mixture, candidate {}", self.iteration + 1);
-        }
-        let stage = self.class.map_or("fixed point".into(), |class| class.to_string());
-        let degree = self.degree.map_or(String::new(), |degree| format!(" of degree {degree}"));
-        write!(
-            formatter,
-            "{stage}{degree}, iteration {}, marginal error {:.1e}",
-            self.iteration, self.marginal_error
-        )
-    }
-}
-
-/// The fit in one class.
-struct Candidate {
-    bridge: Bridge,
-    class: Class,
-    degree: Option<usize>,
-    coefficients: Option<usize>,
-    risk: f64,
-    marginal: Marginal,
-    effective_points: EffectivePoints,
-    clipping: Option<Clipping>,
-    iterations: usize,
-    stopped_early: bool,
-}
 
 impl Problem {
     /// Learns the bridge.
@@ -105,8 +69,11 @@ impl Problem {
                 options.cancellation.check()
             };
             let start = options.start_on(self)?;
-            let (bridge, report) = self.brownian().fit_validated(options, start, &progress)?;
-            Ok((bridge.under(self), Report { epsilon: self.epsilon(), ..report }))
+            let clock = Instant::now();
+            let (bridge, findings) = self.brownian().fit_validated(options, start, &progress)?;
+            let (bridge, seconds) = (bridge.under(self), Some(clock.elapsed().as_secs_f64()));
+            let report = Report::of(&bridge, Findings { seconds, ..findings });
+            Ok((bridge, report))
         })
     }
 
@@ -116,23 +83,18 @@ impl Problem {
         options: &FitOptions,
         start: Option<Vec<f64>>,
         progress: &dyn Fn(Progress) -> Result<()>,
-    ) -> Result<(Bridge, Report)> {
+    ) -> Result<(Bridge, Findings)> {
         let Some(count) = options.folds.or(options.degree_by_cv.then_some(USUAL_FOLDS)) else {
             return self.fit_checked(options, start, progress);
         };
-        let (clock, folds, mut options) =
-            (Instant::now(), Folds::of(self, count)?, options.clone());
-        let mut chosen = None;
+        let (folds, mut options, mut chosen) = (Folds::of(self, count)?, options.clone(), None);
         if options.degree_by_cv {
             options.degree = chosen.insert(folds.validate(&options, progress)?).best_degree();
         }
-        let (bridge, report) = self.fit_checked(&options, start, progress)?;
-        let fitted = FitOptions { potential: report.potential, degree: report.degree, ..options };
+        let (bridge, findings) = self.fit_checked(&options, start, progress)?;
+        let fitted = FitOptions { degree: bridge.plan()?.potential().degree(), ..options };
         let cross_validation = Some(chosen.map_or_else(|| folds.validate(&fitted, progress), Ok)?);
-        Ok((
-            bridge,
-            Report { cross_validation, seconds: Some(clock.elapsed().as_secs_f64()), ..report },
-        ))
+        Ok((bridge, Findings { cross_validation, ..findings }))
     }
 
     fn fit_checked(
@@ -140,18 +102,16 @@ impl Problem {
         options: &FitOptions,
         start: Option<Vec<f64>>,
         progress: &dyn Fn(Progress) -> Result<()>,
-    ) -> Result<(Bridge, Report)> {
-        let clock = Instant::now();
+    ) -> Result<(Bridge, Findings)> {
         if options.potential == Class::Mixture {
-            let (bridge, report) = mixture::fit(self, options, progress)?;
-            return Ok((bridge, Report { seconds: Some(clock.elapsed().as_secs_f64()), ..report }));
+            return mixture::fit(self, options, progress);
         }
         let goal = options.goal();
         let operator = goal.operator(self, options.device);
         let (fit, fixed_point_iterations, descendants) = if options.potential == Class::Mlp {
             operator.check_resolution(goal.tolerance)?;
             let fit = training::train(&operator, options, progress)?;
-            let descendants = operator.effective_descendants(fit.bridge.target_log_potential())?;
+            let descendants = operator.effective_descendants(fit.plan.target_log_potential())?;
             (fit, 0, descendants)
         } else {
             let solved = operator.fixed_point(goal, start, &|iteration, marginal_error| {
@@ -161,7 +121,7 @@ impl Problem {
             let fit = fit_in_class(&operator, &solved.transform, options, progress)?;
             (fit, solved.work.full, descendants)
         };
-        if fit.class == Class::Sinkhorn && !fit.marginal.meets(goal.tolerance) {
+        if options.potential == Class::Sinkhorn && !fit.marginal.meets(goal.tolerance) {
             return Err(Error::NotConverged(format!(
                 "rounding left the fixed point with {}. Try a larger epsilon or a larger tolerance",
                 fit.marginal
@@ -170,38 +130,25 @@ impl Problem {
         if !fit.risk.is_finite() {
             return Err(squared_loss_overflows());
         }
-        let report = Report {
-            potential: fit.class,
-            degree: fit.degree,
-            coefficients: fit.coefficients,
-            passed_over: Vec::new(),
-            source_points: self.source().points().len(),
-            target_points: self.target().points().len(),
-            dimension: self.dim(),
-            epsilon: self.epsilon(),
-            horizon: self.diffusion().horizon(),
-            unbalanced: (!self.is_balanced()).then_some(self.relaxation()),
+        let findings = Findings {
             loss: options.loss,
             risk: fit.risk,
             marginal_error: fit.marginal.error,
             worst_ratio: fit.marginal.worst_ratio,
-            tolerance: match fit.class {
+            tolerance: match options.potential {
                 Class::Sinkhorn => goal.tolerance,
                 _ => options.class_tolerance(),
             },
             effective_points: Some(fit.effective_points),
             effective_descendants: Some(descendants),
-            transport_cost: None,
-            cross_validation: None,
             stopped_early: fit.stopped_early,
-            held_out: None,
             clipping: fit.clipping,
             iterations: fixed_point_iterations + fit.iterations,
             optimiser_iterations: fit.iterations,
             device: operator.device_name(),
-            seconds: Some(clock.elapsed().as_secs_f64()),
+            ..Findings::of(self)
         };
-        Ok((fit.bridge.on(options.device), report))
+        Ok((Bridge::Plan(fit.plan.on(options.device)), findings))
     }
 }
 
@@ -219,7 +166,7 @@ fn fit_in_class(
     if options.loss == Loss::Squared && max(&fixed_point.log_g) > 150.0 {
         return Err(squared_loss_overflows());
     }
-    let exact = Bridge::after_step(operator, fixed_point);
+    let exact = Plan::after_step(operator, fixed_point);
     if options.potential == Class::Sinkhorn {
         return sinkhorn(operator, exact, options.loss);
     }
@@ -227,14 +174,11 @@ fn fit_in_class(
     options.degree.map_or_else(|| family.search(), |degree| family.fit(degree))
 }
 
-fn sinkhorn(operator: &Operator, bridge: Bridge, loss: Loss) -> Result<Candidate> {
-    let transform = operator.apply(bridge.target_log_potential().to_vec())?;
+fn sinkhorn(operator: &Operator, plan: Plan, loss: Loss) -> Result<Candidate> {
+    let transform = operator.apply(plan.target_log_potential().to_vec())?;
     Ok(Candidate {
         effective_points: EffectivePoints::of(operator, &transform),
-        bridge,
-        class: Class::Sinkhorn,
-        degree: None,
-        coefficients: None,
+        plan,
         risk: loss.risk(operator, &transform),
         marginal: operator.marginal(&transform),
         clipping: None,

@@ -3,8 +3,9 @@
 use super::Training;
 use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
+use crate::law::MAX_COMPONENTS;
 use crate::operator::Loss;
-use crate::potential::{Class, MAX_COMPONENTS};
+use crate::potential::Class;
 use crate::solver::FixedPointGoal;
 use crate::{Bridge, Cancellation, Cloud, Device, Error, Problem, Result};
 use std::sync::Arc;
@@ -262,17 +263,17 @@ impl FitOptions {
         let Some(start) = &self.start else { return Ok(None) };
         let (target, factor) =
             (problem.target().points(), start.problem().epsilon() / problem.epsilon());
-        let reason = match (self.potential, start.potential().class()) {
+        let reason = match (self.potential, &**start) {
             (Class::Mlp | Class::Mixture, _) => {
                 "does not suit mlp or mixture, which solve no fixed point"
             }
-            (_, Class::Mixture) => "cannot be a mixture, which has no potential g",
+            (_, Bridge::Learned(_)) => "cannot be a mixture, which has no potential g",
             _ if start.problem().dim() != problem.dim() => "was fitted in another dimension",
-            _ => {
+            (_, Bridge::Plan(start)) => {
                 let log_g = match start.problem().target().points() == target {
                     true => Some(start.target_log_potential().to_vec()),
                     // A polynomial that overflows on these points is of no use, and is no fault.
-                    false => match Bridge::clone(start).on(self.device).log_potential(target) {
+                    false => match start.clone().on(self.device).log_potential(target) {
                         Err(Error::Input(_)) => None,
                         log_g => Some(log_g?),
                     },

@@ -7,80 +7,12 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::adam::{Adam, Iterate};
-use super::{Candidate, EffectivePoints, FitOptions, Progress};
-use crate::error::{check_count, check_range};
+use super::candidate::Candidate;
+use super::{EffectivePoints, FitOptions, Progress};
 use crate::numeric::max_magnitude;
 use crate::operator::{Loss, Operator, log_normaliser};
-use crate::potential::{MlpPotential, Network, Potential, Tape};
-use crate::{Bridge, Class, Cloud, Error, Problem, Result};
-
-const MAX_PARAMETERS: usize = 1 << 26;
-/// The most activations of one batch: 2 GB with their slopes.
-const MAX_ACTIVATIONS: usize = 1 << 28;
-
-/// The network of the `mlp` class, and how it is trained.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Training {
-    /// The units of each hidden layer: 64.
-    pub width: usize,
-    /// The hidden layers: 2.
-    pub depth: usize,
-    /// The points of each cloud in one step. By default all of them, because smaller batches bias the potential.
-    pub batch: Option<usize>,
-    /// Adam's first rate, which falls to zero: 0.01.
-    pub learning_rate: f64,
-    /// The steps: 1,000.
-    pub steps: usize,
-    /// The seed of the first parameters and of the batches.
-    pub seed: u64,
-}
-
-impl Default for Training {
-    fn default() -> Self {
-        Self { width: 64, depth: 2, batch: None, learning_rate: 0.01, steps: 1000, seed: 0 }
-    }
-}
-
-impl Training {
-    /// For a front end: the defaults, but for the width, depth, batch, steps and rate that are given.
-    /// `None` if none is, and the class is not `mlp`.
-    pub fn if_wanted(
-        class: Class,
-        sizes: [Option<usize>; 4],
-        learning_rate: Option<f64>,
-        seed: u64,
-    ) -> Option<Self> {
-        let ([width, depth, batch, steps], usual) = (sizes, Self::default());
-        (class == Class::Mlp || sizes != [None; 4] || learning_rate.is_some()).then(|| Self {
-            width: width.unwrap_or(usual.width),
-            depth: depth.unwrap_or(usual.depth),
-            batch,
-            learning_rate: learning_rate.unwrap_or(usual.learning_rate),
-            steps: steps.unwrap_or(usual.steps),
-            seed,
-        })
-    }
-
-    pub(super) fn check(&self, problem: &Problem) -> Result<()> {
-        let network = Network {
-            dim: problem.dim(),
-            width: check_count("width", self.width, 8192)?,
-            depth: check_count("depth", self.depth, 64)?,
-        };
-        let points = check_count("batch", self.batch.unwrap_or(usize::MAX), usize::MAX)?
-            .min(problem.target().points().len());
-        if network.size() > MAX_PARAMETERS || points * self.width * self.depth > MAX_ACTIVATIONS {
-            let limits =
-                format!("{MAX_PARAMETERS} parameters and {MAX_ACTIVATIONS} activations in a batch");
-            return Err(Error::setting(
-                "width",
-                format!("at this depth and batch it is past the limits of {limits}"),
-            ));
-        }
-        check_range("learning-rate", self.learning_rate, 1e-12..=10.0)?;
-        check_count("steps", self.steps, 10_000_000).map(drop)
-    }
-}
+use crate::potential::{MlpPotential, Potential, Tape};
+use crate::{Class, Cloud, Error, Plan, Problem, Result};
 
 /// The gradient of the loss on a fresh batch.
 struct Batches<'a> {
@@ -210,15 +142,12 @@ pub(super) fn train(
     potential.shift = log_normaliser(problem.target(), &log_g);
     let transform = operator.apply(log_g.iter().map(|log| log + potential.shift).collect())?;
     Ok(Candidate {
-        class: Class::Mlp,
-        degree: None,
-        coefficients: Some(potential.parameters.len()),
         risk: options.loss.risk(operator, &transform),
         marginal: operator.marginal(&transform),
         effective_points: EffectivePoints::of(operator, &transform),
         clipping: None,
         iterations: training.steps,
         stopped_early: false,
-        bridge: Bridge::new(problem.clone(), Potential::Mlp(potential), transform.log_g),
+        plan: Plan::fitted(operator, Potential::Mlp(potential), transform.log_g),
     })
 }

@@ -2,7 +2,7 @@
 
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_same};
-use super::table::{Cells, Role, Table};
+use super::table::{Contents, Role, Table};
 use crate::{Advice, Value};
 
 /// The parts of an AnnData object.
@@ -14,13 +14,13 @@ pub trait AnnData {
     fn matrix(&self, path: &str) -> Reading<Table>;
 
     /// The name and the cells of the index of `obs`.
-    fn index(&self) -> Reading<(String, Cells)>;
+    fn index(&self) -> Reading<(String, Contents)>;
 
     /// The names of the columns of `obs`.
     fn annotations(&self) -> Reading<Vec<String>>;
 
     /// One of those.
-    fn annotation(&self, name: &str) -> Reading<Cells>;
+    fn annotation(&self, name: &str) -> Reading<Contents>;
 }
 
 impl Table {

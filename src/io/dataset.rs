@@ -2,32 +2,13 @@
 
 use std::path::PathBuf;
 
+use super::cells::Cells;
 use super::complaint::{bad_file, in_file};
+use super::index::pick;
 use super::selection::Origin;
 use super::table::check_shape;
 use crate::cloud::Matrix;
 use crate::{Advice, Cloud, Points, Result, Value};
-
-/// Text that belongs to points, by input row.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Annotations {
-    /// Their IDs.
-    pub ids: Option<Vec<String>>,
-    /// Their labels.
-    pub labels: Option<Vec<String>>,
-}
-
-impl Annotations {
-    /// What [`Annotations::id_or_row`] gives: `id` or `row`.
-    pub(crate) fn key_name(&self) -> &'static str {
-        if self.ids.is_some() { "id" } else { "row" }
-    }
-
-    /// A point's ID, or without IDs, its row within its snapshot, from 0.
-    pub(crate) fn id_or_row(&self, row: usize) -> String {
-        self.ids.as_ref().map_or_else(|| row.to_string(), |ids| ids[row].clone())
-    }
-}
 
 /// Points read from a table. Until they are needed as points, they may be a sparse matrix.
 #[derive(Clone, Debug)]
@@ -38,8 +19,8 @@ pub struct Dataset<Coordinates = Points> {
     pub points: Coordinates,
     /// Their names, if the table gave any.
     pub columns: Option<Vec<String>>,
-    /// IDs and labels.
-    pub annotations: Annotations,
+    /// Who they are.
+    pub cells: Cells,
     /// The time of each point.
     pub times: Option<Vec<f64>>,
     /// The lines between rows that held only empty cells, and were skipped.
@@ -54,8 +35,6 @@ pub struct Dataset<Coordinates = Points> {
     pub(crate) other_columns: String,
     /// The number of its snapshots, if it is an array of them.
     pub(crate) layers: Option<usize>,
-    /// The rows of its table, if one time was picked from several.
-    pub(crate) picked_rows: Option<Vec<usize>>,
     /// The weights in every role, as a source and as a target, and the growth rates.
     pub(super) weights: [Option<Weights>; 4],
 }
@@ -125,10 +104,7 @@ impl Dataset<Matrix> {
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
-        Self {
-            picked_rows: Some(rows.to_vec()),
-            ..self.with_rows(self.points.select_rows(rows), rows)
-        }
+        self.with_rows(self.points.select_rows(rows), rows)
     }
 }
 
@@ -159,32 +135,19 @@ impl<C> Dataset<C> {
             embedding,
             time_column: self.time_column.clone(),
             id_column: self.id_column.clone(),
-            array_times: None,
+            ..Origin::default()
         }
     }
 
     pub(crate) fn with_points<D>(self, convert: impl FnOnce(C) -> Result<D>) -> Result<Dataset<D>> {
-        let Self {
-            path,
-            points,
-            columns,
-            annotations,
-            times,
-            empty_rows,
-            summary,
-            time_column,
-            id_column,
-            other_columns,
-            layers,
-            picked_rows,
-            weights,
-        } = self;
-        let points = convert(points)?;
+        let Self { path, columns, cells, times, empty_rows, summary, weights, .. } = self;
+        let Self { time_column, id_column, other_columns, layers, .. } = self;
+        let points = convert(self.points)?;
         Ok(Dataset {
             path,
             points,
             columns,
-            annotations,
+            cells,
             times,
             empty_rows,
             summary,
@@ -192,26 +155,19 @@ impl<C> Dataset<C> {
             id_column,
             other_columns,
             layers,
-            picked_rows,
             weights,
         })
     }
 
     /// Some rows, whose coordinates are `points`.
     pub(crate) fn with_rows(&self, points: C, rows: &[usize]) -> Self {
-        fn pick<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
-            rows.iter().map(|&row| values[row].clone()).collect()
-        }
-        let Annotations { ids, labels } = &self.annotations;
-        let [ids, labels] =
-            [ids, labels].map(|texts| texts.as_ref().map(|texts| pick(texts, rows)));
         let weights =
             |all: &Weights| Weights { name: all.name.clone(), values: pick(&all.values, rows) };
         Self {
             path: self.path.clone(),
             points,
             columns: self.columns.clone(),
-            annotations: Annotations { ids, labels },
+            cells: self.cells.select(rows),
             times: self.times.as_ref().map(|times| pick(times, rows)),
             empty_rows: self.empty_rows.clone(),
             summary: self.summary.clone(),
@@ -219,7 +175,6 @@ impl<C> Dataset<C> {
             id_column: self.id_column.clone(),
             other_columns: self.other_columns.clone(),
             layers: None,
-            picked_rows: None,
             weights: self.weights.each_ref().map(|all| all.as_ref().map(weights)),
         }
     }

@@ -7,7 +7,7 @@ use rust_hdf5::{DatatypeMessage as Type, H5Dataset, H5File, H5Group};
 use super::anndata::AnnData;
 use super::complaint::Reading;
 use super::selection::Selection;
-use super::table::{Cells, DAMAGED_SPARSE, Role, Table, check_shape, check_sparse_shape};
+use super::table::{Contents, DAMAGED_SPARSE, Role, Table, check_shape, check_sparse_shape};
 use crate::cloud::{Matrix, Sparse};
 
 /// The numbers that are read at once, so that widening them takes no second copy.
@@ -75,11 +75,11 @@ impl AnnData for H5ad {
         };
         Table::of_matrix(
             matrix,
-            if let Some(Cells::Text(names)) = genes { Some(names) } else { None },
+            if let Some(Contents::Text(names)) = genes { Some(names) } else { None },
         )
     }
 
-    fn index(&self) -> Reading<(String, Cells)> {
+    fn index(&self) -> Reading<(String, Contents)> {
         let ((name, path), _) = self.frame("obs")?;
         Ok((name, self.column(&path)?))
     }
@@ -88,7 +88,7 @@ impl AnnData for H5ad {
         Ok(self.frame("obs")?.1.into_iter().map(|(name, _)| name).collect())
     }
 
-    fn annotation(&self, name: &str) -> Reading<Cells> {
+    fn annotation(&self, name: &str) -> Reading<Contents> {
         let (_, columns) = self.frame("obs")?;
         self.column(&columns.iter().find(|column| column.0 == name).ok_or("it is absent")?.1)
     }
@@ -184,9 +184,9 @@ impl H5ad {
     }
 
     /// A data frame's column: plain, categorical, or with a mask of missing values.
-    fn column(&self, path: &str) -> Reading<Cells> {
+    fn column(&self, path: &str) -> Reading<Contents> {
         let part = |name: &str| self.vector(&format!("{path}/{name}"));
-        let decode = |codes: H5Dataset, categories: Cells| {
+        let decode = |codes: H5Dataset, categories: Contents| {
             Ok(categories.pick(
                 codes.read_numeric_as::<i64>()?.into_iter().map(|code| usize::try_from(code).ok()),
             ))
@@ -211,13 +211,13 @@ impl H5ad {
     }
 }
 
-fn plain(dataset: &H5Dataset) -> Reading<Cells> {
+fn plain(dataset: &H5Dataset) -> Reading<Contents> {
     Ok(match dataset.datatype()? {
         Type::FixedString { .. } | Type::VarLenString { .. } => {
-            Cells::Text(dataset.read_strings_lossy()?)
+            Contents::Text(dataset.read_strings_lossy()?)
         }
         // h5py stores booleans as an enumeration of one byte.
-        Type::Enum { .. } => Cells::Text(
+        Type::Enum { .. } => Contents::Text(
             dataset
                 .read_raw_bytes()?
                 .iter()
@@ -225,12 +225,12 @@ fn plain(dataset: &H5Dataset) -> Reading<Cells> {
                 .collect(),
         ),
         Type::FixedPoint { signed: false, .. } => {
-            Cells::integers(dataset.read_numeric_as::<u64>()?.iter().map(|&it| Some(it.into())))
+            Contents::integers(dataset.read_numeric_as::<u64>()?.iter().map(|&it| Some(it.into())))
         }
         Type::FixedPoint { .. } => {
-            Cells::integers(dataset.read_numeric_as::<i64>()?.iter().map(|&it| Some(it.into())))
+            Contents::integers(dataset.read_numeric_as::<i64>()?.iter().map(|&it| Some(it.into())))
         }
-        _ => Cells::numbers(numbers(dataset)?),
+        _ => Contents::numbers(numbers(dataset)?),
     })
 }
 

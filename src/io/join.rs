@@ -1,27 +1,11 @@
-//! Values that are kept apart from their points, and are matched to them by name.
+//! Which columns of a side table hold its values and its keys.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::complaint::Reading;
+use super::index::Index;
 use super::selection::{Selection, is_same, is_time_like};
-use super::table::{Cells, Role, Table};
-
-/// For each of the IDs `wanted`, its row among `own`.
-pub(crate) fn find_rows(wanted: &[String], own: &[String]) -> Result<Vec<usize>, String> {
-    if wanted == own {
-        return Ok((0..own.len()).collect());
-    }
-    let mut rows: HashMap<&String, Vec<usize>> = HashMap::new();
-    own.iter().enumerate().for_each(|(row, id)| rows.entry(id).or_default().push(row));
-    let row = |id: &String| match rows.get_mut(id).map(std::mem::take).as_deref() {
-        Some(&[row]) => Ok(row),
-        Some(_) => Err(format!(
-            "the ID {id} occurs twice, so the rows can be matched only if both sides have the same order"
-        )),
-        None => Err(format!("it has no value for the ID {id}")),
-    };
-    wanted.iter().map(row).collect()
-}
+use super::table::{Contents, Role, Table};
 
 impl Table {
     /// The columns that could name the rows: the IDs, and then any index or other text.
@@ -34,13 +18,15 @@ impl Table {
             .collect()
     }
 
-    /// Whether a column is an index that only counts the rows, from 0 or from 1.
-    fn counts_rows(&self, column: usize) -> bool {
-        let values = self.values(column);
-        self.columns[column].role == Role::Index
-            && [0.0, 1.0].into_iter().any(|first| {
-                values.iter().zip(0..).all(|(&value, row)| value == first + f64::from(row))
-            })
+    pub(super) fn index_column(&self) -> Option<usize> {
+        self.columns.iter().position(|column| column.role == Role::Index)
+    }
+
+    pub(super) fn index_in(&self, column: usize) -> Index {
+        match &self.columns[column].cells {
+            Contents::InMatrix(_) => Index::Names(self.text(column).into()),
+            contents => Index::of(self.name(column), contents),
+        }
     }
 
     /// The column that holds a side table's values for `role`.
@@ -91,42 +77,39 @@ impl Table {
         self.find(side.name(column)).ok().filter(|_| self.named && side.named)
     }
 
-    /// The values for `role` in `side`, in the order of this table's rows, whose IDs are in `ids`, if
-    /// anywhere. Rows go by their position only where one of the two has no names for them. It tells whether
-    /// they went by name.
-    pub(super) fn matched(
+    /// The values for `role` in `side`, and its column of keys. This table's IDs are in `ids`, if anywhere.
+    pub(super) fn side_column(
         &self,
-        (ids, taken): (Option<usize>, &[usize]),
+        ids: Option<usize>,
         side: &Self,
         (role, name): (&str, Option<&str>),
-    ) -> Reading<(Cells, bool)> {
+    ) -> Reading<(Contents, Option<usize>)> {
         let column = match name {
             Some(name) => side.find(name)?,
             None => side.only_column(role, self.key_in(side, ids, None))?,
         };
-        let cells = match side.columns[column].cells {
-            Cells::InMatrix(_) => &Cells::numbers(side.values(column).into()),
-            ref cells => cells,
+        let cells = match &side.columns[column].cells {
+            Contents::InMatrix(_) => Contents::numbers(side.values(column).into()),
+            cells => cells.clone(),
         };
-        if let Some(key) = self.key_in(side, ids, Some(column)).filter(|&key| key != column) {
-            let (names, mut first_complaint) = (side.text(key), None);
-            for own in self.twin(side, key).into_iter().chain(self.keys(ids, taken)) {
-                match find_rows(&self.text(own), &names) {
-                    Ok(rows) => return Ok((cells.pick(rows.into_iter().map(Some)), true)),
-                    // Rows that are only counted have no names to disagree with text.
-                    Err(complaint) if !self.counts_rows(own) || side.is_numeric(key) => {
-                        first_complaint.get_or_insert(complaint);
-                    }
-                    Err(_) => {}
-                }
-            }
-            if let Some(complaint) = first_complaint.filter(|_| !side.counts_rows(key)) {
-                return Err(complaint.into());
-            }
-        }
-        if side.rows() != self.rows() {
-            return Err(format!("it has {} values for {} points", side.rows(), self.rows()).into());
-        }
-        Ok((cells.clone(), false))
+        Ok((cells, self.key_in(side, ids, Some(column)).filter(|&key| key != column)))
+    }
+
+    /// Those values, in the order of this table's rows.
+    pub(super) fn matched(
+        &self,
+        (ids, taken): (Option<usize>, &[usize]),
+        side: &Self,
+        wanted: (&str, Option<&str>),
+    ) -> Reading<Contents> {
+        let (cells, key) = self.side_column(ids, side, wanted)?;
+        let index = key.map_or(Index::Positions(side.rows()), |key| side.index_in(key));
+        let own = key.and_then(|key| self.twin(side, key)).into_iter().chain(self.keys(ids, taken));
+        let alignment = Index::align_any(own.map(|k| self.index_in(k)), self.rows(), &index)?;
+        Ok(if alignment.is_by_key {
+            cells.pick(alignment.rows.into_iter().map(Some))
+        } else {
+            cells
+        })
     }
 }

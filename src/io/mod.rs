@@ -1,14 +1,14 @@
-//! Files: tables of points in, tables of results out, and models both ways.
+//! Files: tables of points in, and tables of results out.
 
 mod anndata;
 mod atomic;
+mod cells;
 mod clock;
 mod complaint;
-mod coupling;
 mod dataset;
 mod h5ad;
+mod index;
 mod join;
-mod model;
 mod npy;
 mod parquet;
 mod process;
@@ -16,27 +16,30 @@ mod read;
 mod roles;
 mod selection;
 mod source;
+mod sparse;
 mod spelling;
 mod table;
 mod text;
+mod values;
 mod write;
 
 pub use anndata::AnnData;
 pub use atomic::{OutputFile, discard_unfinished_files};
+pub use cells::Cells;
 pub use clock::Clock;
 pub use complaint::Reading;
 pub(crate) use complaint::{bad_file, in_file, list};
-pub use coupling::{Coupling, CouplingWriter};
-pub use dataset::{Annotations, Dataset};
-pub(crate) use join::find_rows;
-pub(crate) use model::Task;
-pub use model::{FORMAT_VERSION, Model, Projection};
+pub use dataset::Dataset;
+pub use index::Index;
+pub(crate) use index::{Alignment, are_numerals, pick};
 pub(crate) use read::{Timing, read_labels};
 pub(crate) use roles::places_of;
 pub use selection::{Origin, PerPoint, Selection};
 pub use source::{Source, read_ids};
+pub use sparse::{Coupling, SparseWriter};
 pub(crate) use table::check_shape;
-pub use table::{Cells, MAX_VALUES, Table};
+pub use table::{Contents, MAX_VALUES, Table};
+pub use values::{Indexed, Values};
 pub use write::{Labelled, TableWriter};
 
 pub use crate::cloud::{Components, Matrix, Sparse, Sparsity};

@@ -9,12 +9,14 @@ use zip::ZipArchive;
 
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_same};
-use super::table::{Cells, DAMAGED_SPARSE, Table, check_shape, check_sparse_shape, unpacked_limit};
+use super::table::{
+    Contents, DAMAGED_SPARSE, Table, check_shape, check_sparse_shape, unpacked_limit,
+};
 use crate::cloud::{Matrix, Sparse};
 use crate::{Advice, Value};
 
 /// An array's shape, and its cells in C's order.
-type Array = (Vec<usize>, Cells);
+type Array = (Vec<usize>, Contents);
 
 pub(super) fn read(path: &Path) -> Reading<Table> {
     let file = File::open(path)?;
@@ -24,7 +26,7 @@ pub(super) fn read(path: &Path) -> Reading<Table> {
 
 fn table((shape, cells): Array) -> Reading<Table> {
     match cells {
-        Cells::Numbers { values, .. } => Table::of_array(&shape, values),
+        Contents::Numbers { values, .. } => Table::of_array(&shape, values),
         text if shape.len() == 1 => Table::of_frame(None, vec![("1".into(), text)]),
         _ => Err("it holds text or dates, not numbers".into()),
     }
@@ -80,9 +82,9 @@ pub(super) fn read_archive(path: &Path, selection: &Selection) -> Reading<Table>
 }
 
 fn sparse(array: &mut impl FnMut(&str) -> Reading<Array>) -> Reading<Sparse> {
-    let Cells::Text(format) = array("format")?.1 else { return Err(DAMAGED_SPARSE.into()) };
+    let Contents::Text(format) = array("format")?.1 else { return Err(DAMAGED_SPARSE.into()) };
     let mut numbers = |key: &str| match array(key)?.1 {
-        Cells::Numbers { values, .. } => Reading::Ok(values),
+        Contents::Numbers { values, .. } => Reading::Ok(values),
         _ => Err(DAMAGED_SPARSE.into()),
     };
     // A negative index becomes one that is out of range.
@@ -157,28 +159,28 @@ fn read_array(mut stream: impl BufRead, size: u64) -> Reading<Array> {
         .into());
     }
     let shape = array.shape().iter().map(|&size| size as usize).collect();
-    let integers = |values: Vec<i128>| Cells::integers(values.iter().copied().map(Some));
+    let integers = |values: Vec<i128>| Contents::integers(values.iter().copied().map(Some));
     let cells = match (scalar.type_char(), scalar.size_field()) {
-        (TypeChar::Float, 8) => Cells::numbers(entries(array, |value: f64| value)?),
-        (TypeChar::Float, 4) => Cells::numbers(entries::<f32, _>(array, f64::from)?),
-        (TypeChar::Float, 2) => Cells::numbers(entries::<npyz::half::f16, _>(array, f64::from)?),
+        (TypeChar::Float, 8) => Contents::numbers(entries(array, |value: f64| value)?),
+        (TypeChar::Float, 4) => Contents::numbers(entries::<f32, _>(array, f64::from)?),
+        (TypeChar::Float, 2) => Contents::numbers(entries::<npyz::half::f16, _>(array, f64::from)?),
         (TypeChar::Int, 8) if last.is_empty() => integers(entries::<i64, _>(array, i128::from)?),
         (TypeChar::Uint, 8) if last.is_empty() => integers(entries::<u64, _>(array, i128::from)?),
-        (TypeChar::Int, 8) => Cells::numbers(entries(array, |value: i64| value as f64)?),
-        (TypeChar::Uint, 8) => Cells::numbers(entries(array, |value: u64| value as f64)?),
-        (TypeChar::Int, 4) => Cells::numbers(entries::<i32, _>(array, f64::from)?),
-        (TypeChar::Int, 2) => Cells::numbers(entries::<i16, _>(array, f64::from)?),
-        (TypeChar::Int, 1) => Cells::numbers(entries::<i8, _>(array, f64::from)?),
-        (TypeChar::Uint, 4) => Cells::numbers(entries::<u32, _>(array, f64::from)?),
-        (TypeChar::Uint, 2) => Cells::numbers(entries::<u16, _>(array, f64::from)?),
-        (TypeChar::Uint, 1) => Cells::numbers(entries::<u8, _>(array, f64::from)?),
-        (TypeChar::Bool, _) => Cells::numbers(entries::<bool, _>(array, f64::from)?),
+        (TypeChar::Int, 8) => Contents::numbers(entries(array, |value: i64| value as f64)?),
+        (TypeChar::Uint, 8) => Contents::numbers(entries(array, |value: u64| value as f64)?),
+        (TypeChar::Int, 4) => Contents::numbers(entries::<i32, _>(array, f64::from)?),
+        (TypeChar::Int, 2) => Contents::numbers(entries::<i16, _>(array, f64::from)?),
+        (TypeChar::Int, 1) => Contents::numbers(entries::<i8, _>(array, f64::from)?),
+        (TypeChar::Uint, 4) => Contents::numbers(entries::<u32, _>(array, f64::from)?),
+        (TypeChar::Uint, 2) => Contents::numbers(entries::<u16, _>(array, f64::from)?),
+        (TypeChar::Uint, 1) => Contents::numbers(entries::<u8, _>(array, f64::from)?),
+        (TypeChar::Bool, _) => Contents::numbers(entries::<bool, _>(array, f64::from)?),
         (TypeChar::UnicodeStr | TypeChar::ByteStr, _) => {
-            Cells::Text(entries(array, |text: String| text)?)
+            Contents::Text(entries(array, |text: String| text)?)
         }
         (kind @ (TypeChar::DateTime | TypeChar::TimeDelta), _) => {
             let unit = scalar.time_units().and_then(nanoseconds_in).ok_or(unsupported)?;
-            Cells::Text(entries(array, |count: i64| {
+            Contents::Text(entries(array, |count: i64| {
                 spell_time(count, unit, kind == TypeChar::DateTime)
             })?)
         }

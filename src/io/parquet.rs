@@ -14,7 +14,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::complaint::Reading;
 use super::selection::{Selection, is_same};
-use super::table::{Cells, Column, MAX_BYTES, Role, Table, check_shape};
+use super::table::{Column, Contents, MAX_BYTES, Role, Table, check_shape};
 
 pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
     let mut whole: Option<Table> = None;
@@ -24,7 +24,7 @@ pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
         let folders = file.strip_prefix(path)?.parent().into_iter().flatten();
         for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
             let value = percent_encoding::percent_decode_str(value).decode_utf8()?;
-            part.annotate(name, Cells::Text(vec![value.into(); part.rows()]))?;
+            part.annotate(name, Contents::Text(vec![value.into(); part.rows()]))?;
         }
         whole = Some(match whole {
             Some(whole) => stacked(whole, part)?,
@@ -65,12 +65,12 @@ fn stacked(mut whole: Table, part: Table) -> Reading<Table> {
     for k in 0..whole.columns.len() {
         // Long integers are text, which one part alone may show.
         if whole.is_numeric(k) && !part.is_numeric(k) {
-            whole.columns[k].cells = Cells::Text(whole.text(k).into());
+            whole.columns[k].cells = Contents::Text(whole.text(k).into());
         }
         match &mut whole.columns[k].cells {
-            Cells::Numbers { values, .. } => values.extend_from_slice(&part.values(k)),
-            Cells::Text(cells) => cells.extend_from_slice(&part.text(k)),
-            Cells::InMatrix(_) => return Err(DIFFER.into()),
+            Contents::Numbers { values, .. } => values.extend_from_slice(&part.values(k)),
+            Contents::Text(cells) => cells.extend_from_slice(&part.text(k)),
+            Contents::InMatrix(_) => return Err(DIFFER.into()),
         }
     }
     Ok(whole)
@@ -180,16 +180,16 @@ fn spread_out(name: &str, array: &ArrayRef) -> Reading<Vec<Column>> {
         Column {
             name: (k + 1).to_string(),
             role: Role::Coordinate,
-            cells: Cells::numbers(numbers.collect()),
+            cells: Contents::numbers(numbers.collect()),
         }
     };
     Ok((0..width).map(column).collect())
 }
 
-fn cells(array: &ArrayRef) -> Reading<Cells> {
+fn cells(array: &ArrayRef) -> Reading<Contents> {
     let array = cast(array, decoded(array.data_type()))?;
     let text = |array: &dyn Array, spell: &dyn Fn(usize) -> String| {
-        Cells::Text(
+        Contents::Text(
             (0..array.len())
                 .map(|row| if array.is_null(row) { String::new() } else { spell(row) })
                 .collect(),
@@ -198,13 +198,13 @@ fn cells(array: &ArrayRef) -> Reading<Cells> {
     Ok(match array.data_type() {
         kind if kind.is_integer() => {
             let whole = cast(&array, &DataType::Decimal128(38, 0))?;
-            Cells::integers(
+            Contents::integers(
                 whole.as_primitive::<Decimal128Type>().iter().collect::<Vec<_>>().into_iter(),
             )
         }
         kind if kind.is_numeric() => {
             let numbers = cast(&array, &DataType::Float64)?;
-            Cells::numbers(
+            Contents::numbers(
                 numbers
                     .as_primitive::<Float64Type>()
                     .iter()

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::cells::Cells;
 use super::clock::Clock;
 use super::complaint::{Reading, in_file};
-use super::dataset::{Annotations, Dataset, Weights};
+use super::dataset::{Dataset, Weights};
+use super::index::Index;
 use super::selection::{PerPoint, Selection, is_same};
 use super::source::{Source, side_table};
 use super::spelling::is_missing;
-use super::table::{Cells, Role, Table};
+use super::table::{Contents, Role, Table};
+use super::values::Indexed;
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
 
@@ -103,13 +106,20 @@ impl Dataset<Matrix> {
             }
         };
         let text = |column: usize| table.text(column).into_owned();
+        let positions = (!is_named).then(|| Index::Positions(table.rows()));
+        let cells = Cells {
+            index: table.index_column().map(|k| table.index_in(k)).or(positions),
+            places: (0..table.rows()).collect(),
+            ids: roles[IDS].map(text),
+            labels: roles[LABELS].map(text),
+        };
         let time_column =
             roles[TIMES].filter(|&k| k < own_columns && !is_same(table.name(k), "time"));
         let id_column = roles[IDS].filter(|&k| table.columns[k].role != Role::Index);
         Ok(Self {
             path: path.to_owned(),
             columns: is_named.then(|| coordinates.iter().map(|&k| table.name(k).into()).collect()),
-            annotations: Annotations { ids: roles[IDS].map(text), labels: roles[LABELS].map(text) },
+            cells,
             times,
             empty_rows: table.empty_rows.clone(),
             summary: summary.join("; "),
@@ -117,34 +127,28 @@ impl Dataset<Matrix> {
             id_column: id_column.map(|k| table.name(k).into()),
             other_columns: table.listing(),
             layers: table.layers,
-            picked_rows: None,
             weights: std::array::from_fn(|k| roles[TIMES + 1 + k].map(weights)),
             points: table.into_matrix(&coordinates)?,
         })
     }
 }
 
-/// The labels in a file, or in its column `FILE:COLUMN`, for `count` points. They are matched to any `ids`, which
-/// came from the column `id_column` or else from an index, and it tells whether they were.
+/// The labels in a file, or in its column `FILE:COLUMN`, for `count` points whose IDs came from `id_column`.
 pub(crate) fn read_labels(
     file: &str,
     count: usize,
-    ids: Option<Vec<String>>,
     id_column: Option<&str>,
-) -> Reading<(Vec<String>, bool)> {
-    let counted = ("index".into(), Cells::integers((0..count as i128).map(Some)));
-    let has_ids = ids.is_some();
-    let mut table = match (ids.map(Cells::Text), id_column) {
-        (Some(ids), Some(name)) => Table::of_frame(None, vec![(name.into(), ids)])?,
-        (ids, _) => {
-            Table::of_frame(Some(ids.map_or(counted, |ids| ("index".into(), ids))), Vec::new())?
-        }
-    };
+) -> Reading<Indexed<String>> {
+    let mut own = Table::of_frame(
+        None,
+        vec![(id_column.unwrap_or("index").into(), Contents::Text(Vec::new()))],
+    )?;
     let (file, column) = file_and_column(file).ok_or(format!("there is no file {file}"))?;
-    let (cells, is_by_name) =
-        side_values(&table, ("labels", file, column), has_ids.then_some(0), &[])?;
-    table.annotate("labels", cells)?;
-    Ok((table.text(1).into_owned(), is_by_name))
+    let side = read_side(file, column, id_column, count)?;
+    let (cells, key) = own.side_column(Some(0), &side, ("labels", column))?;
+    own.columns[0].cells = cells;
+    let index = key.map_or(Index::Positions(side.rows()), |key| side.index_in(key));
+    Ok(Indexed { values: own.text(0).into(), index })
 }
 
 fn file_and_column(name: &str) -> Option<(&str, Option<&str>)> {
@@ -153,20 +157,19 @@ fn file_and_column(name: &str) -> Option<(&str, Option<&str>)> {
     readings.find(|(file, _)| Path::new(file).metadata().is_ok_and(|it| !it.is_dir()))
 }
 
-/// The values for a role in a file, in the order of the table's rows.
-fn side_values(
-    table: &Table,
-    (role, file, column): (&str, &str, Option<&str>),
-    ids: Option<usize>,
-    taken: &[usize],
-) -> Reading<(Cells, bool)> {
-    let wanted = column.map(|column| PerPoint::Named(column.into()));
-    let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k).to_owned().into());
-    let selection = Selection { time_column: wanted, id_column, ..Selection::default() };
-    table.matched(
-        (ids, taken),
-        &side_table(Path::new(file), table.rows(), &selection)?,
-        (role, column),
+/// A file with values in `column` for `count` points. Both that and the IDs keep their spelling.
+fn read_side(
+    file: &str,
+    column: Option<&str>,
+    id_column: Option<&str>,
+    count: usize,
+) -> Reading<Table> {
+    let [time_column, id_column] =
+        [column, id_column].map(|name| Some(PerPoint::Named(name?.into())));
+    side_table(
+        Path::new(file),
+        count,
+        &Selection { time_column, id_column, ..Selection::default() },
     )
 }
 
@@ -184,12 +187,17 @@ fn attach(
         }
         PerPoint::Named(name) => match file_and_column(name) {
             Some((file, column)) => {
-                (name.clone(), side_values(table, (role, file, column), ids, taken))
+                let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k));
+                let side = read_side(file, column, id_column, table.rows());
+                (
+                    name.clone(),
+                    side.and_then(|side| table.matched((ids, taken), &side, (role, column))),
+                )
             }
             None => return table.find(name),
         },
     };
-    table.annotate(&name, cells.map_err(|complaint| format!("{name}: {complaint}"))?.0)?;
+    table.annotate(&name, cells.map_err(|complaint| format!("{name}: {complaint}"))?)?;
     Ok(table.columns.len() - 1)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_same, is_time_like, plain};
-use super::table::{Cells, Role, Table};
+use super::table::{Contents, Role, Table};
 use crate::{Advice, Value};
 
 /// What embeddings call their axes. One of these is a family even if it stands alone.
@@ -92,7 +92,7 @@ impl Table {
 
     pub(super) fn varies(&self, column: usize) -> bool {
         match &self.columns[column].cells {
-            Cells::Text(cells) => cells.iter().any(|cell| *cell != cells[0]),
+            Contents::Text(cells) => cells.iter().any(|cell| *cell != cells[0]),
             _ => self.values(column).array_windows().any(|[a, b]| a.to_bits() != b.to_bits()),
         }
     }

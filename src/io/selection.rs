@@ -77,6 +77,9 @@ pub struct Origin {
     pub id_column: Option<String>,
     /// The times of the snapshots of an array, if they were given.
     pub array_times: Option<Vec<f64>>,
+    /// Whether the order of the data's rows is lost, so that its cells are listed snapshot after snapshot.
+    #[serde(default)]
+    pub is_unordered: bool,
 }
 
 impl Selection {

@@ -36,7 +36,7 @@ pub struct Table {
 pub(super) struct Column {
     pub name: String,
     pub role: Role,
-    pub cells: Cells,
+    pub cells: Contents,
 }
 
 /// What the format itself says of a column.
@@ -50,7 +50,7 @@ pub(super) enum Role {
 
 /// The cells of one column.
 #[derive(Clone, Debug)]
-pub enum Cells {
+pub enum Contents {
     /// Numbers.
     Numbers {
         /// NaN stands for a cell that holds no number.
@@ -64,7 +64,7 @@ pub enum Cells {
     InMatrix(usize),
 }
 
-impl Cells {
+impl Contents {
     /// Numbers, with NaN for a missing one.
     pub fn numbers(values: Vec<f64>) -> Self {
         Self::Numbers { values, flaw: None }
@@ -125,7 +125,8 @@ impl Table {
         let names = names.filter(|names| names.len() == width);
         let named = names.is_some();
         let names = names.unwrap_or_else(|| (1..=width).map(|k| k.to_string()).collect());
-        let column = |(k, name)| Column { name, role: Role::Coordinate, cells: Cells::InMatrix(k) };
+        let column =
+            |(k, name)| Column { name, role: Role::Coordinate, cells: Contents::InMatrix(k) };
         let columns = names.into_iter().enumerate().map(column).collect();
         Ok(Self { columns, matrix: Some(matrix), named, ..Self::default() })
     }
@@ -141,15 +142,15 @@ impl Table {
         let mut table = Self { layers, ..Self::of_matrix(Matrix::Dense { width, values }, None)? };
         if layers.is_some() {
             let times = (0..table.rows()).map(|row| (row / rows) as f64).collect();
-            table.annotate("time", Cells::numbers(times))?;
+            table.annotate("time", Contents::numbers(times))?;
         }
         Ok(table)
     }
 
     /// A data frame, by the names and the cells of its index and of its columns.
     pub fn of_frame(
-        index: Option<(String, Cells)>,
-        columns: Vec<(String, Cells)>,
+        index: Option<(String, Contents)>,
+        columns: Vec<(String, Contents)>,
     ) -> Reading<Self> {
         let mut table = Self { named: true, ..Self::default() };
         index.into_iter().try_for_each(|(name, cells)| table.push(Role::Index, name, cells))?;
@@ -159,12 +160,17 @@ impl Table {
         Ok(table)
     }
 
+    /// The same, with an index of this name.
+    pub fn with_index(mut self, name: String, cells: Contents) -> Reading<Self> {
+        self.push(Role::Index, name, cells).map(|()| self)
+    }
+
     /// Adds a column that is never a coordinate unless it is asked for.
-    pub(super) fn annotate(&mut self, name: &str, cells: Cells) -> Reading<()> {
+    pub(super) fn annotate(&mut self, name: &str, cells: Contents) -> Reading<()> {
         self.push(Role::Annotation, name.into(), cells)
     }
 
-    pub(super) fn push(&mut self, role: Role, name: String, cells: Cells) -> Reading<()> {
+    pub(super) fn push(&mut self, role: Role, name: String, cells: Contents) -> Reading<()> {
         match cells.len() {
             Some(count) if self.columns.is_empty() || count == self.rows() => {
                 self.columns.push(Column { name, role, cells });
@@ -220,9 +226,9 @@ impl Table {
             cell => number(cell).unwrap_or(f64::NAN),
         };
         match (&self.columns[column].cells, &self.matrix) {
-            (Cells::Numbers { values, .. }, _) => values.into(),
-            (Cells::Text(cells), _) => cells.iter().map(parse).collect(),
-            (Cells::InMatrix(k), matrix) => {
+            (Contents::Numbers { values, .. }, _) => values.into(),
+            (Contents::Text(cells), _) => cells.iter().map(parse).collect(),
+            (Contents::InMatrix(k), matrix) => {
                 matrix.as_ref().map_or(Vec::new(), |it| it.column(*k)).into()
             }
         }
@@ -232,7 +238,7 @@ impl Table {
     pub(super) fn text(&self, column: usize) -> Cow<'_, [String]> {
         let spell = |value: &f64| if value.is_nan() { String::new() } else { value.to_string() };
         match &self.columns[column].cells {
-            Cells::Text(cells) => cells.into(),
+            Contents::Text(cells) => cells.into(),
             _ => self.values(column).iter().map(spell).collect(),
         }
     }
@@ -244,8 +250,8 @@ impl Table {
             return Ok(values);
         };
         let spelling = match cells {
-            Cells::Numbers { flaw: Some((at, spelling)), .. } if *at == row => Some(spelling),
-            Cells::Text(cells) => Some(&cells[row]),
+            Contents::Numbers { flaw: Some((at, spelling)), .. } if *at == row => Some(spelling),
+            Contents::Text(cells) => Some(&cells[row]),
             _ => None,
         };
         let fault = match spelling {
@@ -260,19 +266,22 @@ impl Table {
 
     /// Whether a column is held as numbers.
     pub(super) fn is_numeric(&self, column: usize) -> bool {
-        !matches!(self.columns[column].cells, Cells::Text(_))
+        !matches!(self.columns[column].cells, Contents::Text(_))
+    }
+
+    /// Some distinct columns, if they all lie in its matrix.
+    pub(super) fn take_matrix(&mut self, columns: &[usize]) -> Option<Matrix> {
+        let place = |&column: &usize| match self.columns[column].cells {
+            Contents::InMatrix(k) => Some(k),
+            _ => None,
+        };
+        let places: Vec<usize> = columns.iter().map(place).collect::<Option<_>>()?;
+        Some(self.matrix.take()?.select_columns(&places))
     }
 
     /// The given columns, which must be distinct and hold finite numbers.
     pub(super) fn into_matrix(mut self, columns: &[usize]) -> Reading<Matrix> {
-        let place = |&column: &usize| match self.columns[column].cells {
-            Cells::InMatrix(k) => Some(k),
-            _ => None,
-        };
-        if let Some(places) = columns.iter().map(place).collect::<Option<Vec<usize>>>()
-            && let Some(matrix) = self.matrix.take()
-        {
-            let matrix = matrix.select_columns(&places);
+        if let Some(matrix) = self.take_matrix(columns) {
             return match matrix.find(is_unusable) {
                 Some((row, k, value)) => Err(format!(
                     "{}: {}",
@@ -283,12 +292,10 @@ impl Table {
                 None => Ok(matrix),
             };
         }
-        let (rows, width) = check_shape(self.rows() as u64, columns.len() as u64)?;
+        check_shape(self.rows() as u64, columns.len() as u64)?;
         let numbers =
             columns.iter().map(|&column| self.numbers(column)).collect::<Reading<Vec<_>>>()?;
-        let mut values = Vec::with_capacity(rows * width);
-        (0..rows).for_each(|row| values.extend(numbers.iter().map(|column| column[row])));
-        Ok(Matrix::Dense { width, values })
+        Ok(Matrix::of_columns(&numbers))
     }
 }
 

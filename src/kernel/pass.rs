@@ -2,6 +2,7 @@
 
 use fearless_simd::Level;
 
+use super::real::suits_single;
 use super::side::Side;
 use super::truncated::TruncatedPlan;
 use crate::numeric::{max, zip_with};
@@ -87,12 +88,6 @@ impl Pass<'_> {
     pub fn blank_output(&self) -> Vec<f64> {
         vec![f64::NAN; self.queries.unit.len() * self.request.width()]
     }
-}
-
-/// Whether `f32` serves where x′·y′/v is at most `reach`. A term that counts has a bias no larger than
-/// that, so it bounds the rounding.
-pub(super) fn suits_single(reach: f64, accuracy: f64) -> bool {
-    (reach / 2.0 + 16.0) * f64::from(f32::EPSILON) <= accuracy
 }
 
 /// Each source's share of the exponent less the largest such share, and that largest.

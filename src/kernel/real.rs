@@ -77,6 +77,12 @@ impl Real for f64 {
     }
 }
 
+/// Whether `f32` serves where x′·y′/v is at most `reach`. A term that counts has a bias no larger than
+/// that, so it bounds the rounding.
+pub(super) fn suits_single(reach: f64, accuracy: f64) -> bool {
+    (reach / 2.0 + 16.0) * f64::from(f32::EPSILON) <= accuracy
+}
+
 /// 2ˣ, short of overflow, to a relative error of 3·10⁻⁷ in `f32` and 3·10⁻¹⁶ in `f64`. Exact at 0.
 ///
 /// It takes several vectors in step, because one alone would wait on its own multiply-adds.

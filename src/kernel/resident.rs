@@ -7,8 +7,9 @@ use super::sums::Kernel;
 use crate::numeric::{dot, max};
 use crate::{Points, Result};
 
-/// Below this NM/(N + M), sorting the points into blocks takes the CPU as long as a fit takes the GPU.
-const LEAST_SPARSE_SIZE: f64 = if cfg!(test) { 500.0 } else { 25_000.0 };
+/// Below this NM/(N + M) for each multiprocessor, sorting the points into blocks takes the CPU as long as a
+/// fit takes the GPU.
+const LEAST_SPARSE_SIZE: usize = 190;
 /// If more of the terms than this count, hardly a tile is without one.
 const MOST_SPARSE_SHARE: f64 = 0.3;
 /// The queries and the sources from which that share is estimated.
@@ -32,7 +33,12 @@ impl Kernel {
     }
 
     /// Whether sums with about these weights are large and sparse enough to leave tiles out.
-    pub(crate) fn is_sparse(&self, log_weights: impl Fn(usize) -> f64, variance: f64) -> bool {
+    pub(crate) fn is_sparse(
+        &self,
+        space: &Workspace,
+        log_weights: impl Fn(usize) -> f64,
+        variance: f64,
+    ) -> bool {
         let pass = self.unweighted(variance, Request::Sums);
         let (queries, sources) = (&pass.queries.unit, &pass.sources.unit);
         let some = |count: usize, most: usize| (0..count).step_by(count.div_ceil(most));
@@ -47,7 +53,9 @@ impl Kernel {
             exponents.iter().filter(|&&exponent| exponent > floor).count() as f64
                 / exponents.len() as f64
         };
-        pass.pairs() >= LEAST_SPARSE_SIZE * (queries.len() + sources.len()) as f64
+        pass.pairs()
+            >= (LEAST_SPARSE_SIZE * space.multiprocessors() * (queries.len() + sources.len()))
+                as f64
             && some(queries.len(), SAMPLE[0]).map(share).sum::<f64>()
                 < MOST_SPARSE_SHARE * SAMPLE[0] as f64
     }

@@ -12,8 +12,8 @@ pub use slope::Slope;
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::cloud::check_dimensions;
 use crate::numeric::matrix_function;
-use crate::problem::check_dimensions;
 use crate::{Cloud, Error, Result};
 use costs::Costs;
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::numeric::{dot, max, min};
-use crate::{Cloud, Result, synthetic};
+use crate::{Cloud, Result, cloud};
 
 const DIRECTIONS: usize = 100;
 
@@ -22,7 +22,7 @@ pub(super) fn wasserstein(first: &Cloud, second: &Cloud, seed: u64) -> Result<f6
         }
         on_the_line(places, &masses) / dot(direction, direction).sqrt()
     };
-    let directions = synthetic::normal(DIRECTIONS, dim, seed)?;
+    let directions = cloud::normal(DIRECTIONS, dim, seed)?;
     let distances: Vec<f64> =
         directions.values().par_chunks(dim).map_init(Vec::new, along).collect();
     Ok(distances.iter().sum::<f64>() / DIRECTIONS as f64)

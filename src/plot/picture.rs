@@ -29,8 +29,6 @@ pub struct Picture {
     pub labels: Vec<Vec<String>>,
     /// How paths run between snapshots: by default in the course's own way.
     pub interpolation: Option<Interpolation>,
-    /// Short for [`Interpolation::Smooth`].
-    pub smooth: bool,
     /// The seed of the paths.
     pub seed: u64,
 }
@@ -69,7 +67,7 @@ impl Picture {
             (_, 1) => Projection::onto_columns([0, 0], &names),
             (Some(columns), _) => Projection::onto_columns(columns, &names),
             (None, 2) => Projection::onto_columns([0, 1], &names),
-            (None, _) => Projection::onto_leading_components(&pooled),
+            (None, _) => Projection::onto_leading_components(&pooled)?,
         };
         let key = Key::of(&self.labels);
         let colours = |snapshot: usize, rows: &[usize]| -> Vec<_> {
@@ -78,12 +76,11 @@ impl Picture {
         };
         // Each batch is projected at once, since thousands of paths in all coordinates need not fit.
         let sample = |times: &[f64], count: usize, start_time: Option<f64>| {
-            let Self { interpolation, smooth, seed, .. } = *self;
+            let Self { interpolation, seed, .. } = *self;
             let sampling = Sampling {
                 count: Some(count),
                 start_time,
                 interpolation,
-                smooth,
                 seed,
                 ..Sampling::at(times)
             };

@@ -1,9 +1,8 @@
 //! The plane in which a picture shows points of any dimension.
 
-use nalgebra::DMatrix;
-
-use crate::Points;
-use crate::numeric::dot;
+use crate::cloud::{Components, Matrix};
+use crate::numeric::{dot, max_magnitude};
+use crate::{Points, Result};
 
 /// A linear map onto two axes, and their captions.
 pub(super) struct Projection {
@@ -20,30 +19,20 @@ impl Projection {
         }
     }
 
-    /// The two leading principal components, by subspace iteration, which is linear in the dimension.
-    pub fn onto_leading_components(points: &Points) -> Self {
-        let (dim, centred) = (points.dim(), points.relative_to(&points.centroid()));
-        let unit = crate::numeric::max_magnitude(centred.values()).max(f64::MIN_POSITIVE);
-        let data = DMatrix::from_column_slice(dim, points.len(), centred.values()) / unit;
-        let mut basis =
-            DMatrix::from_fn(dim, 2, |row, column| (1.0 + (row * (column + 2)) as f64).sin());
-        for _ in 0..100 {
-            basis = (&data * data.tr_mul(&basis) + &basis * 1e-12).qr().q();
-        }
+    /// The two leading principal components, in units in which no square overflows or vanishes.
+    pub fn onto_leading_components(points: &Points) -> Result<Self> {
+        let mut centred = points.relative_to(&points.centroid());
+        let unit = max_magnitude(centred.values()).max(f64::MIN_POSITIVE);
+        centred.values_mut().iter_mut().for_each(|value| *value /= unit);
+        let matrix = Matrix::Dense { width: points.dim(), values: centred.values().to_vec() };
+        let axes = Components::of(&[&matrix], 2)?.axes;
+        let directions = [0, 1].map(|k| axes.rows().map(|row| row[k]).collect::<Vec<f64>>());
+        let total = dot(centred.values(), centred.values()).max(f64::MIN_POSITIVE);
         let share = |k: usize| {
-            100.0 * data.tr_mul(&basis.column(k)).norm_squared()
-                / data.norm_squared().max(f64::MIN_POSITIVE)
+            centred.rows().map(|row| dot(row, &directions[k]).powi(2)).sum::<f64>() / total
         };
-        Self {
-            directions: [0, 1].map(|k| {
-                basis
-                    .column(k)
-                    .iter()
-                    .map(|entry| entry * basis[(basis.column(k).iamax(), k)].signum())
-                    .collect()
-            }),
-            labels: [0, 1].map(|k| format!("component {} ({:.0}%)", k + 1, share(k))),
-        }
+        let labels = [0, 1].map(|k| format!("component {} ({:.0}%)", k + 1, 100.0 * share(k)));
+        Ok(Self { directions, labels })
     }
 
     pub fn apply(&self, points: &Points) -> Points {

@@ -1,20 +1,21 @@
-//! The classes of potential.
+//! The classes of potential: the functions g.
 
 mod hermite;
 mod linear;
 mod log_hermite;
-mod mixture;
 mod mlp;
 mod sinkhorn;
+
+use std::collections::HashSet;
 
 pub use hermite::{Envelope, HermiteClass, HermiteLimits, HermitePotential};
 pub use linear::{LinearClass, Values};
 pub use log_hermite::{LogHermiteClass, LogHermitePotential};
-pub(crate) use mixture::{Component, Learned, k_means, learn};
-pub use mixture::{MAX_COMPONENTS, Mixture, MixturePotential, Shape};
 pub(crate) use mlp::Tape;
 pub use mlp::{MlpPotential, Network};
 pub use sinkhorn::SinkhornPotential;
+
+use crate::{Device, Points, Problem, Result};
 
 /// A class of potential.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -45,12 +46,12 @@ pub enum Potential {
     Hermite(HermitePotential),
     /// The exponential of a polynomial.
     LogHermite(LogHermitePotential),
-    /// No g, but ν = ρ_T/g itself, as a mixture of Gaussians.
-    Mixture(MixturePotential),
     /// The exponential of a neural network.
     Mlp(MlpPotential),
     /// A mixture of kernels on the source.
     Sinkhorn(SinkhornPotential),
+    /// One of the others; but its C\[g\] at each new point where their logs differ by more than 1.
+    Guarded(Box<Potential>, SinkhornPotential),
 }
 
 impl Potential {
@@ -59,9 +60,55 @@ impl Potential {
         match self {
             Self::Hermite(_) => Class::Hermite,
             Self::LogHermite(_) => Class::LogHermite,
-            Self::Mixture(_) => Class::Mixture,
+            Self::Guarded(fitted, _) => fitted.class(),
             Self::Mlp(_) => Class::Mlp,
             Self::Sinkhorn(_) => Class::Sinkhorn,
         }
+    }
+
+    /// That of a Hermite class.
+    pub fn degree(&self) -> Option<usize> {
+        match self.fitted() {
+            Self::Hermite(it) => Some(it.basis.indices().degree()),
+            Self::LogHermite(it) => Some(it.basis.indices().degree()),
+            _ => None,
+        }
+    }
+
+    /// The function that was fitted, without any guard.
+    pub fn fitted(&self) -> &Self {
+        if let Self::Guarded(fitted, _) = self { fitted } else { self }
+    }
+
+    /// log g at any points, for the Brownian `problem` that it was fitted on.
+    pub(crate) fn log_values(
+        &self,
+        device: Device,
+        problem: &Problem,
+        points: &Points,
+    ) -> Result<Vec<f64>> {
+        Ok(match self {
+            Self::Hermite(potential) => potential.log_values(points),
+            Self::LogHermite(potential) => potential.log_values(points),
+            Self::Mlp(potential) => potential.log_values(points),
+            Self::Sinkhorn(potential) => potential.log_values_on(device, problem, points)?,
+            Self::Guarded(fitted, transform) => {
+                let bits = |point: &[f64]| point.iter().map(|x| x.to_bits()).collect::<Vec<u64>>();
+                let target: HashSet<_> = problem.target().points().rows().map(bits).collect();
+                let pick = |((log_g, log_c), point): ((f64, f64), &[f64])| {
+                    if (log_g - log_c).abs() <= 1.0 || target.contains(&bits(point)) {
+                        log_g
+                    } else {
+                        log_c
+                    }
+                };
+                let log_g = fitted.log_values(device, problem, points)?.into_iter();
+                log_g
+                    .zip(transform.log_values_on(device, problem, points)?)
+                    .zip(points.rows())
+                    .map(pick)
+                    .collect()
+            }
+        })
     }
 }

@@ -38,7 +38,7 @@ impl<'a> Resident<'a> {
     pub fn new(operator: &'a Operator<'a>, log_g: impl Fn(usize) -> f64) -> Result<Option<Self>> {
         let (forward, epsilon) = (&operator.forward, operator.problem().epsilon());
         let Some(space) = forward.workspace(VECTORS)? else { return Ok(None) };
-        let is_sparse = forward.is_sparse(|j| operator.log_b[j] - log_g(j), epsilon);
+        let is_sparse = forward.is_sparse(&space, |j| operator.log_b[j] - log_g(j), epsilon);
         forward.attempt(|| {
             Ok(Self {
                 operator,

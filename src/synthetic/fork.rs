@@ -1,7 +1,7 @@
 //! Two snapshots of cells whose fates are known.
 
 use super::courses::{STEP, Simulation};
-use super::toys::normal;
+use crate::cloud::normal;
 use crate::error::check_range;
 use crate::kernel::Kernel;
 use crate::numeric::{mix, squared_distance};

@@ -14,4 +14,6 @@ pub use fork::Fork;
 pub use gaussian::{Gaussian, GaussianBridge};
 pub use mixture::MixtureBridge;
 pub use recipe::Recipe;
-pub use toys::{gaussian_grid, normal, s_curve, swiss_roll};
+pub use toys::{gaussian_grid, s_curve, swiss_roll};
+
+pub use crate::cloud::normal;

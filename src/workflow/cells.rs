@@ -6,26 +6,34 @@ use super::input::{Input, Notes};
 use super::new_points::{at_their_times, time};
 use super::resolution;
 use super::results::span;
-use super::rows::{Column, Rows};
+use super::rows::Rows;
 use crate::course::PerRow;
-use crate::io::{Coupling, Labelled, Model, Source, Sparsity, list};
+use crate::io::{Coupling, Labelled, Source, Sparsity, list, pick};
+use crate::io::{Index, Indexed};
+use crate::model::Model;
 use crate::{Error, Points, Result};
 
 /// Some points of one snapshot.
 #[derive(Clone, Copy, Debug)]
 pub enum Set<'a> {
-    /// Those that have this label in the model.
-    Label(&'a str),
+    /// Those that have this label: among the labels that are given, or else in the model.
+    Label(&'a str, Option<&'a Indexed<String>>),
     /// Those with these IDs; or without IDs, these rows of the snapshot, from 0.
     Ids(&'a [String]),
+    /// Those under these keys of the data's index, or of its IDs. Keys of other times play no part.
+    Keys(&'a Index),
     /// Those for which this is true.
-    Mask(Column<'a, bool>),
+    Mask(&'a Indexed<bool>),
 }
 
 /// For each row of the data, the probability of each label at the snapshot `at`: by default the last. The
 /// labels are the model's, unless others are given. Later points, and those without weight, have NaN.
-pub fn fates(model: &Model, labels: Option<Column<String>>, at: Option<&str>) -> Result<Labelled> {
-    let rows = Rows::of_atoms(model)?;
+pub fn fates(
+    model: &Model,
+    labels: Option<&Indexed<String>>,
+    at: Option<&str>,
+) -> Result<Labelled> {
+    let rows = Rows::of_plans(model)?;
     let snapshot = at.map_or(Ok(model.course.bridges().len()), |at| rows.snapshot("time", at))?;
     if snapshot == 0 {
         return Err(Error::setting("time", "must be later than the first snapshot"));
@@ -40,10 +48,10 @@ pub fn fates(model: &Model, labels: Option<Column<String>>, at: Option<&str>) ->
 pub fn fates_of(
     model: &Model,
     (source, input, from): (&dyn Source, &Input, Option<&str>),
-    (labels, at, reverse): (Option<Column<String>>, Option<&str>, bool),
+    (labels, at, reverse): (Option<&Indexed<String>>, Option<&str>, bool),
     notes: Notes,
 ) -> Result<Labelled> {
-    let (rows, last) = (Rows::of_atoms(model)?, model.course.bridges().len());
+    let (rows, last) = (Rows::of_plans(model)?, model.course.bridges().len());
     let snapshot = at.map_or(Ok(if reverse { 0 } else { last }), |at| rows.snapshot("time", at))?;
     let (labels, data) =
         (rows.labels(labels, &[snapshot])?.remove(0), at_their_times(model, source, input, notes)?);
@@ -62,12 +70,13 @@ pub fn fates_of(
     let course = resolution::for_points(model, if reverse { snapshot..last } else { 0..snapshot })?;
     let (columns, values) =
         course.fates_of((&data.points, &times), (&labels, snapshot), reverse, notes)?;
-    let picked = super::rows::in_table(data.picked_rows.as_ref(), &Vec::from_iter(0..count));
     Ok(Labelled {
-        key_names: vec!["time", data.annotations.key_name()],
+        key_names: vec!["time", data.cells.key_name()],
         keys: vec![
             times.iter().map(f64::to_string).collect(),
-            data.annotations.ids.unwrap_or_else(|| picked.iter().map(usize::to_string).collect()),
+            data.cells
+                .ids
+                .unwrap_or_else(|| data.cells.places.iter().map(usize::to_string).collect()),
         ],
         columns,
         values,
@@ -91,14 +100,14 @@ pub fn growth_rates(model: &Model) -> Result<Labelled> {
 /// For each row of the data, its share of the ancestors or the descendants of a set at the snapshot `at`,
 /// which the setting `name` gives. The shares of each time sum to one.
 pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Result<Labelled> {
-    let rows = Rows::of_atoms(model)?;
+    let rows = Rows::of_plans(model)?;
     let (snapshot, unknown) = (rows.snapshot(name, at)?, |what| {
         Error::Input(format!("no point at time {at} has {what}"))
     });
     let is_in_set: Vec<bool> = match set {
         Set::Mask(mask) => rows.parts("cells", mask)?.swap_remove(snapshot),
-        Set::Label(label) => {
-            let labels = rows.labels(None, &[snapshot])?.remove(0);
+        Set::Label(label, given) => {
+            let labels = rows.labels(given, &[snapshot])?.remove(0);
             if !labels.iter().any(|own| own == label) {
                 let known: std::collections::BTreeSet<&String> = labels.iter().collect();
                 return Err(unknown(format!(
@@ -109,32 +118,42 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
             labels.iter().map(|own| own == label).collect()
         }
         Set::Ids(ids) => {
-            let own = (0..rows.of_snapshot[snapshot].len())
-                .map(|row| model.annotations[snapshot].id_or_row(row));
-            let (own, wanted): (Vec<String>, HashSet<&String>) =
-                (own.collect(), ids.iter().collect());
-            let known: HashSet<&String> = own.iter().collect();
-            if let Some(id) = ids.iter().find(|id| !known.contains(id)) {
-                return Err(unknown(format!(
-                    "the {} {id}",
-                    model.annotations[snapshot].key_name()
-                )));
-            }
-            own.iter().map(|id| wanted.contains(id)).collect()
+            let cells = &model.cells[snapshot];
+            let own: Vec<String> = (0..cells.len()).map(|row| cells.id_or_row(row)).collect();
+            members(&own, ids).map_err(|id| unknown(format!("the {} {id}", cells.key_name())))?
+        }
+        Set::Keys(keys) => {
+            let (wanted, own) = (keys.names(), rows.cells().keys(keys));
+            let Some(found) = own
+                .iter()
+                .map(|own| members(&own.names(), &wanted))
+                .reduce(|first, next| first.or_else(|key| next.or(Err(key))))
+            else {
+                return trace(model, Set::Ids(&wanted), (name, at));
+            };
+            let refuse =
+                |key| Error::setting("cells", format!("{key} is not in the index of the data"));
+            pick(&found.map_err(refuse)?, &rows.of_snapshot[snapshot])
         }
     };
     let groups = |k: usize| (k == snapshot).then_some(&is_in_set[..]);
-    let course = resolution::for_groups(model, 0..model.reports.len(), groups)?;
+    let course = resolution::for_groups(model, 0..model.findings.len(), groups)?;
     Ok(rows.table(vec!["share".into()], course.trace(&is_in_set, snapshot)?))
+}
+
+/// Whether each of `own` is `wanted`. The error is one that is wanted, and absent.
+fn members<'a>(own: &[String], wanted: &'a [String]) -> std::result::Result<Vec<bool>, &'a String> {
+    let [known, chosen] = [own, wanted].map(HashSet::<&String>::from_iter);
+    let absent = wanted.iter().find(|key| !known.contains(key));
+    absent.map_or_else(|| Ok(own.iter().map(|key| chosen.contains(key)).collect()), Err)
 }
 
 /// [`Course::coupling`](crate::Course::coupling) between two times, by default the first and the last.
 pub fn coupling(model: &Model, between: &[String], sparsity: Sparsity) -> Result<Coupling> {
-    let (rows, (from, to)) = (Rows::of_atoms(model)?, span(model, between)?);
+    let (rows, (from, to)) = (Rows::of_plans(model)?, span(model, between)?);
     let snapshots = <[usize; 2]>::from(model.course.snapshots_between(from, to)?);
     let shape = snapshots.map(|k| rows.of_snapshot[k].len());
-    let ids = snapshots.map(|k| {
-        (0..rows.of_snapshot[k].len()).map(|row| model.annotations[k].id_or_row(row)).collect()
-    });
+    let ids = snapshots
+        .map(|k| (0..rows.of_snapshot[k].len()).map(|row| model.cells[k].id_or_row(row)).collect());
     Ok(Coupling { masses: model.course.coupling(from, to, sparsity)?.padded(shape), ids })
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::align::in_common;
+use super::coordinates::in_common;
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
 use crate::course::MAX_SNAPSHOTS;
-use crate::io::{Annotations, Clock, Dataset, Origin, Projection, Selection, Source, in_file};
+use crate::io::{Cells, Clock, Dataset, Index, Origin, Selection, Source, are_numerals, in_file};
+use crate::model::Projection;
 use crate::{Advice, Error, Result, Snapshot, Value};
 
 /// Times that differ by less than this share of the course's length differ by rounding, as in an `f32`.
@@ -15,9 +16,7 @@ const ROUNDING: f64 = 1e-7;
 /// Snapshots in common coordinates, and all that a model keeps of their tables.
 pub(super) struct Clouds {
     pub snapshots: Vec<Snapshot>,
-    pub annotations: Vec<Annotations>,
-    pub row_snapshots: Vec<usize>,
-    pub picked_rows: Vec<Option<Vec<usize>>>,
+    pub cells: Vec<Cells>,
     pub origin: Origin,
     pub clock: Clock,
     pub projection: Option<Projection>,
@@ -120,8 +119,6 @@ impl Clouds {
             (clock, projection, summaries),
         )?;
         clouds.origin.array_times = given;
-        let snapshot = |time: &f64| times.partition_point(|earlier| earlier < time);
-        clouds.row_snapshots = all[0].times.iter().flatten().map(snapshot).collect();
         Ok(clouds)
     }
 
@@ -176,13 +173,14 @@ impl Clouds {
                 .read(&labels.iter().map(String::as_str).collect::<Vec<_>>())
                 .map_err(Error::Unclear)?,
         };
-        let rows = |(time, data): (&f64, &Dataset<Matrix>)| {
-            vec![times.iter().filter(|&other| other < time).count(); data.points.shape().0]
+        let mut end = 0;
+        let with_start = |data: Dataset<Matrix>| {
+            end += data.cells.len();
+            (end - data.cells.len(), data)
         };
-        let row_snapshots = times.iter().zip(&all).flat_map(rows).collect();
-        let mut timed: Vec<_> = times.into_iter().zip(all).collect();
+        let mut timed: Vec<_> = times.into_iter().zip(all.into_iter().map(with_start)).collect();
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (times, all): (Vec<f64>, Vec<_>) = timed.into_iter().unzip();
+        let (times, (starts, all)): (Vec<f64>, (Vec<usize>, Vec<_>)) = timed.into_iter().unzip();
         if let Some(k) = nearly_equal(&times) {
             let [first, second] = [k, k + 1].map(|k| all[k].path.display());
             return Err(Error::setting(
@@ -194,7 +192,11 @@ impl Clouds {
         let summary =
             |(data, time): (&Dataset, &f64)| (format!("columns at {time}"), data.summary.clone());
         let summaries = all.iter().zip(&times).map(summary).collect();
-        Ok(Self { row_snapshots, ..Self::new(all, &times, input, (clock, projection, summaries))? })
+        let mut clouds = Self::new(all, &times, input, (clock, projection, summaries))?;
+        for (cells, start) in clouds.cells.iter_mut().zip(starts) {
+            cells.places.iter_mut().for_each(|place| *place += start);
+        }
+        Ok(clouds)
     }
 
     fn new(
@@ -213,18 +215,19 @@ impl Clouds {
         Ok(Self {
             snapshots: all.iter().enumerate().map(snapshot).collect::<Result<_>>()?,
             origin: all[0].origin(selection.embedding.or(selection.expected.embedding)),
-            row_snapshots: all
-                .iter()
-                .enumerate()
-                .flat_map(|(k, data)| vec![k; data.points.len()])
-                .collect(),
-            picked_rows: all.iter().map(|data| data.picked_rows.clone()).collect(),
-            annotations: all.into_iter().map(|data| data.annotations).collect(),
+            cells: all.into_iter().map(|data| counted(data.cells)).collect(),
             clock: if clock.is_plain() { Clock::default() } else { clock },
             projection,
             summaries,
         })
     }
+}
+
+/// A table without an index gets the one that pandas would give it, unless its IDs could pass for that.
+fn counted(cells: Cells) -> Cells {
+    let numbers = || Index::Numbers(cells.places.iter().map(|&place| place as i64).collect());
+    let is_clear = !cells.ids.as_deref().is_some_and(are_numerals);
+    Cells { index: cells.index.clone().or_else(|| is_clear.then(numbers)), ..cells }
 }
 
 /// Stands in for times that are given, or read, later.

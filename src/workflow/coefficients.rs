@@ -1,6 +1,7 @@
 //! The estimator of a Hermite class, laid open.
 
-use crate::io::{Labelled, Model};
+use crate::io::Labelled;
+use crate::model::Model;
 use crate::potential::Potential;
 use crate::{Advice, Bridge, Error, Points, Result};
 
@@ -29,8 +30,8 @@ impl Coefficients {
     }
 
     fn of_bridge(bridge: &Bridge) -> Result<Self> {
-        match bridge.potential() {
-            Potential::Hermite(it) => {
+        match bridge.plan().ok().map(|plan| plan.potential().fitted()) {
+            Some(Potential::Hermite(it)) => {
                 let (dim, log_unit) = (it.basis.centre.len(), it.log_unit);
                 let beyond = || {
                     Error::Input(format!(
@@ -47,16 +48,18 @@ impl Coefficients {
                     envelope: Some(it.envelope.clone()),
                 })
             }
-            Potential::LogHermite(it) => Ok(Self {
+            Some(Potential::LogHermite(it)) => Ok(Self {
                 indices: it.basis.indices().as_slice().to_vec(),
                 values: it.coefficients.clone(),
                 centre: it.basis.centre.clone(),
                 whitening: it.basis.whitening.clone(),
                 envelope: None,
             }),
-            other => {
-                let advice =
-                    Advice::new(format!("the {} class has no Hermite coefficients", other.class()));
+            _ => {
+                let advice = Advice::new(format!(
+                    "the {} class has no Hermite coefficients",
+                    bridge.class()
+                ));
                 Err(Error::Unclear(advice.pass("potential", "hermite", "when you fit")))
             }
         }

@@ -52,7 +52,7 @@ pub fn distance(
             format!("belongs to the metrics sinkhorn and transport-cost, not to {measure}"),
         ));
     }
-    let Clouds { snapshots, row_snapshots, .. } = Clouds::pair(&sources, input, 1.0, notes)?;
+    let Clouds { snapshots, cells, .. } = Clouds::pair(&sources, input, 1.0, notes)?;
     let clouds = [&snapshots[0].leaving, &snapshots[1].arriving];
     let Discrepancy { value, gradients } = match (measure.metric(), measure) {
         (Some(metric), _) => {
@@ -63,7 +63,7 @@ pub fn distance(
     };
     // Points without weight have a gradient of zero.
     let in_rows = |side: usize, own: &Points| {
-        let (dim, count) = (own.dim(), row_snapshots.iter().filter(|&&k| k == side).count());
+        let (dim, count) = (own.dim(), cells[side].len());
         let mut all = vec![0.0; count * dim];
         for (row, gradient) in clouds[side].input_rows().iter().zip(own.rows()) {
             all[row * dim..][..dim].copy_from_slice(gradient);

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::clouds::Clouds;
 use super::input::{Input, Notes, Times};
 use crate::course::Tuning;
-use crate::io::{Model, OutputFile, Selection, Source, Task};
+use crate::io::{OutputFile, Selection, Source};
+use crate::model::{Model, Task};
 use crate::{
-    Advice, Bridge, Class, Course, Dynamics, Error, FitOptions, Noise, Problem, Progress, Report,
-    Result,
+    Advice, Bridge, Class, Course, Dynamics, Error, FitOptions, Problem, Progress, Report, Result,
 };
 
 /// The settings of a fit, apart from how its tables are read.
@@ -56,19 +56,6 @@ pub struct Fitted {
     pub model: Model,
     /// For each table, a title and which of its columns were used.
     pub summaries: Vec<(String, String)>,
-}
-
-/// The noises that some values of ε or of σ stand for.
-pub fn noises(epsilons: &[f64], sigmas: &[f64]) -> Result<Vec<Noise>> {
-    if !epsilons.is_empty() && !sigmas.is_empty() {
-        return Err(Error::setting("sigma", "give it or epsilon, not both"));
-    }
-    Ok(epsilons
-        .iter()
-        .copied()
-        .map(Noise::Epsilon)
-        .chain(sigmas.iter().copied().map(Noise::Sigma))
-        .collect())
 }
 
 impl Fitting {
@@ -130,7 +117,7 @@ impl Fitting {
                     .problem(dynamics.clouds(&snapshots[0], &snapshots[1])?, snapshots[1].time)?,
             ],
         };
-        let labelled = problems.iter().zip(clouds.annotations.array_windows()).flat_map(
+        let labelled = problems.iter().zip(clouds.cells.array_windows()).flat_map(
             |(problem, [start, end])| {
                 [
                     (problem.source(), start.labels.as_deref()),
@@ -201,8 +188,8 @@ impl Prepared {
     /// The model, from the result of each task. Its bytes are those of [`Fitting::fit`] on the same kind of hardware.
     pub fn finish(self, results: &[Vec<u8>]) -> Result<Fitted> {
         let fit = |bytes: &Vec<u8>| {
-            let mut model = Model::from_bytes(bytes)?.on(self.fitting.options.device);
-            Ok((model.bridge().clone(), model.reports.remove(0)))
+            let model = Model::from_bytes(bytes)?.on(self.fitting.options.device);
+            Ok((model.bridge().clone(), model.reports().remove(0)))
         };
         let fits: Fits = results.iter().map(fit).collect::<Result<_>>()?;
         let sources = fits.0.iter().map(|bridge| bridge.problem().source());
@@ -216,29 +203,20 @@ impl Prepared {
 
     fn with_fits(self, (bridges, reports): Fits) -> Result<Fitted> {
         let Fitting { dynamics, is_course, without_points, options, .. } = self.fitting;
-        let Clouds {
-            snapshots,
-            annotations,
-            row_snapshots,
-            picked_rows,
-            origin,
-            clock,
-            projection,
-            summaries,
-        } = self.clouds;
+        let Clouds { snapshots, cells, origin, clock, projection, summaries } = self.clouds;
         let dynamics =
             if is_course { dynamics } else { dynamics.of_pair(&self.problems[0], &options) };
-        let model = Model::of_course(Course::through(&snapshots, bridges, dynamics), reports);
+        let course = Course::through(&snapshots, bridges, dynamics);
+        let findings = reports.into_iter().map(|report| report.findings).collect();
         let model = Model {
+            course,
+            findings,
             is_course,
             origin,
-            annotations,
-            row_snapshots,
-            picked_rows,
+            cells,
             clock,
             projection,
             tuning: self.tuning,
-            ..model
         };
         Ok(Fitted {
             model: if without_points { model.without_points()? } else { model },

@@ -18,10 +18,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod align;
 mod cells;
 mod clouds;
 mod coefficients;
+mod coordinates;
 mod distance;
 mod drivers;
 mod fit;
@@ -38,12 +38,12 @@ mod values;
 pub use cells::{Set, coupling, fates, fates_of, growth_rates, trace};
 pub use coefficients::Coefficients;
 pub use distance::{Measure, distance};
-pub use drivers::drivers;
-pub use fit::{Fitted, Fitting, Prepared, Stage, model_output, noises};
+pub use drivers::{Fate, drivers};
+pub use fit::{Fitted, Fitting, Prepared, Stage, model_output};
 pub use input::{Input, Notes, Times};
-pub use results::{carry, drift_by_row, evaluate, growth, plot};
-pub use rows::{Column, read_labels, row_count};
+pub use results::{drift_by_row, evaluate, growth, plot};
+pub use rows::{read_labels, row_names};
 pub use samples::{Drawing, Integrator, Samples};
 pub use transitions::{Tabulation, stacked};
 pub use validate::{Scores, validate, validate_model};
-pub use values::{Values, carry_all, interpolate, trends};
+pub use values::{Carried, carry, interpolate, read_values, trends};

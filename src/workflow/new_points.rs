@@ -1,11 +1,10 @@
 //! Points and times that are brought to a model.
 
-use super::align::{aligned, projected};
+use super::coordinates::{aligned, projected};
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
-use crate::io::{
-    Clock, Dataset, Model, Origin, Projection, Selection, Source, bad_file, places_of,
-};
+use crate::io::{Clock, Dataset, Origin, Selection, Source, bad_file, places_of};
+use crate::model::{Model, Projection};
 use crate::{Advice, Error, Result, Value};
 
 /// One snapshot from each source, in the model's coordinates and on its clock.
@@ -53,7 +52,7 @@ fn converted(
     model: &Model,
     input: &Input,
 ) -> Result<Dataset> {
-    if let (Some(line), None) = (data.empty_rows.first(), &data.annotations.ids) {
+    if let (Some(line), None) = (data.empty_rows.first(), &data.cells.ids) {
         let reason =
             "is empty, so without IDs the results would not line up with the rows; remove it";
         return Err(bad_file(&data.path, format!("row {line} {reason}")));

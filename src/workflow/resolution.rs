@@ -6,9 +6,10 @@
 use std::hash::Hash;
 use std::ops::Range;
 
-use super::rows::{Column, Rows};
+use super::rows::Rows;
+use crate::Model;
 use crate::fit::LABEL_TOLERANCE;
-use crate::io::Model;
+use crate::io::Indexed;
 use crate::{Class, Cloud, Course, Result};
 
 /// The marginal error, over a point's weight, whose misplaced mass is a hundredth of that point's.
@@ -18,7 +19,7 @@ const POINT_TOLERANCE: f64 = 0.02;
 /// is no fixed point, and stays as it is.
 fn converged(model: &Model, intervals: Range<usize>, aim: f64) -> Result<Course> {
     let is_too_rough = |&k: &usize| {
-        model.reports[k].potential == Class::Sinkhorn && model.reports[k].tolerance > aim
+        model.course.bridges()[k].class() == Class::Sinkhorn && model.findings[k].tolerance > aim
     };
     model.course.converged_to(aim, intervals.filter(is_too_rough))
 }
@@ -52,7 +53,7 @@ pub(super) fn for_groups<'a, T: Eq + Hash + 'a>(
 pub(super) fn for_labels(
     model: &Model,
     intervals: Range<usize>,
-    labels: Option<Column<String>>,
+    labels: Option<&Indexed<String>>,
 ) -> Result<Course> {
     let Some(labels) = labels else { return Ok(model.course.clone()) };
     let parts = Rows::of(model).parts("labels", labels)?;

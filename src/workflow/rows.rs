@@ -2,13 +2,10 @@
 
 use super::new_points::time;
 use crate::course::PerRow;
-use crate::io::{Labelled, Model, find_rows, list};
-use crate::{Advice, Error, Points, Result, Value};
+use crate::io::{Alignment, Cells, Index, Indexed, Labelled, list, pick};
+use crate::{Advice, Error, Model, Points, Result, Value};
 
-/// Something for each row of the fitted data, with the index that it came under, if any.
-pub type Column<'a, T> = (&'a [T], Option<&'a [String]>);
-
-/// The rows of a model's data.
+/// The rows of a model's data. Those of a single bridge are the source's, and then the target's.
 pub(super) struct Rows<'a> {
     model: &'a Model,
     /// For each snapshot, the row of the data that each of its own is.
@@ -17,52 +14,28 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn of(model: &'a Model) -> Self {
-        let mut of_snapshot = vec![Vec::new(); model.annotations.len()];
-        let counts = model.row_snapshots.is_empty().then(|| model.row_counts());
-        let assumed =
-            counts.into_iter().flatten().enumerate().flat_map(|(k, count)| vec![k; count]);
-        for (row, k) in model.row_snapshots.iter().copied().chain(assumed).enumerate() {
-            of_snapshot[k].push(row);
-        }
-        Self { model, of_snapshot }
+        let rows = |(k, cells): (usize, &Cells)| match model.is_course {
+            true => cells.places.clone(),
+            false => (k * model.cells[0].len()..).take(cells.len()).collect(),
+        };
+        Self { model, of_snapshot: model.cells.iter().enumerate().map(rows).collect() }
     }
 
     /// Of a model whose paths end on its points.
-    pub fn of_atoms(model: &'a Model) -> Result<Self> {
-        model.bridge().check_atoms().map(|()| Self::of(model))
-    }
-
-    /// Where some rows of a snapshot are in the data as it was given, if that is known. The tables of a course count
-    /// as one, and those of a single bridge each for itself.
-    pub fn in_data(&self, snapshot: usize, rows: &[usize]) -> Option<Vec<usize>> {
-        match self.model.is_course {
-            true if !self.model.knows_row_order() => None,
-            true => Some(in_table(Some(&self.of_snapshot[snapshot]), rows)),
-            false => {
-                Some(in_table(self.model.picked_rows.get(snapshot).and_then(Option::as_ref), rows))
-            }
-        }
+    pub fn of_plans(model: &'a Model) -> Result<Self> {
+        model.bridge().plan().map(|_| Self::of(model))
     }
 
     pub fn len(&self) -> usize {
         self.of_snapshot.iter().map(Vec::len).sum()
     }
 
-    /// For each row of the data, what `of` gives for its snapshot and its row there.
-    pub fn texts(&self, of: impl Fn(usize, usize) -> String) -> Vec<String> {
-        let mut texts = vec![String::new(); self.len()];
-        for (k, rows) in self.of_snapshot.iter().enumerate() {
-            rows.iter().enumerate().for_each(|(own, &row)| texts[row] = of(k, own));
-        }
-        texts
-    }
-
-    pub fn has_ids(&self) -> bool {
-        self.model.annotations.iter().all(|it| it.ids.is_some())
-    }
-
-    pub fn ids(&self) -> Vec<String> {
-        self.texts(|k, row| self.model.annotations[k].id_or_row(row))
+    /// All the cells, in the order of the data.
+    pub fn cells(&self) -> Cells {
+        let mut order = vec![0; self.len()];
+        self.of_snapshot.iter().flatten().zip(0..).for_each(|(&row, place)| order[row] = place);
+        let all = &self.model.cells;
+        all[1..].iter().fold(all[0].clone(), Cells::followed_by).select(&order)
     }
 
     /// The snapshot at a time.
@@ -72,44 +45,34 @@ impl<'a> Rows<'a> {
         place.ok_or_else(|| Error::setting(name, format!("must be one of {}", list(times))))
     }
 
-    /// The values of each snapshot, by its own rows. An index is matched with the IDs. It is passed over
-    /// only if the data was an array, whose rows never had names.
-    pub fn parts<T: Clone>(
-        &self,
-        name: &'static str,
-        (values, index): Column<T>,
-    ) -> Result<Vec<Vec<T>>> {
-        let (origin, count) = (&self.model.origin, self.len());
-        let is_numbered = |index: &[String]| index.iter().all(|key| key.parse::<i64>().is_ok());
-        let places = match index.filter(|_| self.has_ids() || origin.columns.is_some()) {
-            Some(index)
-                if self.has_ids() && !(origin.id_column.is_some() && is_numbered(index)) =>
-            {
-                find_rows(&self.ids(), index)
+    /// Finds each row of the data in the `index` of the setting `name`.
+    pub fn align(&self, name: &'static str, index: &Index) -> Result<Alignment> {
+        match self.cells().align(index) {
+            Ok(Alignment { is_by_key: false, .. }) if self.model.origin.is_unordered => {
+                Err(Error::setting(
+                    name,
+                    "this model does not know the order of its data; give values with their IDs, or fit it as one course",
+                ))
             }
-            Some(_) => Err(
-                "the model has not kept the index of its data; pass an array in the data's order"
-                    .into(),
-            ),
-            None if !self.model.knows_row_order() => {
-                Err("this model does not know the order of its data; give values with their IDs, or fit it as one course".into())
-            }
-            None if values.len() == count => Ok((0..count).collect()),
-            None => Err(format!(
-                "needs a value for each of the {count} rows of the data, not {}",
-                values.len()
-            )),
-        };
-        let places = places.map_err(|reason| Error::setting(name, reason))?;
-        let part =
-            |rows: &Vec<usize>| rows.iter().map(|&row| values[places[row]].clone()).collect();
-        Ok(self.of_snapshot.iter().map(part).collect())
+            outcome => outcome.map_err(|reason| Error::setting(name, reason)),
+        }
+    }
+
+    /// For each snapshot, the row in `index` of each of its own.
+    pub fn places(&self, name: &'static str, index: &Index) -> Result<Vec<Vec<usize>>> {
+        let places = self.align(name, index)?.rows;
+        Ok(self.of_snapshot.iter().map(|rows| pick(&places, rows)).collect())
+    }
+
+    /// The values of each snapshot, by its own rows.
+    pub fn parts<T: Clone>(&self, name: &'static str, given: &Indexed<T>) -> Result<Vec<Vec<T>>> {
+        Ok(self.places(name, &given.index)?.iter().map(|rows| pick(&given.values, rows)).collect())
     }
 
     /// The labels of some snapshots: those that are `given` for all the rows, or else the model's.
     pub fn labels(
         &self,
-        given: Option<Column<String>>,
+        given: Option<&Indexed<String>>,
         snapshots: &[usize],
     ) -> Result<Vec<Vec<String>>> {
         if let Some(given) = given {
@@ -122,12 +85,13 @@ impl<'a> Rows<'a> {
             "when you fit it",
         );
         let labels: Option<_> =
-            snapshots.iter().map(|&k| self.model.annotations[k].labels.clone()).collect();
+            snapshots.iter().map(|&k| self.model.cells[k].labels.clone()).collect();
         labels.ok_or(Error::Unclear(advice))
     }
 
     /// A row for each of the data's, under its time and its ID. Those that no part has are NaN.
     pub fn table(&self, columns: Vec<String>, parts: Vec<PerRow>) -> Labelled {
+        let Model { course, cells, .. } = self.model;
         let mut values = vec![f64::NAN; self.len() * columns.len()];
         for PerRow { snapshot, rows, values: own } in parts {
             for (row, own) in rows.into_iter().zip(own.rows()) {
@@ -135,37 +99,43 @@ impl<'a> Rows<'a> {
                     .copy_from_slice(own);
             }
         }
-        let times = self.texts(|k, _| self.model.course.times()[k].to_string());
-        Labelled {
-            key_names: vec!["time", if self.has_ids() { "id" } else { "row" }],
-            keys: vec![times, self.ids()],
-            values: Points::computed(columns.len(), values),
-            columns,
+        let mut keys = vec![vec![String::new(); self.len()]; 2];
+        for (k, rows) in self.of_snapshot.iter().enumerate() {
+            for (own, &row) in rows.iter().enumerate() {
+                (keys[0][row], keys[1][row]) =
+                    (course.times()[k].to_string(), cells[k].id_or_row(own));
+            }
         }
+        let key_names =
+            vec!["time", if cells.iter().all(|it| it.ids.is_some()) { "id" } else { "row" }];
+        Labelled { key_names, keys, values: Points::computed(columns.len(), values), columns }
     }
 }
 
-/// Some rows of a part of a table, given where its rows are there unless it is the whole.
-pub(super) fn in_table(picked: Option<&Vec<usize>>, rows: &[usize]) -> Vec<usize> {
-    rows.iter().map(|&row| picked.map_or(row, |picked| picked[row])).collect()
-}
-
-/// The number of rows of a model's data.
-pub fn row_count(model: &Model) -> usize {
-    model.row_counts().iter().sum()
-}
-
-/// A [`Column`] of labels for a model's data, from a file or from its column `FILE:COLUMN`.
-pub fn read_labels(model: &Model, file: &str) -> Result<(Vec<String>, Option<Vec<String>>)> {
-    let rows = Rows::of(model);
-    let (ids, id_column) = (rows.has_ids().then(|| rows.ids()), model.origin.id_column.as_deref());
-    match crate::io::read_labels(file, rows.len(), ids.clone(), id_column) {
-        Ok((labels, _)) if Some(&labels) == ids.as_ref() => {
-            Err(Error::setting("labels", "it holds only the IDs"))
-        }
-        Ok((labels, is_by_name)) => {
-            Ok((labels, ids.filter(|_| is_by_name && !model.knows_row_order())))
-        }
-        Err(complaint) => Err(Error::setting("labels", complaint.to_string())),
+/// What results for every cell go by: the data's column of IDs, or else its index, if that is known.
+pub fn row_names(model: &Model) -> Option<Index> {
+    let Cells { index, ids, .. } = Rows::of(model).cells();
+    let index = index.filter(|it| {
+        !(matches!(it, Index::Positions(_)) && (ids.is_some() || model.origin.is_unordered))
+    });
+    match (ids.map(Index::Names), &model.origin.id_column) {
+        (ids, Some(_)) => ids.or(index),
+        (ids, None) => index.or(ids),
     }
+}
+
+/// Labels for a model's data, from a file or from its column `FILE:COLUMN`.
+pub fn read_labels(model: &Model, file: &str) -> Result<Indexed<String>> {
+    let cells = Rows::of(model).cells();
+    let labels = crate::io::read_labels(file, cells.len(), model.origin.id_column.as_deref());
+    let mut labels = labels.map_err(|complaint| Error::setting("labels", complaint.to_string()))?;
+    if Some(&labels.values) == cells.ids.as_ref() {
+        return Err(Error::setting("labels", "it holds only the IDs"));
+    }
+    // The file's IDs, and its count of its rows, say nothing to points that have no keys of their own.
+    let is_mute = matches!(labels.index, Index::Names(_)) || labels.index.counts_rows();
+    if is_mute && cells.keys(&labels.index).iter().all(Index::counts_rows) {
+        labels.index = Index::Positions(labels.values.len());
+    }
+    Ok(labels)
 }

@@ -2,8 +2,8 @@
 
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
-use super::rows::{Rows, in_table};
-use crate::io::{Annotations, Dataset, Model, Source, TableWriter};
+use crate::io::{Cells, Dataset, Source, TableWriter, pick};
+use crate::model::Model;
 use crate::{Advice, Error, Interpolation, Method, Paths, Result, Sampler, Sampling, Schedule};
 
 /// A [`Method`] by its name.
@@ -51,8 +51,6 @@ pub struct Drawing<'a> {
     pub schedule: Schedule,
     /// How paths run between snapshots.
     pub interpolation: Option<Interpolation>,
-    /// Short for the smooth interpolation.
-    pub smooth: bool,
     /// The seed.
     pub seed: u64,
 }
@@ -110,7 +108,6 @@ impl Drawing<'_> {
             method,
             schedule: self.schedule,
             interpolation: self.interpolation,
-            smooth: self.smooth,
             seed: self.seed,
         })?;
         sampler.doubts()?.into_iter().chain(sampler.note()).for_each(notes);
@@ -124,19 +121,17 @@ impl Samples<'_> {
         [self.sampler.start_snapshot().unwrap_or(0), self.sampler.end_snapshot()][side]
     }
 
-    fn annotations(&self, side: usize) -> &Annotations {
+    fn cells(&self, side: usize) -> &Cells {
         self.new[side]
             .as_ref()
-            .map_or_else(|| &self.model.annotations[self.snapshot(side)], |data| &data.annotations)
+            .map_or_else(|| &self.model.cells[self.snapshot(side)], |data| &data.cells)
     }
 
     /// The rows of the starts and of the ends of some paths in the data as it was given, where those are known.
     pub fn rows_in_data(&self, paths: &Paths) -> [Option<Vec<usize>>; 2] {
-        let rows = Rows::of(self.model);
-        [(0, &paths.starts), (1, &paths.ends)].map(|(side, own)| match &self.new[side] {
-            _ if own.is_empty() => None,
-            Some(data) => Some(in_table(data.picked_rows.as_ref(), own)),
-            None => rows.in_data(self.snapshot(side), own),
+        [(0, &paths.starts), (1, &paths.ends)].map(|(side, own)| {
+            let is_known = self.new[side].is_some() || !self.model.origin.is_unordered;
+            (is_known && !own.is_empty()).then(|| pick(&self.cells(side).places, own))
         })
     }
 
@@ -148,7 +143,7 @@ impl Samples<'_> {
         with_ends: bool,
         progress: &dyn Fn(usize),
     ) -> Result<()> {
-        let (sampler, has_ids, mut first) = (&self.sampler, self.annotations(0).ids.is_some(), 0);
+        let (sampler, has_ids, mut first) = (&self.sampler, self.cells(0).ids.is_some(), 0);
         let times: Vec<String> = sampler.times().iter().map(f64::to_string).collect();
         let labels: Vec<&str> = ["path", "time"]
             .into_iter()
@@ -170,17 +165,16 @@ impl Samples<'_> {
                 return Err(Error::setting("ends", reason));
             }
             let keys = |path: usize, time: usize| {
-                let (number, annotations, row) = match sampler.birth_at(&paths, path, time) {
+                let (number, cells, row) = match sampler.birth_at(&paths, path, time) {
                     Some(birth) => (
                         path + birth.snapshot * sampler.count(),
-                        &self.model.annotations[birth.snapshot],
+                        &self.model.cells[birth.snapshot],
                         birth.row,
                     ),
-                    None => (path, self.annotations(0), paths.starts[path - first]),
+                    None => (path, self.cells(0), paths.starts[path - first]),
                 };
-                let id = has_ids.then(|| annotations.id_or_row(row));
-                let end =
-                    with_ends.then(|| self.annotations(1).id_or_row(paths.ends[path - first]));
+                let id = has_ids.then(|| cells.id_or_row(row));
+                let end = with_ends.then(|| self.cells(1).id_or_row(paths.ends[path - first]));
                 [number.to_string(), times[time].clone()].into_iter().chain(id).chain(end).collect()
             };
             writer.write(&paths.positions, keys)?;

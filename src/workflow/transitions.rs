@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::new_points::times;
 use super::resolution;
-use super::rows::{Column, Rows};
+use super::rows::Rows;
 use crate::course::TransitionTable;
 use crate::error::check_count;
-use crate::io::{Labelled, Model};
+use crate::io::Indexed;
+use crate::io::Labelled;
+use crate::model::Model;
 use crate::numeric::mix;
 use crate::{Cancellation, Class, Course, Error, FitOptions, Points, Result};
 
@@ -21,7 +23,7 @@ pub struct Tabulation<'a> {
     /// Those of each of these snapshots, by input row.
     labels: Vec<Vec<String>>,
     /// Those for all the rows, if they were given in place of the model's.
-    given: Option<Column<'a, String>>,
+    given: Option<&'a Indexed<String>>,
     reverse: bool,
 }
 
@@ -31,10 +33,10 @@ impl<'a> Tabulation<'a> {
     pub fn new(
         model: &'a Model,
         between: &[String],
-        labels: Option<Column<'a, String>>,
+        labels: Option<&'a Indexed<String>>,
         reverse: bool,
     ) -> Result<Self> {
-        let (rows, course) = (Rows::of_atoms(model)?, &model.course);
+        let (rows, course) = (Rows::of_plans(model)?, &model.course);
         let snapshots = match &times(model, "between", between)?[..] {
             [] => vec![0, course.bridges().len()],
             [_] => return Err(Error::setting("between", "needs two times, or more")),
@@ -143,13 +145,13 @@ impl<'a> Tabulation<'a> {
             self.time(1),
             self.reverse,
         )?;
-        let annotations = &self.model.annotations[self.snapshots[own]];
-        let ids = fates.rows.iter().map(|&row| annotations.id_or_row(row)).collect();
+        let cells = &self.model.cells[self.snapshots[own]];
+        let ids = fates.rows.iter().map(|&row| cells.id_or_row(row)).collect();
         let labels = fates.rows.iter().map(|&row| self.labels[own][row].clone()).collect();
-        let (names, cells) = opening([own, other].map(|k| self.time(k)));
+        let (names, opening) = opening([own, other].map(|k| self.time(k)));
         Ok(Labelled {
-            key_names: names.into_iter().chain([annotations.key_name(), "label"]).collect(),
-            keys: cells
+            key_names: names.into_iter().chain([cells.key_name(), "label"]).collect(),
+            keys: opening
                 .map(|cell| vec![cell; fates.rows.len()])
                 .into_iter()
                 .chain([ids, labels])

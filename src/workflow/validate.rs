@@ -3,7 +3,8 @@
 use super::clouds::Clouds;
 use super::input::{Input, Notes};
 use crate::course::{HeldOut, Validation};
-use crate::io::{Model, Source};
+use crate::io::Source;
+use crate::model::Model;
 use crate::{Error, Result, Snapshot};
 
 /// The result of [`validate`].
@@ -63,8 +64,7 @@ pub fn validate_model(
         validation.relaxations.extend(own.relaxation);
     }
     validation.process = validation.process.or(own.process.clone());
-    validation.interpolation =
-        validation.interpolation.or(own.interpolation.filter(|_| !validation.smooth));
+    validation.interpolation = validation.interpolation.or(own.interpolation);
     validation.tune |= model.tuning.is_some();
     let scores = validation.run_on(&model.course, progress)?;
     Ok(Scores::of(scores, &model.course.snapshots(), &validation))

@@ -56,7 +56,7 @@ fn a_course_keeps_its_times_in_order_and_its_ids() {
     sandbox.fails("sample m --from six.npy", 2, &["--from-time"]);
     sandbox.fails("sample m --from six.csv --from-time 6 --time 3", 2, &["--from-time", "reverse"]);
     sandbox.fails("sample m --time 1", 2, &["--time", "2.0 and 10.0"]);
-    sandbox.fails("sample m --smooth --method euler", 2, &["--smooth"]);
+    sandbox.fails("sample m --smooth --method euler", 2, &["smooth needs the exact sampler"]);
     sandbox.fails(&format!("{FIT} --columns x,y --horizon 2"), 2, &["--horizon"]);
     sandbox.fails("transitions m --between 2,3", 2, &["--between", "2.5"]);
 }

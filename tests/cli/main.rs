@@ -15,3 +15,4 @@ mod support;
 mod tables;
 mod times;
 mod transitions;
+mod values;

@@ -1,6 +1,6 @@
 //! Saved models whose cells came from a table in no order, with genes, labels of time and growth rates.
 
-use hermite_bridge::io::Model;
+use hermite_bridge::Model;
 
 use crate::support::*;
 
@@ -29,6 +29,7 @@ fn released_models_keep_their_rows_their_components_their_clock_and_their_growth
 fn a_released_bridge_keeps_the_rows_that_it_picked_from_a_table() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models-v1/picked.safetensors");
     let table = cells(include_str!("../fixtures/models-v3/genes-cells.csv"));
-    let rows = |day| Some((0..table.len()).filter(|&row| table[row][5] == day).collect());
-    assert_eq!(Model::load(path).unwrap().picked_rows, [rows("D0"), rows("D5")]);
+    let rows = |day| Vec::from_iter((0..table.len()).filter(|&row| table[row][5] == day));
+    let places = Model::load(path).unwrap().cells.into_iter().map(|cells| cells.places);
+    assert_eq!(Vec::from_iter(places), [rows("D0"), rows("D5")]);
 }

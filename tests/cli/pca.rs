@@ -1,6 +1,6 @@
 //! Fitting on principal components.
 
-use hermite_bridge::io::Model;
+use hermite_bridge::Model;
 use hermite_bridge::{Cloud, Points, synthetic};
 
 use crate::support::*;

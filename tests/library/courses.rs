@@ -2,8 +2,8 @@
 
 use hermite_bridge::course::Quantity;
 use hermite_bridge::{
-    Class, Cloud, Course, FitOptions, Method, Noise, Relaxation, Sampling, Schedule, Snapshot,
-    synthetic,
+    Class, Cloud, Course, FitOptions, Interpolation, Method, Noise, Relaxation, Sampling, Schedule,
+    Snapshot, synthetic,
 };
 
 use crate::support::*;
@@ -129,8 +129,12 @@ fn smooth_paths_follow_scipys_natural_spline_with_the_bridges_noise_on_top() {
     let quiet = course(&snapshots, Noise::Epsilon(1e-6), Relaxation::BALANCED);
     for (k, &time) in times.iter().enumerate() {
         for reverse in [false, true] {
-            let sampling =
-                Sampling { smooth: true, reverse, count: Some(4000), ..Sampling::at(&[time]) };
+            let sampling = Sampling {
+                interpolation: Some(Interpolation::Smooth),
+                reverse,
+                count: Some(4000),
+                ..Sampling::at(&[time])
+            };
             assert_close(
                 &quiet.sample(&sampling).unwrap().positions[0].centroid(),
                 &flat(&values["spline"]["values"][k]),
@@ -139,7 +143,11 @@ fn smooth_paths_follow_scipys_natural_spline_with_the_bridges_noise_on_top() {
         }
     }
     // Halfway through an interval of length 2, σ = 0.5 gives ε = 0.5 and a variance of ε/4.
-    let sampling = Sampling { smooth: true, count: Some(50_000), ..Sampling::at(&[2.0]) };
+    let sampling = Sampling {
+        interpolation: Some(Interpolation::Smooth),
+        count: Some(50_000),
+        ..Sampling::at(&[2.0])
+    };
     let noisy = course(&snapshots, Noise::Sigma(0.5), Relaxation::BALANCED)
         .sample(&sampling)
         .unwrap()
@@ -170,7 +178,10 @@ fn smooth_paths_keep_the_spread_at_any_spacing() {
             let middles: Vec<f64> =
                 times.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
             for points in course
-                .sample(&Sampling { smooth: true, ..Sampling::at(&middles) })
+                .sample(&Sampling {
+                    interpolation: Some(Interpolation::Smooth),
+                    ..Sampling::at(&middles)
+                })
                 .unwrap()
                 .positions
             {

@@ -16,8 +16,8 @@ fn auto_is_sinkhorn_also_outside_the_data() {
     let (auto, exact) = (fit(&problem, Class::Auto), fit_to(&problem, Class::Sinkhorn, 1e-9));
     assert_eq!(auto, fit(&problem, Class::Sinkhorn));
     assert_close(
-        &auto.log_potential(&outside).unwrap(),
-        &exact.log_potential(&outside).unwrap(),
+        &auto.plan().unwrap().log_potential(&outside).unwrap(),
+        &exact.plan().unwrap().log_potential(&outside).unwrap(),
         0.01,
     );
 }
@@ -89,18 +89,22 @@ fn the_log_potential_is_the_fitted_function_along_a_ray_out_of_the_data() {
     let ray = Points::new(2, (0..800).flat_map(|k| [0.01 * f64::from(k); 2]).collect()).unwrap();
     for class in [Class::Hermite, Class::LogHermite, Class::Mlp] {
         let bridge = fit(&swiss_roll_problem(300, 0.25), class);
-        let fitted = match bridge.potential() {
+        let fitted = match bridge.plan().unwrap().potential() {
             Potential::Hermite(potential) => potential.log_values(&ray),
             Potential::LogHermite(potential) => potential.log_values(&ray),
             Potential::Mlp(potential) => potential.log_values(&ray),
             _ => panic!("asked for {class}"),
         };
-        assert_eq!(bridge.log_potential(&ray).unwrap(), fitted);
-        let exact = fit(bridge.problem(), Class::Sinkhorn).log_potential(&ray).unwrap();
+        assert_eq!(bridge.plan().unwrap().log_potential(&ray).unwrap(), fitted);
+        let exact =
+            fit(bridge.problem(), Class::Sinkhorn).plan().unwrap().log_potential(&ray).unwrap();
         assert!(largest_gap(&fitted, &exact) > 1.0, "the ray does not leave the data");
     }
     let bridge = fit(&swiss_roll_problem(300, 0.25), Class::LogHermite);
-    let error = bridge.log_potential(&Points::from_rows(&[[0.0, 0.0], [1e50, 1e50]]).unwrap());
+    let error = bridge
+        .plan()
+        .unwrap()
+        .log_potential(&Points::from_rows(&[[0.0, 0.0], [1e50, 1e50]]).unwrap());
     assert!(error.unwrap_err().to_string().contains("row 2"));
 }
 
@@ -112,12 +116,14 @@ fn more_coefficients_than_points_stay_near_the_lower_degree_on_fresh_points() {
         let problem =
             Problem::with_epsilon(cloud(seed), cloud(seed + 1).select(&rows), 1.0).unwrap();
         let fresh = cloud(seed + 2);
-        let exact = fit(&problem, Class::Sinkhorn).log_potential(&fresh).unwrap();
+        let exact = fit(&problem, Class::Sinkhorn).plan().unwrap().log_potential(&fresh).unwrap();
         let [third, fourth, sixth] = [3, 4, 6].map(|degree| {
             let options =
                 FitOptions { degree: Some(degree), ..FitOptions::with(Class::LogHermite) };
-            l1(&problem.fit(&options).unwrap().0.log_potential(&fresh).unwrap(), &exact)
-                / count as f64
+            l1(
+                &problem.fit(&options).unwrap().0.plan().unwrap().log_potential(&fresh).unwrap(),
+                &exact,
+            ) / count as f64
         });
         assert!(fourth < 2.0 * third && sixth < 2.0 * third, "{third}, {fourth}, {sixth}");
     }

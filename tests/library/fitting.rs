@@ -65,7 +65,7 @@ fn each_loss_is_lowest_at_its_own_normalised_minimiser() {
         let [by_log, by_square] = [Loss::Log, Loss::Squared].map(|loss| {
             let (bridge, report) =
                 problem.fit(&FitOptions { loss, ..at_degree(class, 4) }).unwrap();
-            let log_g = bridge.log_potential(problem.target().points()).unwrap();
+            let log_g = bridge.plan().unwrap().log_potential(problem.target().points()).unwrap();
             assert_close(
                 &[log_g.iter().map(|log| (-log).exp()).sum::<f64>() / 500.0],
                 &[1.0],
@@ -89,9 +89,17 @@ fn the_ball_binds_the_normalised_coefficients() {
     let fit_within = |coefficient_bound| {
         let (bridge, report) =
             problem.fit(&FitOptions { coefficient_bound, ..at_degree(Class::Hermite, 8) })?;
-        let Potential::Hermite(potential) = bridge.potential() else { panic!("asked for hermite") };
-        let mean_inverse =
-            bridge.target_log_potential().iter().map(|log| (-log).exp()).sum::<f64>() / 500.0;
+        let Potential::Hermite(potential) = bridge.plan().unwrap().potential() else {
+            panic!("asked for hermite")
+        };
+        let mean_inverse = bridge
+            .plan()
+            .unwrap()
+            .target_log_potential()
+            .iter()
+            .map(|log| (-log).exp())
+            .sum::<f64>()
+            / 500.0;
         assert_close(&[mean_inverse], &[1.0], 1e-12);
         let norm: f64 =
             potential.coefficients.iter().map(|c| (c * potential.log_unit.exp()).powi(2)).sum();
@@ -110,7 +118,9 @@ fn the_ball_binds_the_normalised_coefficients() {
 #[test]
 fn a_hermite_potential_stays_within_its_envelope_far_from_the_data() {
     let bridge = fit(&swiss_roll_problem(500, 0.25), Class::Hermite);
-    let Potential::Hermite(potential) = bridge.potential() else { panic!("asked for hermite") };
+    let Potential::Hermite(potential) = bridge.plan().unwrap().potential() else {
+        panic!("asked for hermite")
+    };
     let probes = map(&synthetic::normal(2000, 2, 5).unwrap(), |y| vec![4.0 * y[0], 4.0 * y[1]]);
     let mut on_the_floor = 0;
     for (point, log) in probes.rows().zip(potential.log_values(&probes)) {
@@ -177,7 +187,9 @@ fn a_sketched_hessian_does_not_slow_a_fit_with_tails() {
         let problem = Problem::with_epsilon(cloud(1), target, 1.0).unwrap();
         let (operator, weights) = (Operator::new(&problem, 1e-4), problem.target().weights());
         let (class, exact) = (LogHermiteClass::new(&problem, 8), fit(&problem, Class::Sinkhorn));
-        let start = warm_start(&class, &[0.0; 45], exact.target_log_potential(), weights).unwrap();
+        let start =
+            warm_start(&class, &[0.0; 45], exact.plan().unwrap().target_log_potential(), weights)
+                .unwrap();
         let objective = Objective { class: &class, operator: &operator, loss: Loss::Log };
         let minimum = minimise(objective, start, 1e-5, 100, &|_, _| Ok(())).unwrap();
         assert!(minimum.iterations <= 8, "{}", minimum.iterations);

@@ -43,7 +43,7 @@ fn every_class_recovers_the_potential_and_the_drift() {
     let (problem, exact) = setting();
     let probes = Points::from_rows(&[[1.0, 0.5], [0.0, 0.0], [1.6, -0.3], [0.4, 1.2]]).unwrap();
     for bridge in bridges(&problem) {
-        let log_g = bridge.log_potential(&probes).unwrap();
+        let log_g = bridge.plan().unwrap().log_potential(&probes).unwrap();
         let gaps: Vec<f64> =
             probes.rows().zip(log_g).map(|(y, log)| log - exact.log_potential(y)).collect();
         assert_close(&gaps, &[gaps[0]; 4], 1e-3);

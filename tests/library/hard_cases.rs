@@ -2,7 +2,7 @@
 
 use std::assert_matches;
 
-use hermite_bridge::io::Model;
+use hermite_bridge::Model;
 use hermite_bridge::{
     Class, Cloud, Error, FitOptions, Method, Points, Problem, Sampling, Schedule, synthetic,
 };
@@ -218,7 +218,15 @@ fn a_stray_start_is_finite_and_leaves_the_others_alone() {
             });
             assert!(with[..80] == without && with[80..].iter().all(|x| x.is_finite()));
         }
-        assert!(bridge.log_potential(&with_stray).unwrap().iter().all(|log| log.is_finite()));
+        assert!(
+            bridge
+                .plan()
+                .unwrap()
+                .log_potential(&with_stray)
+                .unwrap()
+                .iter()
+                .all(|log| log.is_finite())
+        );
     }
 }
 

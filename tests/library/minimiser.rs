@@ -54,7 +54,9 @@ fn a_climb_from_the_degree_below_never_ends_on_a_worse_bridge_than_it_had() {
                 minimise(objective, start, 1e-5, 200, &|_, _| Ok(())).unwrap().member
             };
             let zeros = vec![0.0; class.design().ncols()];
-            let start = warm_start(&class, &zeros, exact.target_log_potential(), weights).unwrap();
+            let start =
+                warm_start(&class, &zeros, exact.plan().unwrap().target_log_potential(), weights)
+                    .unwrap();
             let direct = descend(Loss::Squared, descend(Loss::Dual, start).coefficients);
             let most = operator.marginal(&direct.transform).error.max(below);
             let options =
@@ -89,19 +91,22 @@ fn given_limits_clip_g_and_d() {
     let (bridge, free) = problem.fit(&options).unwrap();
     let points = synthetic::normal(500, 2, 9).unwrap();
     let mut touches = [0, 0];
-    for (log, y) in bridge.log_potential(&points).unwrap().iter().zip(points.rows()) {
+    for (log, y) in bridge.plan().unwrap().log_potential(&points).unwrap().iter().zip(points.rows())
+    {
         let gaps = [log - (floor.ln() - decay * (y[0] * y[0] + y[1] * y[1])), ceiling.ln() - log];
         assert!(gaps[0] > -1e-12 && gaps[1] > -1e-12);
         (0..2).for_each(|k| touches[k] += usize::from(gaps[k] < 1e-12));
     }
     assert!(touches[0] > 0 && touches[1] > 0 && free.clipping.unwrap().g_points > 0);
-    let log_g = bridge.target_log_potential();
+    let log_g = bridge.plan().unwrap().target_log_potential();
     assert!(log_normaliser(problem.target(), log_g).abs() < 1e-11);
 
     let (bridge, clipped) =
         problem.fit(&FitOptions { d_bounds: Some([0.05, 0.2]), ..options }).unwrap();
-    let log_d =
-        Operator::new(&problem, 0.0).apply(bridge.target_log_potential().to_vec()).unwrap().log_d;
+    let log_d = Operator::new(&problem, 0.0)
+        .apply(bridge.plan().unwrap().target_log_potential().to_vec())
+        .unwrap()
+        .log_d;
     let outside = log_d.iter().filter(|log| !(0.05..=0.2).contains(&log.exp())).count();
     assert!(outside > 20 && clipped.clipping.unwrap().d_points == outside);
 }
@@ -121,7 +126,7 @@ fn assert_degree_two_is_found(loss: Loss) {
         let problem = Problem::with_epsilon(pairs(0).0, pairs(1).1, 0.25).unwrap();
         let chosen =
             report(&problem, FitOptions { degree_by_cv: true, loss, ..FitOptions::default() });
-        let (degree, found) = (chosen.degree.unwrap(), chosen.cross_validation.unwrap());
+        let (degree, found) = (chosen.degree.unwrap(), chosen.cross_validation.clone().unwrap());
         assert!(found.degrees.iter().all(|trial| trial.1 >= found.held_out_risk));
         // The semi-dual's constant changes with the points.
         assert!(loss == Loss::Dual || found.held_out_risk > chosen.risk);
@@ -132,7 +137,7 @@ fn assert_degree_two_is_found(loss: Loss) {
             ..FitOptions::with(Class::LogHermite)
         };
         assert_relative_eq!(
-            report(&problem, given).cross_validation.unwrap().held_out_risk,
+            report(&problem, given).findings.cross_validation.unwrap().held_out_risk,
             found.held_out_risk
         );
         degree
@@ -176,8 +181,10 @@ fn a_network_learns_under_the_squared_loss() {
     let (bridge, report) =
         problem.fit(&FitOptions { loss: Loss::Squared, ..FitOptions::with(Class::Mlp) }).unwrap();
     let operator = Operator::new(&problem, 0.0);
-    let risk = Loss::Squared
-        .risk(&operator, &operator.apply(bridge.target_log_potential().to_vec()).unwrap());
+    let risk = Loss::Squared.risk(
+        &operator,
+        &operator.apply(bridge.plan().unwrap().target_log_potential().to_vec()).unwrap(),
+    );
     assert_relative_eq!(report.risk, risk, max_relative = 0.01);
     // The local minimum at which one point takes a tenth of the mass has a risk of 0.007.
     assert!(risk < 1e-3 && report.marginal_error < 0.01, "{report}");

@@ -1,7 +1,7 @@
 //! The mixture class, against closed forms and its own definitions.
 
+use hermite_bridge::law::Shape;
 use hermite_bridge::metrics::{Metric, bures_wasserstein};
-use hermite_bridge::potential::Shape;
 use hermite_bridge::synthetic::{self, Gaussian, GaussianBridge, MixtureBridge};
 use hermite_bridge::{
     Bridge, Class, Cloud, FitOptions, Method, Points, Problem, Sampling, Schedule,

@@ -1,8 +1,10 @@
 //! The model file.
 
 use hermite_bridge::course::Quantity;
-use hermite_bridge::io::{Annotations, Model, Origin};
-use hermite_bridge::{Class, Error, FitOptions, Points, Relaxation, Sampling, Schedule};
+use hermite_bridge::io::{Cells, Origin};
+use hermite_bridge::{
+    Class, Error, FitOptions, Interpolation, Model, Points, Relaxation, Sampling, Schedule,
+};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -10,18 +12,18 @@ use crate::support::*;
 
 fn model(options: &FitOptions, points: usize) -> Model {
     let (bridge, mut report) = swiss_roll_problem(points, 0.5).fit(options).unwrap();
-    report.seconds = None;
+    report.findings.seconds = None;
     let ids = Some((0..points).map(|k| format!("cell {k}")).collect());
-    let annotations = vec![Annotations { ids, labels: None }, Annotations::default()];
+    let cells = vec![Cells { ids, ..Cells::at(0..points) }, Cells::at(0..points)];
     Model {
         origin: Origin {
             id_column: Some("cell".into()),
             array_times: Some(vec![0.0, 2.0]),
             columns: Some(vec!["x".into(), "é".into()]),
             embedding: Some("X_umap".into()),
-            time_column: None,
+            ..Origin::default()
         },
-        annotations,
+        cells,
         ..Model::new(bridge, report)
     }
 }
@@ -43,15 +45,11 @@ fn epsilon_tau_and_the_class_are_the_bridges_own_whatever_the_report_says() {
         relaxed.unwrap().fit(&FitOptions::default()).unwrap(),
         swiss_roll_problem(100, 0.7).fit(&FitOptions::with(Class::Hermite)).unwrap(),
     ];
-    for (bridge, report) in &fits {
+    for (bridge, _) in &fits {
         for bridge in [bridge.clone(), bridge.reversed().unwrap()] {
-            for reports in [vec![report.clone()], vec![fits[0].1.clone()], vec![fits[1].1.clone()]]
-            {
-                let model = Model { reports, ..Model::new(bridge.clone(), report.clone()) };
-                assert_eq!(
-                    Model::from_bytes(&model.to_bytes().unwrap()).unwrap().bridge(),
-                    &bridge
-                );
+            for (_, report) in &fits {
+                let bytes = Model::new(bridge.clone(), report.clone()).to_bytes().unwrap();
+                assert_eq!(Model::from_bytes(&bytes).unwrap().bridge(), &bridge);
             }
         }
     }
@@ -81,7 +79,7 @@ fn a_later_version_is_named() {
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     model(&FitOptions::default(), 4).save(&path).unwrap();
     let mut bytes = std::fs::read(&path).unwrap();
-    let field = br#"version\":1"#;
+    let field = br#"version\":4"#;
     let at = bytes.windows(field.len()).position(|window| window == field).unwrap();
     bytes[at + field.len() - 1] = b'9';
     let (body, checksum) = bytes.split_last_chunk_mut().unwrap();
@@ -111,9 +109,28 @@ fn the_files_of_format_version_1_open_and_give_the_same_values() {
             assert_eq!(&report[key], value, "{name}: {key}");
         }
         assert_eq!(report["interpolation"], "bridge");
-        assert_eq!(model.annotations[1].ids.as_ref().unwrap()[0], "cell12");
-        assert_eq!(model.annotations[1].labels.as_ref().unwrap()[0], "=b");
+        assert_eq!(model.cells[1].ids.as_ref().unwrap()[0], "cell12");
+        assert_eq!(model.cells[1].labels.as_ref().unwrap()[0], "=b");
     }
+}
+
+#[test]
+fn every_released_file_is_migrated_whole_to_the_one_format() {
+    let mut count = 0;
+    for version in 1..=3 {
+        let folder = format!("{}/tests/fixtures/models-v{version}", env!("CARGO_MANIFEST_DIR"));
+        let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        for path in paths.filter(|path| path.extension().unwrap() == "safetensors") {
+            let bytes = Model::load(&path).unwrap().to_bytes().unwrap();
+            assert!(String::from_utf8_lossy(&bytes).contains(r#"version\":4"#), "{path:?}");
+            // A mixture's report holds NaN, which equals nothing.
+            let [old, new] = [Model::load(&path), Model::from_bytes(&bytes)]
+                .map(|it| format!("{:?}", it.unwrap()));
+            assert!(old == new, "{path:?}");
+            count += 1;
+        }
+    }
+    assert_eq!(count, 12);
 }
 
 /// A file that was altered, and given a fresh checksum, is refused or works. It never panics.
@@ -130,8 +147,12 @@ fn fuzzed_models_never_panic() {
         "v3/tuned",
         "v3/learned",
         "v3/without-points",
+        "v3/genes",
+        "v1/picked",
     ]
     .map(|name| std::fs::read(format!("{directory}/models-{name}.safetensors")).unwrap());
+    let migrated = seeds.iter().map(|bytes| Model::from_bytes(bytes).unwrap().to_bytes().unwrap());
+    let seeds = [seeds.to_vec(), migrated.collect()].concat();
     let (mut rng, mut opened) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
     for case in 0..std::env::var("HBRIDGE_CASES").map_or(6000, |cases| cases.parse().unwrap()) {
         let mut bytes = seeds[case % seeds.len()].clone();
@@ -148,10 +169,10 @@ fn fuzzed_models_never_panic() {
         let Ok(model) = Model::from_bytes(&bytes) else { continue };
         let _ = (
             model.report_text(),
-            model.bridge().log_potential(model.bridge().problem().source().points()),
+            model.bridge().plan().and_then(|it| it.log_potential(it.problem().source().points())),
         );
         let _ = model.course.sample(&Sampling {
-            smooth: rng.random(),
+            interpolation: rng.random::<bool>().then_some(Interpolation::Smooth),
             reverse: rng.random(),
             ..Sampling::at(&[0.5])
         });

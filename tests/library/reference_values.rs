@@ -25,7 +25,10 @@ fn d_at(bridge: &Bridge, points: &Points) -> Vec<f64> {
     let problem = bridge.problem();
     let probe =
         Problem::with_epsilon(points.clone(), problem.target().clone(), problem.epsilon()).unwrap();
-    exp(&Operator::new(&probe, 0.0).apply(bridge.target_log_potential().to_vec()).unwrap().log_d)
+    exp(&Operator::new(&probe, 0.0)
+        .apply(bridge.plan().unwrap().target_log_potential().to_vec())
+        .unwrap()
+        .log_d)
 }
 
 fn drift_at(bridge: &Bridge, point: &[f64], time: f64) -> Vec<f64> {
@@ -36,8 +39,10 @@ fn drift_at(bridge: &Bridge, point: &[f64], time: f64) -> Vec<f64> {
 /// M₀ and the Hermite coefficients of a bridge's potential, in one dimension.
 fn expansion(bridge: &Bridge, centre: f64, degree: usize) -> (f64, Vec<f64>) {
     let problem = bridge.problem();
-    let log_d =
-        Operator::new(problem, 0.0).apply(bridge.target_log_potential().to_vec()).unwrap().log_d;
+    let log_d = Operator::new(problem, 0.0)
+        .apply(bridge.plan().unwrap().target_log_potential().to_vec())
+        .unwrap()
+        .log_d;
     let (log_mass, mixture) = SinkhornPotential::new(problem, &log_d).mixture(problem);
     let unit = HermiteLimits::around(problem, &log_d).log_unit.exp();
     let basis = FunctionBasis::new(vec![centre], problem.epsilon().sqrt(), degree);
@@ -92,7 +97,7 @@ fn uniform_source_to_gaussian_target() {
         .unwrap();
     let problem = unit_noise(source, target, 1.0);
     let bridge = fit_to(&problem, Class::Sinkhorn, 1e-12);
-    let g = exp(&bridge.log_potential(&points(&values["y"])).unwrap());
+    let g = exp(&bridge.plan().unwrap().log_potential(&points(&values["y"])).unwrap());
     assert_relative(&g, &flat(&values["g_star"]), 1e-11);
     assert_relative(&d_at(&bridge, &points(&values["x"])), &flat(&values["D"]), 1e-11);
 
@@ -134,7 +139,7 @@ fn the_exact_family_in_closed_form_and_from_its_marginals() {
 
         let problem = unit_noise(exact.source_law(10).unwrap(), exact.target_law(12).unwrap(), 2.0);
         let bridge = fit_to(&problem, Class::Sinkhorn, 1e-12);
-        assert_relative(&exp(&bridge.log_potential(&at).unwrap()), &g, 1e-10);
+        assert_relative(&exp(&bridge.plan().unwrap().log_potential(&at).unwrap()), &g, 1e-10);
         assert_relative(&d_at(&bridge, &at), &d, 1e-10);
         assert_relative(&drift_at(&bridge, at.row(1), 1.2), &drift, 1e-10);
         if let Some(hermite) = case.get("hermite") {
@@ -216,6 +221,10 @@ fn the_empirical_drift_also_far_out_and_near_the_end() {
 fn the_empirical_fixed_point_and_its_plan() {
     let (values, problem) = tiny_problem();
     let bridge = fit_to(&problem, Class::Sinkhorn, 1e-12);
-    assert_close(bridge.target_log_potential(), &flat(&values["sinkhorn"]["log_g"]), 1e-11);
+    assert_close(
+        bridge.plan().unwrap().target_log_potential(),
+        &flat(&values["sinkhorn"]["log_g"]),
+        1e-11,
+    );
     assert_close(&coupling(&bridge), &flat(&values["sinkhorn"]["plan"]), 1e-12);
 }

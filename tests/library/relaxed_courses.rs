@@ -1,6 +1,8 @@
 //! Courses whose plans disagree about the weights of a snapshot.
 
-use hermite_bridge::{Cloud, Course, FitOptions, Method, Noise, Relaxation, Sampling, Snapshot};
+use hermite_bridge::{
+    Cloud, Course, FitOptions, Interpolation, Method, Noise, Relaxation, Sampling, Snapshot,
+};
 
 use crate::support::*;
 
@@ -45,7 +47,7 @@ fn a_time_has_its_own_plans_law_whatever_other_times_are_asked_for() {
                 let sampling = Sampling {
                     count: Some(20_000),
                     method,
-                    smooth,
+                    interpolation: smooth.then_some(Interpolation::Smooth),
                     reverse,
                     ..Sampling::at(times)
                 };

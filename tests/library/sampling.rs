@@ -260,8 +260,10 @@ fn wide_clouds_are_paired_alike_with_and_without_the_products_of_their_fit() {
         [1, 2].map(|seed| hermite_bridge::synthetic::normal(100, 300, seed).unwrap());
     let problem = hermite_bridge::Problem::with_epsilon(source, target, 3.0).unwrap();
     let fitted = fit(&problem, Class::Sinkhorn);
-    let rebuilt =
-        hermite_bridge::Bridge::from_log_potential(problem, fitted.target_log_potential().to_vec());
+    let rebuilt = hermite_bridge::Bridge::from_log_potential(
+        problem,
+        fitted.plan().unwrap().target_log_potential().to_vec(),
+    );
     let [ours, theirs] =
         [fitted, rebuilt.unwrap()].map(|it| it.sample(&Sampling::default()).unwrap());
     assert_eq!(ours, theirs);

@@ -45,13 +45,13 @@ pub fn fit_to(problem: &Problem, class: Class, tolerance: f64) -> Bridge {
 /// The coupling, row after row, by a plain loop over the public potential.
 pub fn coupling(bridge: &Bridge) -> Vec<f64> {
     let (problem, target) = (bridge.problem(), bridge.problem().target());
-    let log_g = bridge.log_potential(target.points()).unwrap();
+    let log_g = bridge.plan().unwrap().log_potential(target.points()).unwrap();
     let mut plan = Vec::new();
     let masses = problem
         .source()
         .weights()
         .iter()
-        .zip(bridge.growth().unwrap())
+        .zip(hermite_bridge::Course::from(bridge.clone()).growth(0).unwrap())
         .map(|(a, growth)| a * growth);
     for (x, a) in problem.source().points().rows().zip(masses) {
         let exponents: Vec<f64> = (0..log_g.len())

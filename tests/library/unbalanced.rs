@@ -42,7 +42,11 @@ fn relaxed_plans_are_otts_in_both_directions() {
                 .zip(source.weights())
                 .map(|(row, a)| row.iter().sum::<f64>() / a)
                 .collect();
-            assert_close(&bridge.growth().unwrap(), &growth, 1e-7);
+            assert_close(
+                &hermite_bridge::Course::from(bridge.clone()).growth(0).unwrap(),
+                &growth,
+                1e-7,
+            );
             let starts = bridge
                 .sample(&Sampling { count: Some(10_000), ..Sampling::default() })
                 .unwrap()
@@ -90,7 +94,10 @@ fn a_relaxed_fit_drops_a_far_outlier_and_converges() {
     assert!(
         report.potential == Class::Sinkhorn && report.meets_tolerance() && report.iterations < 300
     );
-    assert!(bridge.growth().unwrap()[300] < 1e-100 && fitted_weights(&bridge)[300] < 1e-100);
+    assert!(
+        hermite_bridge::Course::from(bridge.clone()).growth(0).unwrap()[300] < 1e-100
+            && fitted_weights(&bridge)[300] < 1e-100
+    );
 }
 
 /// The plain iteration contracts by τₛτₜ, which bounds the steps that it needs.

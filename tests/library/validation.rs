@@ -3,7 +3,8 @@
 use hermite_bridge::course::{HeldOut, Validation};
 use hermite_bridge::metrics::Metric;
 use hermite_bridge::{
-    Cloud, Course, FitOptions, Noise, Points, Relaxation, Sampling, Snapshot, synthetic,
+    Cloud, Course, FitOptions, Interpolation, Noise, Points, Relaxation, Sampling, Snapshot,
+    synthetic,
 };
 
 use crate::support::*;
@@ -20,9 +21,12 @@ fn a_known_motion_has_known_scores() {
         map(&cloud, |p| vec![p[0] + 2.0 * time, p[1] + 0.5 * time * time])
     };
     let snapshots = [0.0, 1.0, 2.0, 3.0, 4.0].map(|time| Snapshot::new(time, at(time)));
-    let run = |smooth| {
+    let run = |is_smooth: bool| {
+        let interpolation = is_smooth.then_some(Interpolation::Smooth);
         let noises = vec![Noise::Epsilon(1e-3), Noise::Epsilon(16.0)];
-        Validation { noises, smooth, ..Validation::default() }.run(&snapshots, &|_, _| {}).unwrap()
+        Validation { noises, interpolation, ..Validation::default() }
+            .run(&snapshots, &|_, _| {})
+            .unwrap()
     };
     let scores = run(false);
     let [sharp, blurred, random, noisy, previous, next, pooled, halves] = [

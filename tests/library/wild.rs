@@ -104,7 +104,7 @@ impl<const MANY: bool> Arbitrary for Wild<MANY> {
 /// The L1 distance from the plan's target marginal to the weights that its fixed point asks for.
 /// The plan is ∝ aᵢbⱼ q/(D^τₛ g), and those weights are ∝ bⱼ g^(1/τₜ − 1).
 fn plain_marginal_error(bridge: &Bridge) -> f64 {
-    let (problem, log_g) = (bridge.problem(), bridge.target_log_potential());
+    let (problem, log_g) = (bridge.problem(), bridge.plan().unwrap().target_log_potential());
     let (source, target, tau) = (problem.source(), problem.target(), problem.relaxation());
     let softmax = |logs: Vec<f64>| {
         let top = logs.iter().copied().fold(f64::MIN, f64::max);
@@ -189,7 +189,7 @@ fn assert_verified_or_refused<const MANY: bool>(case: Wild<MANY>) {
         count(1);
         report.unbalanced.inspect(|_| count(2));
     }
-    let mut outputs = match bridge.log_potential(probes.points()) {
+    let mut outputs = match bridge.plan().unwrap().log_potential(probes.points()) {
         Err(Error::Input(_)) if report.potential == Class::LogHermite => Vec::new(),
         other => other.unwrap(),
     };

@@ -7,7 +7,7 @@ use crate::io::complaint::Reading;
 use crate::io::spelling::{is_missing, number, unescape_formula};
 use crate::{Advice, Value::Flag};
 
-/// Rows read ahead to settle the layout.
+/// Rows read ahead to settle the layout. More are, while none has had a number.
 const LOOKAHEAD: usize = 200;
 
 /// The top of a table.
@@ -27,7 +27,9 @@ pub(super) fn read_top(
     header: Option<bool>,
 ) -> Reading<Top> {
     let (mut rows, mut record) = (Vec::new(), Record::default());
-    while rows.len() < LOOKAHEAD && records.advance(&mut record)? {
+    let mut seeks_numbers = header.is_none();
+    while (rows.len() < LOOKAHEAD || seeks_numbers) && records.advance(&mut record)? {
+        seeks_numbers &= numbers_in(&record) == 0;
         rows.push(record.clone());
     }
     let is_all_words = header.is_some() && rows.iter().all(|row| numbers_in(row) == 0);
@@ -43,16 +45,18 @@ pub(super) fn read_top(
         let starts_with_word = row.cells().next().is_some_and(|cell| number(cell).is_none());
         let filled = filled_in(row);
         // A short or lone row such as `Experiment 12` is a title, but only above a header.
-        let stands_apart = rows.iter().all(|next| next.line != row.line + 1);
-        let is_title = starts_with_word
-            && !is_all_words
-            && (filled < width || stands_apart)
-            && rows.iter().any(|r| r.line > row.line && numbers_in(r) == 0);
+        let stands_apart = || rows.iter().all(|next| next.line != row.line + 1);
+        let is_title = || {
+            starts_with_word
+                && !is_all_words
+                && (filled < width || stands_apart())
+                && rows.iter().any(|r| r.line > row.line && numbers_in(r) == 0)
+        };
         let is_filled = if is_all_words { filled == fullest } else { numbers_in(row) > 0 };
-        (is_filled && !is_title) || row.cells().all(is_missing)
+        (is_filled && !is_title()) || row.cells().all(is_missing)
     };
     let first = rows.iter().position(is_data).ok_or("it holds no rows of numbers")?;
-    let mut rows_of_data = rows.split_off(first);
+    let mut rows_of_data = rows.split_off(first - valueless_rows(&rows[..first], &rows[first]));
     let mut names = header_above(&rows, width)?.filter(|_| header != Some(false));
     if names.is_none() && header.map_or_else(|| is_numeric_header(&rows_of_data), Ok)? {
         names = Some(names_in(&rows_of_data.remove(0)));
@@ -78,6 +82,20 @@ pub(super) fn read_top(
 
 fn numbers_in(row: &Record) -> usize {
     row.cells().filter(|cell| number(cell).is_some()).count()
+}
+
+/// How many of the rows `above` the `first` with numbers are data too: those below a header that lack just its numbers.
+fn valueless_rows(above: &[Record], first: &Record) -> usize {
+    let lacks = |row: &Record| {
+        let mut cells = row.cells().zip(first.cells());
+        row.width() == first.width()
+            && cells.all(|(own, below)| is_missing(own) || number(below).is_none())
+    };
+    let header = above
+        .iter()
+        .rposition(|row| !lacks(row))
+        .filter(|&k| numbers_in(first) > 0 && above[k].width() + 1 >= first.width());
+    header.map_or(0, |k| above.len() - 1 - k)
 }
 
 fn names_in(row: &Record) -> Vec<String> {

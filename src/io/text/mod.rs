@@ -8,7 +8,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use super::complaint::Reading;
 use super::selection::Selection;
 use super::spelling::{are_numbers, could_be_thousands, number, unescape_formula};
-use super::table::{Cells, Column, Role, Table, check_shape};
+use super::table::{Column, Contents, Role, Table, check_shape};
 use records::{Record, Records, SEPARATORS, find_separator};
 
 /// The text in some bytes, with line feeds for line endings.
@@ -70,7 +70,7 @@ fn split(text: &str, separator: u8, selection: &Selection) -> Reading<Table> {
     // A separator at the end of each line leaves a column of nothing.
     table.columns.retain(|column| {
         let is_blank =
-            matches!(&column.cells, Cells::Text(cells) if cells.iter().all(String::is_empty));
+            matches!(&column.cells, Contents::Text(cells) if cells.iter().all(String::is_empty));
         !(is_blank && (column.name.is_empty() || !named))
     });
     refuse_totals(&table)?;
@@ -84,7 +84,7 @@ fn split(text: &str, separator: u8, selection: &Selection) -> Reading<Table> {
 fn refuse_totals(table: &Table) -> Reading<()> {
     const WORDS: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
     for column in &table.columns {
-        let Cells::Text(cells) = &column.cells else { continue };
+        let Contents::Text(cells) = &column.cells else { continue };
         let is_summary = |&row: &usize| {
             WORDS.contains(&cells[row].to_lowercase().as_str())
                 && cells.iter().filter(|cell| **cell == cells[row]).count() == 1
@@ -115,7 +115,7 @@ fn new_column<'a>(
     Column {
         role: Role::of_name(&name),
         name,
-        cells: if is_text { Cells::Text(Vec::new()) } else { Cells::numbers(Vec::new()) },
+        cells: if is_text { Contents::Text(Vec::new()) } else { Contents::numbers(Vec::new()) },
     }
 }
 
@@ -140,9 +140,9 @@ impl Builder {
                 }
             };
             match &mut column.cells {
-                Cells::InMatrix(_) => {}
-                Cells::Text(cells) => cells.push(unescape_formula(cell).to_owned()),
-                Cells::Numbers { values, flaw } => {
+                Contents::InMatrix(_) => {}
+                Contents::Text(cells) => cells.push(unescape_formula(cell).to_owned()),
+                Contents::Numbers { values, flaw } => {
                     let value = number(cell);
                     match value {
                         Some(_) => self.marks.note(cell, record.line, &column.name),

@@ -33,6 +33,11 @@ pub trait Driver: Send + Sync {
     fn architecture(&self) -> i32;
     /// How many there are.
     fn multiprocessors(&self) -> usize;
+    /// The pairs of one launch, in `f32` and few dimensions. That is about a tenth of a second, well below
+    /// the limit of a GPU that drives a display, and it bounds the partial sums.
+    fn launch_pairs(&self) -> usize {
+        self.multiprocessors() << 30
+    }
     /// Uninitialised memory.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
     /// # Safety

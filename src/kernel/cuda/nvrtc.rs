@@ -115,9 +115,8 @@ impl Nvrtc {
         let text = |text: String| CString::new(text).map_err(failure);
         let (source, architecture) =
             (text(source.into())?, text(format!("--gpu-architecture={target}"))?);
-        // The test that looks for spills wants the assembler's report too.
-        let (options, count) =
-            ([architecture.as_ptr(), c"--ptxas-options=-v".as_ptr()], 1 + c_int::from(cfg!(test)));
+        // With the assembler's report, the log tells of any spills.
+        let options = [architecture.as_ptr(), c"--ptxas-options=-v".as_ptr()];
         let (library, mut program): (_, Handle) = (self.library, null_mut());
         // SAFETY: the types are the header's, the program is live until the last line, and each buffer has
         // the size that NVRTC gave.
@@ -131,7 +130,7 @@ impl Nvrtc {
                 call!(library, format!("nvrtcGet{part}"), program => Handle, bytes.as_mut_ptr() => *mut u8)?;
                 Some(bytes)
             };
-            let code = call!(library, "nvrtcCompileProgram", program => Handle, count => c_int, options.as_ptr() => *const *const c_char)
+            let code = call!(library, "nvrtcCompileProgram", program => Handle, options.len() as c_int => c_int, options.as_ptr() => *const *const c_char)
                 .and_then(|()| fetch(if matches!(target, Target::Ptx(_)) { "PTX" } else { "CUBIN" }));
             let log = fetch("ProgramLog").unwrap_or_default();
             call!(library, "nvrtcDestroyProgram", &mut program => *mut Handle);

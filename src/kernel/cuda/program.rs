@@ -1,6 +1,6 @@
 //! The translation units that the files of kernels/ make up.
 
-use crate::kernel::pass::suits_single;
+use crate::kernel::real::suits_single;
 
 /// Up to this dimension, queries live in registers.
 pub(super) const MAX_REGISTER_DIM: usize = 8;

@@ -17,9 +17,6 @@ const LONGEST_SPLIT: usize = 1 << 16;
 const DRAW_SPLITS: usize = 32;
 /// One thread joins all the splits of a query, so more of them than this would take longer than the sum.
 const FILLING_SPLITS: usize = 256;
-/// The pairs of one launch for each multiprocessor, in `f32` and few dimensions. That is about a tenth of a
-/// second, well below the limit of a GPU that drives a display, and it bounds the partial sums.
-const LAUNCH_PAIRS: usize = if cfg!(test) { 1 << 26 } else { 1 << 30 };
 /// Tiles grow so that their bounds take at most 1 GB.
 const MOST_BOUNDS: usize = 1 << 28;
 
@@ -82,7 +79,7 @@ impl Sweep {
         let tile_length = THREADS * (blocks * sources.div_ceil(THREADS)).div_ceil(MOST_BOUNDS);
         let weight = (1 + (dim + columns) / 16) * if variant.is_single { 1 } else { 32 };
         let multiprocessors = gpu.driver.multiprocessors();
-        let slab_blocks = (LAUNCH_PAIRS * multiprocessors
+        let slab_blocks = (gpu.driver.launch_pairs()
             / (weight * sources * variant.block_queries()))
         .clamp(1, blocks);
         let slab = queries.min(slab_blocks * variant.block_queries());

@@ -90,6 +90,10 @@ impl Workspace {
         Ok(Self { gpu, spare: Rc::new(spare.into()), longest, tallies, totals })
     }
 
+    pub(in crate::kernel) fn multiprocessors(&self) -> usize {
+        self.gpu.driver.multiprocessors()
+    }
+
     fn lease(
         &self,
         length: usize,

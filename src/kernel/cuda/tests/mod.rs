@@ -67,8 +67,8 @@ fn compare_with_the_cpu() {
         });
         assert!(report.device.starts_with("cuda"));
         approx::assert_abs_diff_eq!(
-            on_gpu.target_log_potential(),
-            on_cpu.target_log_potential(),
+            on_gpu.plan().unwrap().target_log_potential(),
+            on_cpu.plan().unwrap().target_log_potential(),
             epsilon = 1e-3
         );
 

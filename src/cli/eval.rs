@@ -1,0 +1,50 @@
+use std::path::PathBuf;
+
+use crate::course::Quantity;
+use crate::{Result, Schedule, workflow};
+use clap::Args;
+
+use super::console;
+use super::options::{Job, Reader, choice, files_read};
+
+/// Evaluate a bridge's potential, drift or mean endpoint at given points
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Eval {
+    /// Where to evaluate, one point to a row
+    #[arg(index = 2)]
+    points: PathBuf,
+    /// What to evaluate
+    #[arg(long, value_parser = choice::<Quantity>())]
+    what: Quantity,
+    /// When the paths are at the points [default: the start, or in a course the points' own time]; for the potential, which interval of a course
+    #[arg(long, value_name = "T")]
+    time: Option<String>,
+    /// For paths that run from the target to the source
+    #[arg(long)]
+    reverse: bool,
+    /// How the noise is spread over time
+    #[arg(long, value_parser = choice::<Schedule>(), default_value_t)]
+    schedule: Schedule,
+    #[command(flatten)]
+    job: Job,
+    #[command(flatten)]
+    reader: Reader,
+}
+
+impl Eval {
+    pub fn run(&self) -> Result<()> {
+        let input = self.reader.input()?;
+        let (writer, model) = self.job.open(files_read([&self.points], &input))?;
+        let (what, points, time) =
+            ((self.what, self.schedule), (&self.points as _, &input), self.time.as_deref());
+        writer.finish(&workflow::evaluate(
+            &model,
+            what,
+            points,
+            time,
+            self.reverse,
+            &console::note,
+        )?)
+    }
+}

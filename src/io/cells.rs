@@ -1,0 +1,99 @@
+//! Who the rows of a table are.
+
+use super::index::{Alignment, Index, pick};
+
+/// All that is known of some points but their coordinates, by input row.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Cells {
+    /// Their table's own index, if that is known.
+    pub index: Option<Index>,
+    /// The row of each in the data as it was given. The tables of a course count as one, and those
+    /// of a single bridge each for itself.
+    pub places: Vec<usize>,
+    /// Their IDs.
+    pub ids: Option<Vec<String>>,
+    /// Their labels.
+    pub labels: Option<Vec<String>>,
+}
+
+impl Cells {
+    /// The rows of an array.
+    pub fn at(places: std::ops::Range<usize>) -> Self {
+        Self {
+            index: Some(Index::Positions(places.len())),
+            places: places.collect(),
+            ids: None,
+            labels: None,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    /// Whether all its parts have a row for each cell.
+    pub(crate) fn is_whole(&self) -> bool {
+        let texts = [&self.ids, &self.labels].into_iter().flatten();
+        texts
+            .map(Vec::len)
+            .chain(self.index.iter().map(Index::len))
+            .all(|count| count == self.len())
+    }
+
+    /// What [`Cells::id_or_row`] gives: `id` or `row`.
+    pub(crate) fn key_name(&self) -> &'static str {
+        if self.ids.is_some() { "id" } else { "row" }
+    }
+
+    /// A point's ID, or without IDs, its row within its snapshot, from 0.
+    pub(crate) fn id_or_row(&self, row: usize) -> String {
+        self.ids.as_ref().map_or_else(|| row.to_string(), |ids| ids[row].clone())
+    }
+
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let [ids, labels] =
+            [&self.ids, &self.labels].map(|texts| Some(pick(texts.as_ref()?, rows)));
+        Self {
+            index: self.index.as_ref().map(|it| it.select(rows)),
+            places: pick(&self.places, rows),
+            ids,
+            labels,
+        }
+    }
+
+    /// One after the other. What either lacks is left out.
+    pub(crate) fn followed_by(self, other: &Self) -> Self {
+        let both = |own: Option<Vec<String>>, more: &Option<Vec<String>>| {
+            Some(own?.into_iter().chain(more.clone()?).collect())
+        };
+        Self {
+            index: self
+                .index
+                .zip(other.index.as_ref())
+                .and_then(|(own, more)| own.followed_by(more)),
+            places: [&self.places[..], &other.places].concat(),
+            ids: both(self.ids, &other.ids),
+            labels: both(self.labels, &other.labels),
+        }
+    }
+
+    /// Their index and their IDs, with those first that are of the same kind as `other`.
+    pub(crate) fn keys(&self, other: &Index) -> Vec<Index> {
+        let index = self.index.clone().filter(|it| !matches!(it, Index::Positions(_)));
+        let mut keys: Vec<Index> =
+            index.into_iter().chain(self.ids.clone().map(Index::Names)).collect();
+        keys.sort_by_key(|own| std::mem::discriminant(own) != std::mem::discriminant(other));
+        keys
+    }
+
+    /// [`Index::align`], by their index or by their IDs.
+    pub(crate) fn align(&self, values: &Index) -> Result<Alignment, String> {
+        match (&self.index, &self.ids, values) {
+            (None, None, Index::Numbers(_)) => Err(
+                "the model has not kept the index of its data; pass an array in the data's order"
+                    .into(),
+            ),
+            _ => Index::align_any(self.keys(values), self.len(), values),
+        }
+    }
+}

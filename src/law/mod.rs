@@ -1,0 +1,14 @@
+//! The law of a path's end, given where the path is: on the target's own points, or learned.
+
+mod atoms;
+mod ends;
+mod mixture;
+mod streams;
+mod whitened;
+
+pub(crate) use atoms::Atoms;
+pub(crate) use ends::EndLaw;
+pub(crate) use mixture::{Component, MixtureFit, k_means, learn};
+pub use mixture::{MAX_COMPONENTS, Mixture, Shape};
+pub(crate) use streams::Streams;
+pub(crate) use whitened::WhitenedMixture;

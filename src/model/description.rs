@@ -1,0 +1,24 @@
+//! What a model file says beside its tensors.
+
+use serde::{Deserialize, Serialize};
+
+use crate::course::Tuning;
+use crate::io::{Clock, Origin};
+use crate::{Dynamics, Report};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Description {
+    pub version: u32,
+    pub is_course: bool,
+    pub times: Vec<f64>,
+    pub origin: Origin,
+    /// Here alone does the file have each interval's ε, τ and class.
+    pub intervals: Vec<Report>,
+    #[serde(default)]
+    pub dynamics: Dynamics,
+    #[serde(default, skip_serializing_if = "Clock::is_plain")]
+    pub clock: Clock,
+    #[serde(default)]
+    pub without_points: bool,
+    pub tuning: Option<Tuning>,
+}
