@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::cloud::check_dimensions;
-use crate::cloud::default_epsilon;
+use crate::cloud::{check_dimensions, default_epsilon};
 use crate::diffusion::{Linear, Reference};
 use crate::error::check_range;
 use crate::{Cloud, Diffusion, Error, MAX_COORDINATE, Process, Result};

@@ -30,17 +30,12 @@ def _measure(
     a: Any, b: Any, metric: str, gradients: bool, options: DistanceOptions
 ) -> tuple[float, list[Array]]:
     check_keys(options, DistanceOptions)
-    how = {
-        "metric": metric,
-        "gradients": gradients,
-        "epsilon": options.get("epsilon"),
-        "tolerance": options.get("tolerance"),
-        "device": options.get("device", "auto"),
-        "seed": as_seed(options.get("seed", 0)),
-    }
+    given = {name: options.get(name) for name in ("epsilon", "tolerance", "device")}
+    how = {name: value for name, value in given.items() if value is not None}
+    how |= {"metric": metric, "seed": as_seed(options.get("seed", 0))}
     sources = as_source("a", a), as_source("b", b)
     with running(options.get("threads"), progress=False) as run:
-        return _native.distance(sources, reading(options), how, run)
+        return _native.distance(sources, reading(options), how, gradients, run)
 
 
 def distance(

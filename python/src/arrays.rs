@@ -19,11 +19,8 @@ pub type Frame<'py> = (Array<'py>, Vec<String>, Vec<String>);
 pub type Keyed<'py> = (Array<'py>, HashMap<&'static str, Vec<String>>, Vec<String>);
 
 pub fn keyed(py: Python<'_>, table: Labelled) -> PyResult<Keyed<'_>> {
-    Ok((
-        matrix(py, table.values)?,
-        table.key_names.into_iter().zip(table.keys).collect(),
-        table.columns,
-    ))
+    let keys = table.key_names.into_iter().zip(table.keys).collect();
+    Ok((matrix(py, table.values)?, keys, table.columns))
 }
 
 /// An array that takes over the values, without a copy.

@@ -1,15 +1,14 @@
 //! Results for every cell of a model's data.
 
-use hermite_bridge::io::{Index, Indexed, Matrix, Values};
-use hermite_bridge::workflow::{self, Carried, Fate, Input, Set};
+use hermite_bridge::io::{Index, Matrix};
+use hermite_bridge::workflow::{self, Carried, Fate, Input, Set, read_values};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::arrays::{Keyed, compressed, keyed};
 use crate::model::Model;
-use crate::options::input;
+use crate::options::Reader;
 use crate::runtime::Run;
 use crate::tables::{Data, Given, Named, index};
 
@@ -20,136 +19,115 @@ pub fn fates<'py>(
     labels: Option<Given<String>>,
     time: Option<String>,
     starts: Option<(Data, Option<String>)>,
-    reading: &Bound<'py, PyDict>,
-    run: Run,
+    reader: Reader,
+    run: Run<'py>,
 ) -> PyResult<Keyed<'py>> {
-    let (py, input, labels) = (reading.py(), input(reading)?, labels.map(Indexed::from));
-    let table = model.job(py, run, move |model, status| {
-        let (labels, time) = (labels.as_ref(), time.as_deref());
+    let table = model.job(&run, move |model, status| {
+        let (labels, time) = (labels.as_ref().map(|it| &it.0), time.as_deref());
         let Some((starts, from)) = starts else { return workflow::fates(model, labels, time) };
-        workflow::fates_of(
-            model,
-            (&starts, &input, from.as_deref()),
-            (labels, time, false),
-            &|note| status.note(&note),
-        )
+        let starts = (&starts as _, &reader.0, from.as_deref());
+        workflow::fates_of(model, starts, (labels, time, false), &status.notes())
     });
-    keyed(py, table?)
+    keyed(run.py(), table?)
 }
 
 #[derive(FromPyObject)]
-pub enum Chosen<'py> {
+pub enum Chosen {
     Label(String),
-    Mask(Given<'py, bool>),
-    Keys(Named<'py>),
+    Mask(Given<bool>),
+    Keys(#[pyo3(from_py_with = keys)] Index),
+}
+
+fn keys(named: &Bound<PyAny>) -> PyResult<Index> {
+    named.extract::<Named>().map(index)
 }
 
 #[pyfunction]
-pub fn trace<'py>(
-    py: Python<'py>,
-    model: &Model,
-    cells: Chosen,
-    time: String,
-    run: Run,
-) -> PyResult<Keyed<'py>> {
-    let (mut label, mut mask, mut keys) = (None, None, Index::Positions(0));
-    match cells {
-        Chosen::Label(given) => label = Some(given),
-        Chosen::Mask(given) => mask = Some(Indexed::from(given)),
-        Chosen::Keys(given) => keys = index(given),
-    }
-    let table = model.job(py, run, move |model, _| {
-        let set =
-            label.as_deref().map(|label| Set::Label(label, None)).or(mask.as_ref().map(Set::Mask));
-        workflow::trace(model, set.unwrap_or(Set::Keys(&keys)), ("time", &time))
+pub fn trace<'py>(model: &Model, set: Chosen, time: String, run: Run<'py>) -> PyResult<Keyed<'py>> {
+    let table = model.job(&run, move |model, _| {
+        let set = match &set {
+            Chosen::Label(label) => Set::Label(label, None),
+            Chosen::Mask(mask) => Set::Mask(&mask.0),
+            Chosen::Keys(keys) => Set::Keys(keys),
+        };
+        workflow::trace(model, set, ("time", &time))
     });
-    keyed(py, table?)
+    keyed(run.py(), table?)
 }
 
 #[pyfunction]
-pub fn growth_rates<'py>(py: Python<'py>, model: &Model, run: Run) -> PyResult<Keyed<'py>> {
-    keyed(py, model.job(py, run, |model, _| workflow::growth_rates(model))?)
-}
-
-impl Model {
-    fn with_values<T: Send + 'static>(
-        &self,
-        py: Python,
-        (values, input): (Data, Input),
-        run: Run,
-        job: impl FnOnce(&hermite_bridge::Model, &Values) -> hermite_bridge::Result<T> + Send + 'static,
-    ) -> PyResult<T> {
-        self.job(py, run, move |model, _| {
-            job(model, &workflow::read_values(model, &values, &input)?)
-        })
-    }
+pub fn growth_rates<'py>(model: &Model, run: Run<'py>) -> PyResult<Keyed<'py>> {
+    keyed(run.py(), model.job(&run, |model, _| workflow::growth_rates(model))?)
 }
 
 /// The result, and whether it has a row for every cell.
 #[pyfunction]
 pub fn carry<'py>(
-    py: Python<'py>,
     model: &Model,
     values: Data,
     between: Vec<String>,
     forward: bool,
-    run: Run,
+    run: Run<'py>,
 ) -> PyResult<(Keyed<'py>, bool)> {
-    let carry = move |model: &_, values: &_| workflow::carry(model, values, &between, forward);
-    Ok(match model.with_values(py, (values, Input::default()), run, carry)? {
-        Carried::EveryCell(table) => (keyed(py, table)?, true),
-        Carried::OneTime(table) => (keyed(py, table)?, false),
+    let carried = model.job(&run, move |model, _| {
+        workflow::carry(model, &read_values(model, &values, &Input::default())?, &between, forward)
+    });
+    Ok(match carried? {
+        Carried::EveryCell(table) => (keyed(run.py(), table)?, true),
+        Carried::OneTime(table) => (keyed(run.py(), table)?, false),
     })
 }
 
 /// An array, or the parts of a sparse one.
 #[pyfunction]
 pub fn interpolate<'py>(
-    py: Python<'py>,
     model: &Model,
     values: Data,
     time: String,
     n: Option<usize>,
     seed: u64,
-    run: Run,
+    run: Run<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let blend = move |model: &_, values: &_| workflow::interpolate(model, values, &time, n, seed);
-    match model.with_values(py, (values, Input::default()), run, blend)? {
-        Matrix::Sparse(sparse) => compressed(py, sparse).into_bound_py_any(py),
+    let blends = model.job(&run, move |model, _| {
+        let values = read_values(model, &values, &Input::default())?;
+        workflow::interpolate(model, &values, &time, n, seed)
+    });
+    match blends? {
+        Matrix::Sparse(sparse) => compressed(run.py(), sparse).into_bound_py_any(run.py()),
         Matrix::Dense { width, values } => {
             let shape = [values.len() / width, width];
-            PyArray1::from_vec(py, values).reshape(shape)?.into_bound_py_any(py)
+            Ok(PyArray1::from_vec(run.py(), values).reshape(shape)?.into_any())
         }
     }
 }
 
 #[pyfunction]
 pub fn trends<'py>(
-    py: Python<'py>,
     model: &Model,
     values: Data,
     weights: Given<f64>,
-    run: Run,
+    run: Run<'py>,
 ) -> PyResult<Keyed<'py>> {
-    let weights = weights.into();
-    let means = move |model: &_, values: &_| workflow::trends(model, values, &weights);
-    keyed(py, model.with_values(py, (values, Input::default()), run, means)?)
+    let table = model.job(&run, move |model, _| {
+        workflow::trends(model, &read_values(model, &values, &Input::default())?, &weights.0)
+    });
+    keyed(run.py(), table?)
 }
 
-/// The fate is a label, or else the numbers that are `given`.
+/// The fate is a label, unless it has numbers.
 #[pyfunction]
 pub fn drivers<'py>(
     model: &Model,
     values: Data,
-    reading: &Bound<'py, PyDict>,
+    reader: Reader,
     fate: (String, Option<Given<f64>>),
     time: Option<String>,
-    run: Run,
+    run: Run<'py>,
 ) -> PyResult<Keyed<'py>> {
-    let (py, label, given) = (reading.py(), fate.0, fate.1.map(Indexed::from));
-    let table = model.with_values(py, (values, input(reading)?), run, move |model, values| {
-        let fate = given.as_ref().map_or(Fate::Label(&label, None), Fate::Given);
-        workflow::drivers(model, values, fate, time.as_deref().map(|time| ("time", time)))
+    let table = model.job(&run, move |model, _| {
+        let fate = fate.1.as_ref().map_or(Fate::Label(&fate.0, None), |it| Fate::Given(&it.0));
+        let time = time.as_deref().map(|time| ("time", time));
+        workflow::drivers(model, &read_values(model, &values, &reader.0)?, fate, time)
     });
-    keyed(py, table?)
+    keyed(run.py(), table?)
 }

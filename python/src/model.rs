@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use hermite_bridge as hb;
-use hermite_bridge::cli::{Interpolating, PathOptions};
-use hermite_bridge::io::{self, Index, Indexed, Source};
+use hermite_bridge::cli::{Interpolating, PathOptions, Scoring, Settings};
+use hermite_bridge::io::{self, Index};
 use hermite_bridge::workflow::{self, Fitted};
 use hermite_bridge::{Choice, Points, Result};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::arrays::{Array, Compressed, Indices, compressed, indices, matrix};
-use crate::options::{input, options, validation};
+use crate::jobs::validation;
+use crate::options::{Options, Reader};
 use crate::runtime::{Run, Status, raise};
 use crate::tables::{Data, Given};
 
@@ -43,22 +43,20 @@ enum RowNames {
 impl Model {
     pub fn job<T: Send + 'static>(
         &self,
-        py: Python,
-        run: Run,
+        run: &Run,
         job: impl FnOnce(&hb::Model, &Status) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let model = self.model.clone();
-        run.job(py, move |status| job(&model, status))
+        run.job(move |status| job(&model, status))
     }
 
     fn with_report<T: Send + 'static>(
         &self,
-        py: Python,
-        run: Run,
+        run: &Run,
         job: impl FnOnce(&hb::Model) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let reported = self.reported.clone();
-        self.job(py, run, move |model, _| match reported.get() {
+        self.job(run, move |model, _| match reported.get() {
             Some(reported) => job(reported),
             None => model
                 .clone()
@@ -80,23 +78,20 @@ impl Model {
     #[staticmethod]
     fn joined(parts: Vec<Bound<Self>>, times: Option<Vec<f64>>) -> PyResult<Self> {
         let parts: Vec<&hb::Model> = parts.iter().map(|part| &*part.get().model).collect();
-        Ok(Fitted {
-            model: hb::Model::joined(&parts, times.as_deref()).map_err(raise)?,
-            summaries: Vec::new(),
-        }
-        .into())
+        let model = hb::Model::joined(&parts, times.as_deref()).map_err(raise)?;
+        Ok(Fitted { model, summaries: Vec::new() }.into())
     }
 
-    fn to_bytes(&self, py: Python, run: Run) -> PyResult<Vec<u8>> {
-        self.with_report(py, run, hb::Model::to_bytes)
+    fn to_bytes(&self, run: Run) -> PyResult<Vec<u8>> {
+        self.with_report(&run, hb::Model::to_bytes)
     }
 
-    fn save(&self, py: Python, path: PathBuf, run: Run) -> PyResult<()> {
-        self.with_report(py, run, move |model| model.save(path))
+    fn save(&self, path: PathBuf, run: Run) -> PyResult<()> {
+        self.with_report(&run, move |model| model.save(path))
     }
 
-    fn report(&self, py: Python, run: Run) -> PyResult<String> {
-        self.with_report(py, run, |model| Ok(model.report_json().to_string()))
+    fn report(&self, run: Run) -> PyResult<String> {
+        self.with_report(&run, |model| Ok(model.report_json().to_string()))
     }
 
     /// The report without what takes a pass.
@@ -104,9 +99,9 @@ impl Model {
         self.model.report_json().to_string()
     }
 
-    fn summary(&self, py: Python, run: Run) -> PyResult<String> {
+    fn summary(&self, run: Run) -> PyResult<String> {
         let summaries = self.summaries.clone();
-        self.with_report(py, run, move |model| Ok(model.report_text_under(&summaries)))
+        self.with_report(&run, move |model| Ok(model.report_text_under(&summaries)))
     }
 
     fn coefficients(&self) -> PyResult<String> {
@@ -133,21 +128,19 @@ impl Model {
     /// each birth as three numbers, and the rows of the starts and of the ends in the data.
     fn sample<'py>(
         &self,
-        paths: &Bound<PyDict>,
+        paths: Options<PathOptions>,
         tables: (Option<Data>, Option<Data>),
-        reading: &Bound<'py, PyDict>,
-        run: Run,
+        reader: Reader,
+        run: Run<'py>,
     ) -> PyResult<(Array<'py>, [Option<Indices<'py>>; 5])> {
-        let (input, py, paths) = (input(reading)?, reading.py(), options::<PathOptions>(paths)?);
-        let ([start_rows, end_rows], drawn) = self.job(py, run, move |model, status| {
+        let ([start_rows, end_rows], drawn) = self.job(&run, move |model, status| {
             let [starts, reference] =
-                [&tables.0, &tables.1].map(|data| data.as_ref().map(|it| it as &dyn Source));
-            let drawing = paths.drawing(starts, reference)?;
-            let mut samples = drawing.prepare(model, &input, &|note| status.note(&note))?;
+                [&tables.0, &tables.1].map(|data| data.as_ref().map(|it| it as _));
+            let drawing = paths.0.drawing(starts, reference)?;
+            let mut samples = drawing.prepare(model, &reader.0, &status.notes())?;
             samples.sampler = samples.sampler.cancelled_by(status.cancellation.clone());
-            let paths = samples
-                .sampler
-                .all_with_progress(&|done| status.count(done, samples.sampler.count(), "paths"))?;
+            let (count, counter) = (samples.sampler.count(), status.counter("paths"));
+            let paths = samples.sampler.all_with_progress(&|done| counter(done, count))?;
             Ok((samples.rows_in_data(&paths), paths))
         })?;
         let hermite_bridge::Paths { positions, starts, ends, births } = drawn;
@@ -157,7 +150,8 @@ impl Model {
             all
         });
         let births = births.into_iter().flat_map(|birth| [birth.path, birth.snapshot, birth.row]);
-        let positions = PyArray1::from_vec(py, values.unwrap_or_default()).reshape(&shape[..])?;
+        let positions =
+            PyArray1::from_vec(run.py(), values.unwrap_or_default()).reshape(&shape[..])?;
         let rows = [
             Some(starts),
             (!ends.is_empty()).then_some(ends),
@@ -165,7 +159,7 @@ impl Model {
             start_rows,
             end_rows,
         ];
-        Ok((positions, rows.map(|rows| rows.map(|rows| indices(py, rows)))))
+        Ok((positions, rows.map(|rows| rows.map(|rows| indices(run.py(), rows)))))
     }
 
     /// `what` has the quantity and the schedule.
@@ -173,71 +167,64 @@ impl Model {
         &self,
         what: (String, String),
         data: Data,
-        reading: &Bound<'py, PyDict>,
+        reader: Reader,
         time: Option<String>,
         reverse: bool,
-        run: Run,
+        run: Run<'py>,
     ) -> PyResult<Array<'py>> {
-        let input = input(reading)?;
-        let table = self.job(reading.py(), run, move |model, status| {
+        let table = self.job(&run, move |model, status| {
             let what = (Choice::choose("what", &what.0)?, Choice::choose("schedule", &what.1)?);
-            workflow::evaluate(model, what, (&data, &input), time.as_deref(), reverse, &|note| {
-                status.note(&note)
-            })
+            let points = (&data as _, &reader.0);
+            workflow::evaluate(model, what, points, time.as_deref(), reverse, &status.notes())
         })?;
-        matrix(reading.py(), table.values)
+        matrix(run.py(), table.values)
     }
 
     /// `how` has whether to go in reverse, and the schedule.
     fn drift_by_row<'py>(
         &self,
         data: Data,
-        reading: &Bound<'py, PyDict>,
+        reader: Reader,
         times: Given<f64>,
         how: (bool, String),
-        run: Run,
+        run: Run<'py>,
     ) -> PyResult<Array<'py>> {
-        let (input, py, times) = (input(reading)?, reading.py(), Indexed::from(times));
-        let drift = self.job(py, run, move |model, status| {
-            let how = (&times, how.0, Choice::choose("schedule", &how.1)?);
-            workflow::drift_by_row(model, (&data, &input), how, &|note| status.note(&note))
+        let drift = self.job(&run, move |model, status| {
+            let how = (&times.0, how.0, Choice::choose("schedule", &how.1)?);
+            workflow::drift_by_row(model, (&data, &reader.0), how, &status.notes())
         })?;
-        matrix(py, drift)
+        matrix(run.py(), drift)
     }
 
-    fn growth<'py>(&self, py: Python<'py>, time: String, run: Run) -> PyResult<Array<'py>> {
-        matrix(py, self.job(py, run, move |model, _| workflow::growth(model, Some(&time)))?.values)
+    fn growth<'py>(&self, time: String, run: Run<'py>) -> PyResult<Array<'py>> {
+        matrix(
+            run.py(),
+            self.job(&run, move |model, _| workflow::growth(model, Some(&time)))?.values,
+        )
     }
 
     fn coupling<'py>(
         &self,
-        py: Python<'py>,
         between: Vec<String>,
         mass: f64,
         most: Option<usize>,
-        run: Run,
+        run: Run<'py>,
     ) -> PyResult<Compressed<'py>> {
-        Ok(compressed(
-            py,
-            self.job(py, run, move |model, _| {
-                workflow::coupling(model, &between, io::Sparsity { mass, most })
-            })?
-            .masses,
-        ))
+        let sparsity = io::Sparsity { mass, most };
+        let plan = self.job(&run, move |model, _| workflow::coupling(model, &between, sparsity))?;
+        Ok(compressed(run.py(), plan.masses))
     }
 
     fn validate(
         &self,
-        settings: &Bound<PyDict>,
-        scoring: &Bound<PyDict>,
+        settings: Options<Settings>,
+        scoring: Options<Scoring>,
         run: Run,
     ) -> PyResult<String> {
-        let mut validation = validation(settings, scoring)?;
-        self.job(settings.py(), run, move |model, status| {
-            validation.options.cancellation = status.cancellation.clone();
-            let progress = |done, all| status.count(done, all, "scores");
-            Ok(serde_json::json!(workflow::validate_model(model, &validation, &progress)?.scores)
-                .to_string())
+        self.job(&run, move |model, status| {
+            let validation = validation(&settings.0, &scoring.0, status)?;
+            let result = workflow::validate_model(model, &validation, &status.counter("scores"))?;
+            Ok(serde_json::json!(result.scores).to_string())
         })
     }
 
@@ -245,14 +232,13 @@ impl Model {
         &self,
         times: Vec<String>,
         shown: (Vec<String>, Option<Given<String>>),
-        paths: &Bound<PyDict>,
+        paths: Options<Interpolating>,
         seed: u64,
         run: Run,
     ) -> PyResult<String> {
-        let (py, paths) = (paths.py(), options::<Interpolating>(paths)?);
-        let (columns, labels) = (shown.0, shown.1.map(Indexed::from));
-        self.job(py, run, move |model, _| {
-            workflow::plot(model, &times, (&columns, labels.as_ref()), paths.chosen()?, seed)
+        let (columns, labels) = (shown.0, shown.1.map(|it| it.0));
+        self.job(&run, move |model, _| {
+            workflow::plot(model, &times, (&columns, labels.as_ref()), paths.0.chosen()?, seed)
         })
     }
 }

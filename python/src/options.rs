@@ -2,22 +2,28 @@
 
 use std::sync::Arc;
 
-use hermite_bridge::cli::Scoring;
-use hermite_bridge::course::Validation;
 use hermite_bridge::io::{PerPoint, Selection};
 use hermite_bridge::workflow::{Input, Times};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use pythonize::Depythonizer;
 use serde::de::DeserializeOwned;
 
-use crate::runtime::raise;
 use crate::tables::table;
 
 /// How to read data, from a dictionary that has every key.
-pub fn input(options: &Bound<PyDict>) -> PyResult<Input> {
-    let get = |key: &str| options.as_any().get_item(key);
+pub struct Reader(pub Input);
+
+impl FromPyObject<'_, '_> for Reader {
+    type Error = PyErr;
+
+    fn extract(options: Borrowed<PyAny>) -> PyResult<Self> {
+        input(&options).map(Self)
+    }
+}
+
+fn input(options: &Bound<PyAny>) -> PyResult<Input> {
+    let get = |key: &str| options.get_item(key);
     let per_point = |key: &str| -> PyResult<Option<PerPoint>> {
         let value = get(key)?;
         if let Ok(name) = value.extract::<Option<String>>() {
@@ -53,11 +59,13 @@ pub fn input(options: &Bound<PyDict>) -> PyResult<Input> {
 }
 
 /// Options that the command has too, from a dictionary.
-pub fn options<T: DeserializeOwned>(given: &Bound<PyDict>) -> PyResult<T> {
-    serde_path_to_error::deserialize(&mut Depythonizer::from_object(given))
-        .map_err(|error| PyValueError::new_err(error.to_string()))
-}
+pub struct Options<T>(pub T);
 
-pub fn validation(settings: &Bound<PyDict>, scoring: &Bound<PyDict>) -> PyResult<Validation> {
-    options::<Scoring>(scoring)?.validation(&options(settings)?).map_err(raise)
+impl<T: DeserializeOwned> FromPyObject<'_, '_> for Options<T> {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<PyAny>) -> PyResult<Self> {
+        let options = serde_path_to_error::deserialize(&mut Depythonizer::from_object(&given));
+        options.map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
 }

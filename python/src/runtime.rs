@@ -62,12 +62,12 @@ fn keyword(name: &str, value: &Value) -> String {
 /// How to run a call.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Run {
+pub struct Run<'py> {
     threads: Option<usize>,
     /// Called now and then with a line of progress.
-    show: Option<Py<PyAny>>,
+    show: Option<Bound<'py, PyAny>>,
     /// Called at the end with each note.
-    warn: Py<PyAny>,
+    warn: Bound<'py, PyAny>,
 }
 
 /// What a job shares with the caller that waits for it.
@@ -85,12 +85,14 @@ impl Status {
         *self.message.lock().unwrap_or_else(PoisonError::into_inner) = message.to_string();
     }
 
-    pub fn count(&self, done: usize, all: usize, unit: &str) {
-        self.report(format_args!("{done} of {all} {unit}"));
+    pub fn counter(&self, unit: &str) -> impl Fn(usize, usize) {
+        move |done, all| self.report(format_args!("{done} of {all} {unit}"))
     }
 
-    pub fn note(&self, advice: &Advice) {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(advice.spelled(keyword));
+    pub fn notes(&self) -> impl Fn(Advice) + Sync {
+        |advice| {
+            self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(advice.spelled(keyword))
+        }
     }
 }
 
@@ -117,14 +119,18 @@ fn pool(threads: Option<usize>) -> PyResult<Arc<ThreadPool>> {
         .clone())
 }
 
-impl Run {
+impl<'py> Run<'py> {
+    pub fn py(&self) -> Python<'py> {
+        self.warn.py()
+    }
+
     /// Runs `job` on the pool. Ctrl-C returns at once, and the job is cancelled.
     pub fn job<T: Send + 'static>(
         &self,
-        py: Python,
         job: impl FnOnce(&Status) -> hermite_bridge::Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let (status, (sender, mut receiver)) = (Arc::new(Status::default()), mpsc::channel());
+        let py = self.py();
         let shared = status.clone();
         pool(self.threads)?
             .spawn(move || drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(&shared))))));
@@ -133,9 +139,7 @@ impl Run {
             match py.detach(move || waiting.recv_timeout(POLL)) {
                 Ok(Ok(outcome)) => {
                     let notes = status.notes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                    notes
-                        .into_iter()
-                        .try_for_each(|note| self.warn.call1(py, (note,)).map(drop))?;
+                    notes.into_iter().try_for_each(|note| self.warn.call1((note,)).map(drop))?;
                     return outcome.map_err(raise);
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
@@ -147,7 +151,7 @@ impl Run {
             }
             let message = status.message.lock().unwrap_or_else(PoisonError::into_inner).clone();
             let shown = py.check_signals().and_then(|()| {
-                self.show.iter().try_for_each(|show| show.call1(py, (&message,)).map(drop))
+                self.show.iter().try_for_each(|show| show.call1((&message,)).map(drop))
             });
             shown.inspect_err(|_| {
                 status.cancellation.cancel();

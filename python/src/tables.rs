@@ -74,12 +74,14 @@ enum Parts<'py> {
 }
 
 /// A value for each cell, and any index.
-#[derive(FromPyObject)]
-pub struct Given<'py, T>(Vec<T>, Option<Named<'py>>);
+pub struct Given<T>(pub Indexed<T>);
 
-impl<T> From<Given<'_, T>> for Indexed<T> {
-    fn from(Given(values, named): Given<T>) -> Self {
-        Self { index: named.map_or(Index::Positions(values.len()), index), values }
+impl<'py, T: FromPyObjectOwned<'py>> FromPyObject<'_, 'py> for Given<T> {
+    type Error = PyErr;
+
+    fn extract(pair: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (values, named): (Vec<T>, Option<Named>) = pair.extract()?;
+        Ok(Self(Indexed { index: named.map_or(Index::Positions(values.len()), index), values }))
     }
 }
 

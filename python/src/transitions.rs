@@ -1,6 +1,5 @@
 //! Transition tables, their resamples and their pictures.
 
-use hermite_bridge::io::Indexed;
 use hermite_bridge::workflow::Tabulation;
 use hermite_bridge::{Result, plot};
 use pyo3::prelude::*;
@@ -12,18 +11,17 @@ use crate::tables::Given;
 
 /// The times, any labels, and whether to go in reverse.
 #[derive(FromPyObject)]
-pub struct Request<'py>(Vec<String>, Option<Given<'py, String>>, bool);
+pub struct Request(Vec<String>, Option<Given<String>>, bool);
 
 impl Model {
     fn tabulate<T: Send + 'static>(
         &self,
-        py: Python,
         Request(between, labels, reverse): Request,
-        run: Run,
+        run: &Run,
         job: impl FnOnce(Tabulation, &Status) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let labels = labels.map(Indexed::from);
-        self.job(py, run, move |model, status| {
+        let labels = labels.map(|it| it.0);
+        self.job(run, move |model, status| {
             job(Tabulation::new(model, &between, labels.as_ref(), reverse)?, status)
         })
     }
@@ -32,7 +30,6 @@ impl Model {
 /// Those from `numbers.0` to before `numbers.1`, out of `count`.
 #[pyfunction]
 pub fn resamples(
-    py: Python,
     model: &Model,
     request: Request,
     numbers: (usize, usize, usize),
@@ -40,10 +37,10 @@ pub fn resamples(
     run: Run,
 ) -> PyResult<Vec<Vec<f64>>> {
     let (first, end, count) = numbers;
-    model.tabulate(py, request, run, move |tabulation, status| {
+    model.tabulate(request, &run, move |tabulation, status| {
         Tabulation::check_resamples(count)?;
         tabulation.resamples((first..end, seed), &status.cancellation, &|done| {
-            status.count(done, count, "resamples")
+            status.counter("resamples")(done, count)
         })
     })
 }
@@ -51,42 +48,38 @@ pub fn resamples(
 /// The first table, the cells of each of its rows, and the ends of any intervals.
 #[pyfunction]
 pub fn transitions<'py>(
-    py: Python<'py>,
     model: &Model,
     request: Request,
     resamples: Vec<Vec<f64>>,
-    run: Run,
+    run: Run<'py>,
 ) -> PyResult<(Frame<'py>, Vec<usize>, Vec<Array<'py>>)> {
     let table = model
-        .tabulate(py, request, run, move |tabulation, _| tabulation.tables(&resamples))?
+        .tabulate(request, &run, move |tabulation, _| tabulation.tables(&resamples))?
         .remove(0);
     let ([rows, columns], [counts, _]) = (table.labels, table.counts);
-    let ends = table.interval.into_iter().flatten().map(|end| matrix(py, end));
-    Ok(((matrix(py, table.shares)?, rows, columns), counts, ends.collect::<PyResult<_>>()?))
+    let ends = table.interval.into_iter().flatten().map(|end| matrix(run.py(), end));
+    Ok(((matrix(run.py(), table.shares)?, rows, columns), counts, ends.collect::<PyResult<_>>()?))
 }
 
 #[pyfunction]
 pub fn transitions_per_point<'py>(
-    py: Python<'py>,
     model: &Model,
     request: Request,
-    run: Run,
+    run: Run<'py>,
 ) -> PyResult<Frame<'py>> {
-    let mut table =
-        model.tabulate(py, request, run, move |tabulation, _| tabulation.per_point())?;
+    let mut table = model.tabulate(request, &run, move |tabulation, _| tabulation.per_point())?;
     // The direction and the two times come first.
-    Ok((matrix(py, table.values)?, table.keys.swap_remove(3), table.columns))
+    Ok((matrix(run.py(), table.values)?, table.keys.swap_remove(3), table.columns))
 }
 
 #[pyfunction]
 pub fn plot_transitions(
-    py: Python,
     model: &Model,
     request: Request,
     resamples: Vec<Vec<f64>>,
     run: Run,
 ) -> PyResult<String> {
-    model.tabulate(py, request, run, move |tabulation, _| {
+    model.tabulate(request, &run, move |tabulation, _| {
         plot::transitions(&tabulation.tables(&resamples)?)
     })
 }

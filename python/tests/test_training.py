@@ -70,7 +70,7 @@ def test_each_row_has_the_drift_of_its_own_time(clouds, options):
     for how in ({}, {"reverse": True}, {} if "process" in options else {"schedule": "cosine"}):
         each = [course.drift(x[[row]], time, **how)[0] for row, time in enumerate(times)]
         assert_allclose(course.drift(x[:40], times[:, None], **how), each, rtol=1e-8, atol=1e-9)
-    with pytest.raises(ValueError, match="each of the 120 points"):
+    with pytest.raises(ValueError, match="40 values for 120 points"):
         course.drift(x, times)
 
 

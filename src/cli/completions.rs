@@ -1,8 +1,8 @@
-use crate::Result;
 use clap::{Args, Command};
 use clap_complete::Shell;
 
 use super::console;
+use crate::Result;
 
 /// Print a shell's completion script
 #[derive(Args)]

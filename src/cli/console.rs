@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use crate::io::{Labelled, TableWriter};
 use crate::workflow::Stage;
 use crate::{Advice, Error, FitOptions, Model, Result, Value};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Writes to standard output.
 pub fn print(text: &str) -> Result<()> {

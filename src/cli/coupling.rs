@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use crate::io::{SparseWriter, Sparsity};
-use crate::{Result, workflow};
 use clap::Args;
 
 use super::console;
 use super::options::Hardware;
+use crate::io::{SparseWriter, Sparsity};
+use crate::{Result, workflow};
 
 /// List the mass that goes from each point of one snapshot to each point of another
 #[derive(Args)]

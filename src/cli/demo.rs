@@ -1,13 +1,12 @@
 use std::path::PathBuf;
 
-use crate::Model;
-use crate::io::{OutputFile, TableWriter};
-use crate::workflow::{self, Drawing, Input};
-use crate::{Class, Error, FitOptions, Problem, Result, synthetic};
 use clap::Args;
 
 use super::options::Hardware;
 use super::{console, info, plot};
+use crate::io::{OutputFile, TableWriter};
+use crate::workflow::{self, Drawing, Input};
+use crate::{Class, Error, FitOptions, Model, Problem, Result, synthetic};
 
 const POINTS: usize = 2000;
 const EPSILON: f64 = 0.25;

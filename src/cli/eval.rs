@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use crate::course::Quantity;
-use crate::{Result, Schedule, workflow};
 use clap::Args;
 
 use super::console;
 use super::options::{Job, Reader, choice, files_read};
+use crate::course::Quantity;
+use crate::{Result, Schedule, workflow};
 
 /// Evaluate a bridge's potential, drift or mean endpoint at given points
 #[derive(Args)]

@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
-use crate::io::OutputFile;
-use crate::workflow::{self, Fitted};
-use crate::{Relaxation, Result};
 use clap::Args;
 
 use super::options::{Hardware, Reader, files_read, sources};
 use super::settings::Settings;
 use super::{console, info};
+use crate::io::OutputFile;
+use crate::workflow::{self, Fitted};
+use crate::{Relaxation, Result};
 
 /// Learn the bridge from one cloud of points to another, or through a time course
 #[derive(Args)]

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
+use clap::{Args, ValueEnum};
+
 use crate::io::{Labelled, TableWriter};
 use crate::synthetic::Simulation;
 use crate::{Error, Points, Result, synthetic};
-use clap::{Args, ValueEnum};
 
 /// Draw a toy cloud in the plane, or simulate a time course
 #[derive(Args)]

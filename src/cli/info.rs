@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
-use crate::Model;
-use crate::Result;
-use crate::io::TableWriter;
-use crate::workflow::Coefficients;
 use clap::Args;
 
 use super::console;
+use crate::io::TableWriter;
+use crate::workflow::Coefficients;
+use crate::{Model, Result};
 
 /// Print the report of a model's fit
 #[derive(Args)]

@@ -25,6 +25,7 @@ use std::io::ErrorKind;
 use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser};
+pub use distance::Measuring;
 pub use options::Interpolating;
 pub use process::end;
 pub use sample::PathOptions;

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::console;
-use crate::Model;
-use crate::io::{Indexed, Labelled, Selection, Source, TableWriter};
-use crate::plot::brief;
-use crate::workflow::{self, Input};
-use crate::{Choice, Device, Error, Interpolation, Result};
 use clap::Args;
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::{Deserialize, Deserializer, de};
+
+use super::console;
+use crate::io::{Indexed, Labelled, Selection, Source, TableWriter};
+use crate::plot::brief;
+use crate::workflow::{self, Input};
+use crate::{Choice, Device, Error, Interpolation, Model, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]

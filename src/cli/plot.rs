@@ -1,11 +1,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::io::OutputFile;
-use crate::{Error, Result, workflow};
 use clap::Args;
 
 use super::options::{Hardware, Interpolating, Labels};
+use crate::io::OutputFile;
+use crate::{Error, Result, workflow};
 
 /// Draw a bridge: its ends, some paths, and the cloud and its density at several times
 #[derive(Args)]

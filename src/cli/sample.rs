@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use crate::io::Source;
-use crate::workflow::{Drawing, Integrator};
-use crate::{Result, Schedule};
 use clap::Args;
 use serde::Deserialize;
 
 use super::console;
 use super::options::{Interpolating, Job, Reader, choice, files_read, word};
+use crate::io::Source;
+use crate::workflow::{Drawing, Integrator};
+use crate::{Result, Schedule};
 
 /// Draw paths from a bridge or a time course
 #[derive(Args)]

@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use crate::io::{Labelled, read_ids};
-use crate::workflow::{self, Set};
-use crate::{Model, Result};
 use clap::{ArgGroup, Args};
 
 use super::options::{Job, Labels};
+use crate::io::{Labelled, read_ids};
+use crate::workflow::{self, Set};
+use crate::{Model, Result};
 
 /// Give each point of every time its share of the ancestors or descendants of a set of points
 #[derive(Args)]

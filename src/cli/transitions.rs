@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use crate::Model;
-use crate::io::{Indexed, Labelled, OutputFile, TableWriter};
-use crate::workflow::{self, Input, Tabulation};
-use crate::{Cancellation, Error, Result, course::TransitionTable};
 use clap::Args;
 
 use super::options::{Hardware, Labels, Reader, files_read};
 use super::{console, plot};
+use crate::course::TransitionTable;
+use crate::io::{Indexed, Labelled, OutputFile, TableWriter};
+use crate::workflow::{self, Input, Tabulation};
+use crate::{Cancellation, Error, Model, Result};
 
 /// Tabulate or draw which labels become which between snapshots
 #[derive(Args)]

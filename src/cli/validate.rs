@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
-use crate::course::{Distances, Validation};
-use crate::workflow::{self, Scores};
-use crate::{Relaxation, Result};
 use clap::Args;
 use serde::Deserialize;
 
 use super::console;
 use super::options::{Hardware, Interpolating, Reader, sources};
 use super::settings::Settings;
+use crate::course::{Distances, Validation};
+use crate::workflow::{self, Scores};
+use crate::{Relaxation, Result};
 
 /// Leave each inner time of a course out in turn, and score the prediction beside baselines
 #[derive(Args)]

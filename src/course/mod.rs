@@ -16,18 +16,17 @@ mod tuning;
 mod validation;
 mod width;
 
+use chain::Chain;
 pub use dynamics::{Dynamics, Motion};
 pub use evaluate::Quantity;
 pub(crate) use lineage::PerRow;
 pub use noise::Noise;
+use snapshot::check_times;
 pub use snapshot::{MAX_SNAPSHOTS, Snapshot};
 pub(crate) use transitions::label_order;
 pub use transitions::{TransitionTable, Transitions};
 pub use tuning::{Trial, Tuning};
 pub use validation::{Distances, HeldOut, Validation};
-
-use chain::Chain;
-use snapshot::check_times;
 
 use crate::{
     Bridge, Device, Error, FitOptions, Interpolation, Paths, Points, Problem, Progress, Relaxation,

@@ -1,8 +1,7 @@
 //! The ε of each interval.
 
 use super::width::Width;
-use crate::cloud::check_dimensions;
-use crate::cloud::default_epsilon;
+use crate::cloud::{check_dimensions, default_epsilon};
 use crate::numeric::squared_distance;
 use crate::{Cloud, Diffusion, Problem, Process, Result};
 

@@ -26,7 +26,10 @@ mod training;
 
 use std::time::Instant;
 
+use candidate::Candidate;
+use cross_validation::{Folds, USUAL_FOLDS};
 pub use divergence::{Discrepancy, Entropic};
+use family::Family;
 pub use findings::{Clipping, CrossValidation, EffectivePoints, Findings, HeldOutFit};
 pub use minimiser::minimise;
 pub use objective::{Member, Minimum, Objective};
@@ -41,9 +44,6 @@ use crate::numeric::max;
 use crate::operator::{Loss, Operator, Transform};
 use crate::potential::Class;
 use crate::{Bridge, Error, Plan, Problem, Result};
-use candidate::Candidate;
-use cross_validation::{Folds, USUAL_FOLDS};
-use family::Family;
 
 impl Problem {
     /// Learns the bridge.

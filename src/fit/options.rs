@@ -1,5 +1,7 @@
 //! What a caller may ask of a fit.
 
+use std::sync::Arc;
+
 use super::Training;
 use crate::error::{check_count, check_range};
 use crate::hermite::basis_size;
@@ -8,7 +10,6 @@ use crate::operator::Loss;
 use crate::potential::Class;
 use crate::solver::FixedPointGoal;
 use crate::{Bridge, Cancellation, Cloud, Device, Error, Problem, Result};
-use std::sync::Arc;
 
 /// The highest degree of a Hermite class.
 pub const MAX_DEGREE: usize = 1000;

@@ -5,7 +5,6 @@ use fearless_simd::{Level, dispatch};
 use quickcheck::{Gen, QuickCheck};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::choice::Choice;

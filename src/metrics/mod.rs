@@ -8,14 +8,13 @@ mod slope;
 mod tree;
 
 pub(crate) use correlation::correlations;
-pub use slope::Slope;
-
+use costs::Costs;
 use nalgebra::{DMatrix, DVector};
+pub use slope::Slope;
 
 use crate::cloud::check_dimensions;
 use crate::numeric::matrix_function;
 use crate::{Cloud, Error, Result};
-use costs::Costs;
 
 /// The most pairs for an exact Wasserstein distance, whose costs take 8 bytes each: 10,000 a side.
 pub const MAX_EXACT_PAIRS: usize = 100_000_000;

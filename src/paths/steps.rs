@@ -1,8 +1,7 @@
 //! Moving a batch of paths through their stops.
 
 use crate::diffusion::Reference;
-use crate::law::EndLaw;
-use crate::law::Streams;
+use crate::law::{EndLaw, Streams};
 use crate::{Points, Result, Schedule};
 
 /// Where paths stop within one interval, by the variance that then remains.

@@ -10,8 +10,9 @@ mod transitions;
 
 // The examples draw their error curves with these, which are no part of the interface.
 #[doc(hidden)]
-pub use crate::numeric::brief;
-#[doc(hidden)]
 pub use chart::{Axis, Chart, Series, charts};
 pub use picture::Picture;
 pub use transitions::transitions;
+
+#[doc(hidden)]
+pub use crate::numeric::brief;

@@ -9,8 +9,7 @@ use faer::MatRef;
 use super::linear::{combine, map_with_row, tabulate};
 use super::{LinearClass, Potential, SinkhornPotential, Values};
 use crate::hermite::FunctionBasis;
-use crate::numeric::difference;
-use crate::numeric::{dot, log_sum_exp, max, min, squared_distance, zip_with};
+use crate::numeric::{difference, dot, log_sum_exp, max, min, squared_distance, zip_with};
 use crate::operator::LogInterval;
 use crate::{Points, Problem};
 

@@ -5,8 +5,7 @@ use faer::MatRef;
 use super::linear::{combine, map_with_row, tabulate};
 use super::{LinearClass, Potential, Values};
 use crate::hermite::PolynomialBasis;
-use crate::numeric::difference;
-use crate::numeric::{dot, log_sum_exp};
+use crate::numeric::{difference, dot, log_sum_exp};
 use crate::{Points, Problem};
 
 /// log g = Σ c_α h_α(W(y − m)).

@@ -1,8 +1,7 @@
 //! The potential that the operator itself produces.
 
 use crate::kernel::{Compute, Device, Frame, Kernel, Sources};
-use crate::numeric::difference;
-use crate::numeric::log_sum_exp;
+use crate::numeric::{difference, log_sum_exp};
 use crate::{Cloud, Points, Problem};
 
 /// g(y) = Σᵢ wᵢ q(Xᵢ, y), with wᵢ = aᵢ/D(Xᵢ): the form of every C\[g\], and so of the fixed point.

@@ -8,8 +8,7 @@ use super::resolution;
 use super::results::span;
 use super::rows::Rows;
 use crate::course::PerRow;
-use crate::io::{Coupling, Labelled, Source, Sparsity, list, pick};
-use crate::io::{Index, Indexed};
+use crate::io::{Coupling, Index, Indexed, Labelled, Source, Sparsity, list, pick};
 use crate::model::Model;
 use crate::{Error, Points, Result};
 

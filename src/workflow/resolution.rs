@@ -7,10 +7,9 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use super::rows::Rows;
-use crate::Model;
 use crate::fit::LABEL_TOLERANCE;
 use crate::io::Indexed;
-use crate::{Class, Cloud, Course, Result};
+use crate::{Class, Cloud, Course, Model, Result};
 
 /// The marginal error, over a point's weight, whose misplaced mass is a hundredth of that point's.
 const POINT_TOLERANCE: f64 = 0.02;

@@ -1,7 +1,6 @@
 //! Each command's main job.
 
-use hermite_bridge::Model;
-use hermite_bridge::{Method, Points, Sampling, Schedule};
+use hermite_bridge::{Method, Model, Points, Sampling, Schedule};
 
 use crate::support::*;
 

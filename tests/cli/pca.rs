@@ -1,7 +1,6 @@
 //! Fitting on principal components.
 
-use hermite_bridge::Model;
-use hermite_bridge::{Cloud, Points, synthetic};
+use hermite_bridge::{Cloud, Model, Points, synthetic};
 
 use crate::support::*;
 

@@ -2,9 +2,8 @@
 
 use std::assert_matches;
 
-use hermite_bridge::Model;
 use hermite_bridge::{
-    Class, Cloud, Error, FitOptions, Method, Points, Problem, Sampling, Schedule, synthetic,
+    Class, Cloud, Error, FitOptions, Method, Model, Points, Problem, Sampling, Schedule, synthetic,
 };
 
 use crate::support::*;

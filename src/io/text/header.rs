@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::records::{Record, Records, is_comment};
+use crate::Advice;
+use crate::Value::Flag;
 use crate::io::complaint::Reading;
 use crate::io::spelling::{is_missing, number, unescape_formula};
-use crate::{Advice, Value::Flag};
 
 /// Rows read ahead to settle the layout. More are, while none has had a number.
 const LOOKAHEAD: usize = 200;

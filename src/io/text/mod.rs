@@ -4,12 +4,12 @@ mod header;
 mod records;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use records::{Record, Records, SEPARATORS, find_separator};
 
 use super::complaint::Reading;
 use super::selection::Selection;
 use super::spelling::{are_numbers, could_be_thousands, number, unescape_formula};
 use super::table::{Column, Contents, Role, Table, check_shape};
-use records::{Record, Records, SEPARATORS, find_separator};
 
 /// The text in some bytes, with line feeds for line endings.
 pub(super) fn decode(bytes: &[u8]) -> Reading<String> {

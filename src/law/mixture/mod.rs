@@ -9,20 +9,19 @@ mod search;
 mod split;
 mod weights;
 
-use faer::Col;
-
 pub(crate) use clusters::k_means;
 pub(crate) use component::Component;
+use faer::Col;
 pub use law::Mixture;
+use rounds::Risk;
 pub use rounds::Shape;
+use sample::Sample;
 pub use search::MAX_COMPONENTS;
+use search::Search;
+use split::Split;
 
 use crate::cloud::Support;
 use crate::{Cloud, Error, Problem, Result};
-use rounds::Risk;
-use sample::Sample;
-use search::Search;
-use split::Split;
 
 /// The rounds on all the points, unless a caller allows fewer.
 const ROUNDS: usize = 100;
