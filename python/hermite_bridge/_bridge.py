@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from importlib import import_module
@@ -127,7 +127,8 @@ class Bridge:
         model has other noise. For fresh paths from the same model, pass `seed=None` or a generator.
         """
         check_keys(options, SampleOptions)
-        get, starts = options.get, options.get("starts")
+        given: Mapping[str, Any] = options
+        get, starts = given.get, given.get("starts")
         paths = non_negative({name: get(name) for name in ("n", "method", "steps", "schedule")})
         paths = {name: value for name, value in paths.items() if value is not None} | {
             "time": as_texts(time),
@@ -145,9 +146,9 @@ class Bridge:
         drawn, rows = self._run(self._model.sample, *arguments, progress=get("progress"))
         drawn = in_precision(drawn, self._single if starts is None else is_single(starts))
         is_one_time = isinstance(time, str) or not np.iterable(time)
-        result = Paths(drawn[0] if is_one_time else drawn, rows[0])
+        result = Paths(drawn[0] if is_one_time else drawn, np.asarray(rows[0]))
         result.ends, births, result.start_rows, result.end_rows = rows[1:]
-        result.births = births.reshape(-1, 3)
+        result.births = np.asarray(births).reshape(-1, 3)
         return result
 
     def drift(
@@ -209,7 +210,7 @@ class Bridge:
     def growth(self, time: Time | None = None) -> Array:
         """Each point's fitted over its given weight, at the snapshot that starts an interval."""
         start = as_text(self.times[0] if time is None else time)
-        return self._run(self._model.growth, start).ravel()
+        return np.ravel(self._run(self._model.growth, start))
 
     def coupling(
         self, between: Between = None, mass: float = 0.999, most: int | None = None

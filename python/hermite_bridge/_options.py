@@ -216,7 +216,7 @@ def settings(
         "d_bounds": list,
     }
     given = {
-        name: converters.get(name, detached)(options[name])
+        name: converters[name](options[name]) if name in converters else options[name]
         for name in FitOptions.__annotations__
         if options.get(name) is not None
     }
