@@ -48,7 +48,7 @@
 //! | [`plot`], [`io`] | Pictures; tables, and the [`Index`](io::Index) by which rows are matched |
 //! | [`model`] | A course with its cells, and its file |
 //! | [`workflow`] | From tables to a model, and from a model to labelled results |
-//! | `cli` | The `hbridge` command, and the options that Python shares with it |
+//! | `cli` | The `hbridge` command, and the options of fits and paths, which Python shares |
 
 #![warn(missing_docs)]
 

@@ -19,6 +19,7 @@ from . import _native
 from ._inputs import (
     Array,
     as_floats,
+    as_index,
     as_labels,
     as_set,
     as_source,
@@ -30,6 +31,7 @@ from ._inputs import (
     is_single,
     names_of,
     per_cell,
+    whole,
 )
 from ._options import (
     Between,
@@ -355,11 +357,11 @@ class Bridge:
 
     def _carry(self, values: Any, between: Between, forward: bool) -> Any:
         arguments = self._model, _as_values(values), as_texts(between), forward
-        (carried, keys, _), is_whole = self._run(_native.carry, *arguments)
+        (carried, keys, names), is_whole = self._run(_native.carry, *arguments)
         carried, is_flat = in_precision(carried, is_single(values)), len(np.shape(values)) == 1
         if not is_whole or index_of(values) is None:
             return carried.ravel() if is_flat else carried
-        frame = self._frame(carried, keys, names_of(values), like=values)
+        frame = self._frame(carried, keys, _named(names, values), like=values)
         return frame.iloc[:, 0].rename(values.name) if is_flat else frame
 
 
@@ -441,8 +443,10 @@ class Course(Bridge):
         this `n` and `seed`. AnnData, frames and sparse matrices each give their own kind.
         """
         non_negative({"n": n})
+        values = whole(values)
         given, matrix = _as_values(values), values.X if hasattr(values, "obsm") else values
-        result = self._run(_native.interpolate, self._model, given, as_text(time), n, as_seed(seed))
+        arguments = self._model, given, as_text(time), n, as_seed(seed)
+        result, names = self._run(_native.interpolate, *arguments)
         if isinstance(result, tuple):
             kind = type(matrix.tocsr()) if hasattr(matrix, "tocsr") else None
             result = (kind or import_module("scipy.sparse").csr_matrix)(*result)
@@ -451,20 +455,19 @@ class Course(Bridge):
             return type(values)(result, var=values.var.copy())
         if np.ndim(values) == 1:
             return result.ravel()
-        names = names_of(values)
-        return result if names is None else import_module("pandas").DataFrame(result, None, names)
+        if names_of(values) is None:
+            return result
+        return import_module("pandas").DataFrame(result, None, _named(names, values))
 
     def trends(self, values: Any, weights: Any) -> Any:
         """A data frame of the mean of each column of `values` at each time, along a trajectory.
 
         `weights` has one for each cell: a `trace`, or a column of `fates`.
         """
-        given, pandas = (
-            (_as_values(values), per_cell("weights", weights, float)),
-            import_module("pandas"),
-        )
-        means = self._run(_native.trends, self._model, *given)[0]
-        return pandas.DataFrame(means, pandas.Index(self.times, name="time"), names_of(values))
+        given = _as_values(values), per_cell("weights", weights, float)
+        means, _, names = self._run(_native.trends, self._model, *given)
+        times = import_module("pandas").Index(self.times, name="time")
+        return import_module("pandas").DataFrame(means, times, _named(names, values))
 
     def drivers(
         self, values: Any, fate: Any, *, time: Time | None = None, **options: Unpack[ReadOptions]
@@ -473,7 +476,7 @@ class Course(Bridge):
 
         `values` has a row for each cell: AnnData, whose `X` is taken, a frame or a matrix. `fate`
         is a label of the last time, or a number for each cell, such as a column of `fates`. Cells
-        with NaN are left out, and with `time`, so are those of other times.
+        that are absent or NaN are left out, and with `time`, so are those of other times.
         """
         given = (as_text(fate), None) if np.ndim(fate) == 0 else ("", per_cell("fate", fate, float))
         arguments = _as_values(values), checked_reading(options), given, as_label(time)
@@ -522,6 +525,14 @@ def _as_values(values: Any) -> Any:
     return as_source("values", values, only_values=True)
 
 
+def _named(names: list[str], values: Any) -> Any:
+    """The columns that were read, as `values` itself has them. An array's have no names."""
+    own = names_of(values)
+    if own is None:
+        return names if isinstance(values, str | PathLike) else None
+    return own if len(own) == len(names) else list(map({str(it): it for it in own}.get, names))
+
+
 def _worth(fits: list[dict[str, Any]]) -> str:
     if "held_out" in fits[0]:
         return f"components={max(fit['held_out']['components'] for fit in fits)}"
@@ -529,7 +540,7 @@ def _worth(fits: list[dict[str, Any]]) -> str:
 
 
 def _from_bytes(data: bytes, device: Device, threads: int | None, *origin: Any) -> Bridge:
-    model = _native.Model.from_bytes(data, device)
+    model = _native.Model.from_bytes(data, device, as_index(origin[0]) if origin else None)
     kind = Course if "intervals" in json.loads(model.outline()) else Bridge
     return kind(model, device, threads, *origin[:2])
 

@@ -80,7 +80,10 @@ def _has_nullable_integers(column: Any) -> bool:
 
 def index_parts(data: Any) -> tuple[str, Cells] | None:
     """The index of a frame or a Series. That of a list is a method."""
-    index: Any = getattr(data, "index", None)
+    return as_index(getattr(data, "index", None))
+
+
+def as_index(index: Any) -> tuple[str, Cells] | None:
     if not hasattr(index, "dtype"):
         return None
     return "index" if index.name is None else str(index.name), _keys(index)
@@ -118,6 +121,9 @@ class _Plain:
     def __init__(self, data: Any) -> None:
         self._data = data
 
+    def _column(self, column: Any) -> Cells:
+        return _cells(column)
+
     def parts(self) -> Parts:
         data = self._data
         if not hasattr(data, "columns"):
@@ -127,17 +133,23 @@ class _Plain:
         )
         return {
             "index": index_parts(data),
-            "columns": [(str(key), _cells(cells)) for key, cells in pairs],
+            "columns": [(str(key), self._column(cells)) for key, cells in pairs],
         }
 
 
 class _Numbers(_Plain):
-    """The same, all of whose columns are values."""
+    """The same, or a Series, of values. Booleans count as numbers."""
+
+    def _column(self, column: Any) -> Cells:
+        is_boolean = str(getattr(column, "dtype", "")).lower().startswith("bool")
+        return as_floats(column) if is_boolean else _cells(column)
 
     def parts(self) -> Parts:
         if np.ndim(self._data) not in (1, 2):
             raise ValueError(f"needs a row for each cell, not the shape {np.shape(self._data)}")
-        matrix, index = matrix_parts(self._data, names_of(self._data)), index_parts(self._data)
+        if hasattr(self._data, "columns"):
+            return super().parts()
+        matrix, index = matrix_parts(self._data), index_parts(self._data)
         return matrix if index is None else {"index": index, "matrix": matrix}
 
 
@@ -166,7 +178,7 @@ class _Annotated:
         matrix = data.layers[key] if group == "layers" else owner.X
         if matrix is None:
             raise ValueError("it has no X")
-        return matrix_parts(matrix, owner.var_names)
+        return matrix_parts(matrix, names_of(owner))
 
     def index(self) -> tuple[str, Cells]:
         return self._data.obs.index.name or "_index", (keys(self._data.obs.index), False)
@@ -178,11 +190,17 @@ class _Annotated:
         return _cells(self._data.obs.iloc[:, self.annotations().index(name)])
 
 
+def whole(data: Any) -> Any:
+    """AnnData's `raw` as AnnData of its own. Anything else stays as it is."""
+    return data.to_adata() if hasattr(data, "to_adata") else data
+
+
 def as_source(name: str, data: Any, only_values: bool = False) -> Any:
     """A path, or the name that messages give some data, and its wrapper."""
     if isinstance(data, str | os.PathLike):
         return data
     plain = _Numbers if only_values else _Plain
+    data = whole(data)
     return name, (_Annotated if hasattr(data, "obsm") else plain)(data)
 
 
@@ -214,13 +232,16 @@ def index_of(data: Any) -> Any:
         parts = [index_of(part) for part in data]
         is_whole = parts and all(part is not None for part in parts)
         return parts[0].append(parts[1:]) if is_whole else None
-    index: Any = getattr(data.obs if hasattr(data, "obsm") else data, "index", None)
+    index: Any = getattr(data, "obs_names" if hasattr(data, "obs_names") else "index", None)
     return index if hasattr(index, "dtype") else None
 
 
 def names_of(values: Any) -> Any:
     """Those of the columns, or None."""
-    return getattr(values, "var_names" if hasattr(values, "obsm") else "columns", None)
+    if not hasattr(values, "var_names"):
+        return getattr(values, "columns", None)
+    # anndata leaves the genes of SeuratDisk's files in a column, and numbers them.
+    return values.var.get("_index", values.var_names)
 
 
 def per_cell(name: str, values: Any, convert: Callable[[Any], Any]) -> Any:

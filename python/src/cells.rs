@@ -78,7 +78,7 @@ pub fn carry<'py>(
     })
 }
 
-/// An array, or the parts of a sparse one.
+/// An array, or the parts of a sparse one, and the names of its columns.
 #[pyfunction]
 pub fn interpolate<'py>(
     model: &Model,
@@ -87,18 +87,19 @@ pub fn interpolate<'py>(
     n: Option<usize>,
     seed: u64,
     run: Run<'py>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let blends = model.job(&run, move |model, _| {
+) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+    let (blends, names) = model.job(&run, move |model, _| {
         let values = read_values(model, &values, &Input::default())?;
-        workflow::interpolate(model, &values, &time, n, seed)
-    });
-    match blends? {
-        Matrix::Sparse(sparse) => compressed(run.py(), sparse).into_bound_py_any(run.py()),
+        Ok((workflow::interpolate(model, &values, &time, n, seed)?, values.column_names()))
+    })?;
+    let blends = match blends {
+        Matrix::Sparse(sparse) => compressed(run.py(), sparse).into_bound_py_any(run.py())?,
         Matrix::Dense { width, values } => {
             let shape = [values.len() / width, width];
-            Ok(PyArray1::from_vec(run.py(), values).reshape(shape)?.into_any())
+            PyArray1::from_vec(run.py(), values).reshape(shape)?.into_any()
         }
-    }
+    };
+    Ok((blends, names))
 }
 
 #[pyfunction]

@@ -15,7 +15,7 @@ use crate::arrays::{Array, Compressed, Indices, compressed, indices, matrix};
 use crate::jobs::validation;
 use crate::options::{Options, Reader};
 use crate::runtime::{Run, Status, raise};
-use crate::tables::{Data, Given};
+use crate::tables::{Data, Given, Named, index};
 
 #[pyclass(frozen, module = "hermite_bridge._native")]
 pub struct Model {
@@ -69,10 +69,11 @@ impl Model {
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn from_bytes(py: Python, bytes: &[u8], device: &str) -> PyResult<Self> {
+    fn from_bytes(py: Python, bytes: &[u8], device: &str, keys: Option<Named>) -> PyResult<Self> {
         let model =
             py.detach(|| Ok(hb::Model::from_bytes(bytes)?.on(Choice::choose("device", device)?)));
-        Ok(Fitted { model: model.map_err(raise)?, summaries: Vec::new() }.into())
+        let model = keys.map(index).iter().fold(model.map_err(raise)?, workflow::with_index);
+        Ok(Fitted { model, summaries: Vec::new() }.into())
     }
 
     #[staticmethod]

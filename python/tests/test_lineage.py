@@ -255,7 +255,7 @@ def test_pull_and_push_take_and_give_a_value_for_every_cell(frame, tau):
     expected = (frame.x[frame.day == 1].to_numpy() @ plan)[alive[own]] / plan.sum(0)[alive[own]]
     assert_allclose(pushed[own & alive], expected, atol=1e-7)
     assert_allclose(course.push(frame.x.to_numpy(), between=(1, 4)), pushed)
-    with pytest.raises(ValueError, match="values: at time 4"):
+    with pytest.raises(ValueError, match="values: row 1, column x: NaN"):
         course.pull(values)
 
 

@@ -109,7 +109,7 @@ def test_a_course_from_bridges_never_takes_its_order_for_that_of_the_data(tmp_pa
     assert joined.paths().end_rows is None
     with pytest.raises(ValueError, match="does not know the order"):
         joined.fates(frame.kind.to_numpy())
-    with pytest.raises(ValueError, match="needs an index"):
+    with pytest.raises(ValueError, match="does not know the order"):
         joined.drivers(frame[["x"]].to_numpy(), joined.fates(frame.kind).a)
     with pytest.raises(ValueError, match="growth rates ran for 1"):
         hb.Course.from_bridges([hb.fit(*days[:2], growth_rates="rate", **options)], [0, 0.1])

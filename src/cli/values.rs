@@ -42,7 +42,9 @@ impl WithValues {
             header: self.header,
             ..Selection::default()
         };
-        workflow::read_values(model, &self.values, &Input { selection, ..Input::default() })
+        let values =
+            workflow::read_values(model, &self.values, &Input { selection, ..Input::default() })?;
+        Ok(Values { columns: Some(values.column_names()), ..values })
     }
 
     /// Writes the table that `result` gives. It replaces no input, nor any of the `others`.

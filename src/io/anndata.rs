@@ -70,6 +70,9 @@ fn choose(paths: &[String], key: Option<&str>) -> Reading<String> {
         _ => None,
     };
     tests.iter().find_map(only).ok_or_else(|| {
+        if paths.is_empty() {
+            return "it has neither X nor an embedding".into();
+        }
         let choices = list(&paths.iter().map(|path| short(path)).collect::<Vec<_>>());
         Advice::new(format!("it has no embedding {key}, but {choices}"))
             .pass("embedding", Value::Open, "to pick one")

@@ -1,6 +1,8 @@
 //! Who the rows of a table are.
 
+use super::complaint::Reading;
 use super::index::{Alignment, Index, pick};
+use super::table::{Contents, Table};
 
 /// All that is known of some points but their coordinates, by input row.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -88,12 +90,24 @@ impl Cells {
 
     /// [`Index::align`], by their index or by their IDs.
     pub(crate) fn align(&self, values: &Index) -> Result<Alignment, String> {
-        match (&self.index, &self.ids, values) {
-            (None, None, Index::Numbers(_)) => Err(
-                "the model has not kept the index of its data; pass an array in the data's order"
-                    .into(),
-            ),
-            _ => Index::align_any(self.keys(values), self.len(), values),
+        let alignment = Index::align_any(self.keys(values), self.len(), values)?;
+        if self.index.is_none() && !alignment.is_by_key() && matches!(values, Index::Numbers(_)) {
+            return Err("the model has not kept the index of its data; give values under their IDs, or without an index in the data's order".into());
         }
+        Ok(alignment)
+    }
+
+    /// Their keys as columns, with any IDs first, under the name of their column.
+    pub(super) fn as_table(&self, id_column: Option<&str>) -> Reading<Table> {
+        let index = self.index.as_ref().and_then(|index| match index {
+            Index::Positions(_) => None,
+            Index::Numbers(numbers) => {
+                Some(Contents::integers(numbers.iter().map(|&it| Some(it.into()))))
+            }
+            Index::Names(names) => Some(Contents::Text(names.clone())),
+        });
+        let ids =
+            self.ids.clone().map(|ids| (id_column.unwrap_or("_index").into(), Contents::Text(ids)));
+        Table::of_frame(None, ids.into_iter().chain(index.map(|it| ("index".into(), it))).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! The one rule by which values meet their rows.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::hash::Hash;
 
@@ -18,17 +18,39 @@ pub enum Index {
     Names(Vec<String>),
 }
 
-/// For each row, the row of some values that belongs to it.
-#[derive(Debug, PartialEq)]
+/// A value for each of some rows, under their index.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Indexed<T> {
+    /// The values.
+    pub values: Vec<T>,
+    /// It has as many rows.
+    pub index: Index,
+}
+
+/// For each of some rows, the row of some values that belongs to it, if there is one.
+#[derive(Debug)]
 pub(crate) struct Alignment {
-    pub rows: Vec<usize>,
-    /// If not, they went by position.
-    pub is_by_key: bool,
+    pub rows: Vec<Option<usize>>,
+    /// What the rows went by.
+    pub keys: Index,
 }
 
 impl Alignment {
-    pub fn pick<T: Clone>(&self, values: &[T]) -> Vec<T> {
-        pick(values, &self.rows)
+    pub fn is_by_key(&self) -> bool {
+        !matches!(self.keys, Index::Positions(_))
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self { rows: pick(&self.rows, rows), keys: self.keys.select(rows) }
+    }
+
+    /// The rows, if none is absent.
+    pub fn complete(&self) -> Result<Vec<usize>, String> {
+        let absent = |row| match self.keys.select(&[row]).names().pop() {
+            Some(key) => format!("it has no value for the ID {key}"),
+            None => "it has no values".into(),
+        };
+        self.rows.iter().enumerate().map(|(own, row)| row.ok_or_else(|| absent(own))).collect()
     }
 }
 
@@ -98,64 +120,116 @@ impl Index {
         numbers.array_windows().all(|&[before, own]| own == first || own == before + 1)
     }
 
-    /// Finds each of its rows among those of some `values`.
-    ///
-    /// 1. If either side has only positions, they go by position, and must be equally many.
-    /// 2. Equal indices pair their rows in order, even where keys repeat.
-    /// 3. Otherwise each row takes the one with its key. A key that is missing or repeated is an error.
-    /// 4. An index that only counts the rows gives way to positions, against names or another such index.
-    pub(crate) fn align(&self, values: &Self) -> Result<Alignment, String> {
-        let (count, given) = (self.len(), values.len());
-        let by_position = || match given == count {
-            true => Ok(Alignment { rows: (0..count).collect(), is_by_key: false }),
-            false => Err(format!("it has {given} values for {count} points")),
-        };
-        let by_key = match (self, values) {
-            (Self::Positions(_), _) | (_, Self::Positions(_)) => return by_position(),
-            (Self::Numbers(wanted), Self::Numbers(own)) => find_rows(wanted, own),
-            (Self::Names(wanted), Self::Names(own)) => find_rows(wanted, own),
-            _ => find_rows(&self.names(), &values.names()),
-        };
-        let (gives_way, is_mixed) = match (self, values) {
-            (Self::Names(_), _) => (values.counts_rows(), true),
-            (_, Self::Names(names)) => (self.counts_rows() && !are_numerals(names), true),
-            _ => (self.counts_rows() && values.counts_rows(), false),
-        };
-        match by_key {
-            Ok(rows) if gives_way && is_mixed && given == count && !rows.is_sorted() => {
-                Err("its index could count the rows or hold their IDs; name it as the IDs are named, or drop it".into())
-            }
-            Err(_) if gives_way => by_position(),
-            by_key => by_key.map(|rows| Alignment { rows, is_by_key: true }),
+    /// Its keys as whole numbers, if they all are, however those are spelled.
+    pub(crate) fn numerals(&self) -> Option<Vec<i64>> {
+        match self {
+            Self::Positions(_) => None,
+            Self::Numbers(numbers) => Some(numbers.clone()),
+            Self::Names(names) => names.iter().map(|name| numeral(name)).collect(),
         }
     }
 
-    /// [`Index::align`] for `count` rows that have several `indices`, or none. The first that matches by key
+    /// Finds its rows among those of some `values`.
+    ///
+    /// 1. If either side has only positions, they go by position, and must be equally many.
+    /// 2. Equal indices pair their rows in order, even where keys repeat.
+    /// 3. Otherwise each row takes the one with its key, if there is one. A key that repeats is an error.
+    /// 4. An index that only counts the rows may have been reset, so it gives way to positions against names or
+    ///    another such count. Against other numbers it is taken at its word only if it holds them all.
+    pub(crate) fn align(&self, values: &Self) -> Result<Alignment, String> {
+        let (count, given) = (self.len(), values.len());
+        let in_order = |keys| match given == count {
+            true => Ok(Alignment { rows: (0..count).map(Some).collect(), keys }),
+            false => Err(format!("it has {given} values for {count} points")),
+        };
+        let by_position = || in_order(Self::Positions(count));
+        let rows = match (self, values) {
+            (Self::Positions(_), _) | (_, Self::Positions(_)) => return by_position(),
+            _ if self == values => return in_order(self.clone()),
+            (Self::Numbers(own), Self::Numbers(other))
+                if self.counts_rows()
+                    && values.counts_rows()
+                    && own[0] == other[0]
+                    && [own, other].iter().any(|it| it.is_sorted_by(|a, b| a < b)) =>
+            {
+                return by_position();
+            }
+            (Self::Names(own), Self::Names(other)) if !shares_numerals(self, values) => {
+                find_rows(own, other)
+            }
+            _ => match (self.numerals(), values.numerals()) {
+                (Some(own), Some(other)) => find_rows(&own, &other),
+                _ if self.counts_rows() || values.counts_rows() => return by_position(),
+                _ => find_rows(&self.names(), &values.names()),
+            },
+        };
+        let found = rows.as_ref().map_or(0, |rows| rows.iter().flatten().count());
+        let is_doubtful =
+            (values.counts_rows() && found < count) || (self.counts_rows() && found < given);
+        if matches!(self, Self::Names(_)) && values.counts_rows() {
+            match &rows {
+                _ if is_doubtful => return by_position(),
+                Ok(rows) if given == count && !rows.is_sorted() => {
+                    return Err("its index could count the rows or hold their IDs; name it as the IDs are named, or drop it".into());
+                }
+                _ => {}
+            }
+        }
+        let alignment = Alignment { rows: rows?, keys: self.clone() };
+        if is_doubtful || found == 0 {
+            alignment.complete()?;
+            return Err(format!(
+                "it has {given} values for {count} points, whose index only counts them"
+            ));
+        }
+        Ok(alignment)
+    }
+
+    /// [`Index::align`] for `count` rows that have several `indices`, or none. The one that finds the most rows
     /// prevails, and positions serve only if each of them gives way.
     pub(crate) fn align_any(
         indices: impl IntoIterator<Item = Self>,
         count: usize,
         values: &Self,
     ) -> Result<Alignment, String> {
-        let mut complaint = None;
+        let (mut best, mut most, mut complaint) = (None, 0, None);
         for index in indices {
             match index.align(values) {
-                Ok(alignment) if alignment.is_by_key => return Ok(alignment),
+                Ok(alignment) if alignment.is_by_key() => {
+                    let found = alignment.rows.iter().flatten().count();
+                    if found == count.min(values.len()) {
+                        return Ok(alignment);
+                    } else if found > most {
+                        (best, most) = (Some(alignment), found);
+                    }
+                }
                 outcome => complaint = complaint.or(outcome.err()),
             }
         }
-        complaint.map_or_else(|| Self::Positions(count).align(values), Err)
+        best.map(Ok).or(complaint.map(Err)).unwrap_or_else(|| Self::Positions(count).align(values))
     }
 }
 
-pub(crate) fn are_numerals(names: &[String]) -> bool {
-    names.iter().all(|name| name.parse::<i64>().is_ok())
+/// The whole number in `7`, `007` or `7.0`.
+pub(super) fn numeral(text: &str) -> Option<i64> {
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
+}
+
+/// Whether both hold whole numbers, which their spellings alone do not tell apart.
+fn shares_numerals(first: &Index, second: &Index) -> bool {
+    [first, second].into_iter().all(|index| {
+        let spellings = || index.names().into_iter().collect::<HashSet<_>>().len();
+        index.numerals().is_some_and(|it| HashSet::<i64>::from_iter(it).len() == spellings())
+    })
 }
 
 /// For each of the keys `wanted`, its row among `own`.
-fn find_rows<Key: Eq + Hash + Display>(wanted: &[Key], own: &[Key]) -> Result<Vec<usize>, String> {
+fn find_rows<Key: Eq + Hash + Display>(
+    wanted: &[Key],
+    own: &[Key],
+) -> Result<Vec<Option<usize>>, String> {
     if wanted == own {
-        return Ok((0..own.len()).collect());
+        return Ok((0..own.len()).map(Some).collect());
     }
     // A key loses its row once it has been met twice, on either side.
     let mut rows: HashMap<&Key, Option<usize>> = HashMap::with_capacity(own.len());
@@ -163,11 +237,10 @@ fn find_rows<Key: Eq + Hash + Display>(wanted: &[Key], own: &[Key]) -> Result<Ve
         rows.entry(key).and_modify(|row| *row = None).or_insert(Some(row));
     }
     let row = |key: &Key| match rows.get_mut(key).map(Option::take) {
-        Some(Some(row)) => Ok(row),
         Some(None) => Err(format!(
             "the ID {key} occurs twice, so the rows can be matched only if both sides have the same order"
         )),
-        None => Err(format!("it has no value for the ID {key}")),
+        row => Ok(row.flatten()),
     };
     wanted.iter().map(row).collect()
 }

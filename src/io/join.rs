@@ -1,10 +1,11 @@
 //! Which columns of a side table hold its values and its keys.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::complaint::Reading;
-use super::index::Index;
-use super::selection::{Selection, is_same, is_time_like};
+use super::index::{Index, numeral};
+use super::selection::{Selection, is_id_like, is_same, is_time_like};
 use super::table::{Contents, Role, Table};
 
 impl Table {
@@ -58,18 +59,70 @@ impl Table {
         }
     }
 
-    /// The column of `side` that names its rows: the one that is called as this table's IDs are, its
-    /// own IDs, the column of labels or whole numbers that both have, or else its index.
-    fn key_in(&self, side: &Self, ids: Option<usize>, values: Option<usize>) -> Option<usize> {
-        let mut others = (0..side.columns.len()).filter(|&k| Some(k) != values);
+    /// The column, other than that of the `values`, that holds the most of some `ids`, whatever its name, place or
+    /// type. Numbers could be anything, so they must hold as many as they can.
+    fn holding(&self, ids: &[String], values: Option<usize>) -> Option<usize> {
+        let names: HashSet<&String> = ids.iter().collect();
+        let numerals: HashSet<i64> = ids.iter().filter_map(|id| numeral(id)).collect();
+        let most = names.len().min(self.rows());
+        let held = |k: usize| match &self.columns[k].cells {
+            Contents::Text(cells) => {
+                cells.iter().filter(|it| names.contains(it)).collect::<HashSet<_>>().len()
+            }
+            _ if numerals.is_empty() || self.has_fractions(k) || self.index_in(k).counts_rows() => {
+                0
+            }
+            _ => {
+                let own = self
+                    .values(k)
+                    .iter()
+                    .map(|&it| it as i64)
+                    .filter(|it| numerals.contains(it))
+                    .collect::<HashSet<_>>();
+                if own.len() == most { most } else { 0 }
+            }
+        };
+        let columns = (0..self.columns.len())
+            .filter(|&k| Some(k) != values && self.columns[k].role != Role::Coordinate);
+        let rank = |k: usize| (held(k), is_id_like(self.name(k)), Reverse(k));
+        columns.map(rank).max().filter(|best| best.0 > 0).map(|best| best.2.0)
+    }
+
+    /// The column of `side` that names its rows: the one that holds this table's IDs. Failing that, it is the one that
+    /// is called as they are, its own IDs, the column of labels or whole numbers that both have, or else its index.
+    pub(super) fn key_in(
+        &self,
+        side: &Self,
+        ids: Option<usize>,
+        values: Option<usize>,
+    ) -> Option<usize> {
+        let mut others = (0..side.columns.len())
+            .filter(|&k| Some(k) != values && side.columns[k].role != Role::Coordinate);
         let is_index = |k: usize| side.columns[k].role == Role::Index;
         let twins = others.clone().filter(|&k| !is_index(k) && self.twin(side, k).is_some());
         let is_discrete = |&k: &usize| !side.has_fractions(k);
         let distinct = |&k: &usize| side.text(k).iter().collect::<HashSet<_>>().len();
-        (twins.clone().find(|&k| self.twin(side, k) == ids))
+        let named_index = self.index_column().filter(|&k| !self.is_numeric(k));
+        let key = ([ids, named_index].into_iter().flatten())
+            .find_map(|k| side.holding(&self.text(k), values))
+            .or_else(|| twins.clone().find(|&k| self.twin(side, k) == ids))
             .or_else(|| side.usual_ids(&Selection::default(), values.as_slice(), None))
             .or_else(|| twins.filter(is_discrete).max_by_key(distinct))
-            .or_else(|| others.find(|&k| is_index(k)))
+            .or_else(|| others.find(|&k| is_index(k)))?;
+        // A file's count of its rows, from 1 in R and from 0 in pandas, says nothing to rows that have no other numbers.
+        let counts =
+            |table: &Self, k: usize| table.index_in(k).counts_rows() && table.values(k).is_sorted();
+        let is_plain = |k: usize| counts(self, k) || self.index_in(k).numerals().is_none();
+        let both_count = !side.lines.is_empty()
+            && [0, side.rows()].contains(&self.rows())
+            && counts(side, key)
+            && ids.into_iter().chain(self.index_column()).all(is_plain);
+        (!both_count).then_some(key)
+    }
+
+    /// What its rows go by, if `key` is their column.
+    pub(super) fn keyed_by(&self, key: Option<usize>) -> Index {
+        key.map_or(Index::Positions(self.rows()), |key| self.index_in(key))
     }
 
     /// The column that has the name of a column of `side`.
@@ -77,39 +130,37 @@ impl Table {
         self.find(side.name(column)).ok().filter(|_| self.named && side.named)
     }
 
-    /// The values for `role` in `side`, and its column of keys. This table's IDs are in `ids`, if anywhere.
+    /// The column of `side` that has the values for `role`. This table's IDs are in `ids`, if anywhere.
     pub(super) fn side_column(
         &self,
         ids: Option<usize>,
         side: &Self,
         (role, name): (&str, Option<&str>),
-    ) -> Reading<(Contents, Option<usize>)> {
-        let column = match name {
-            Some(name) => side.find(name)?,
-            None => side.only_column(role, self.key_in(side, ids, None))?,
-        };
-        let cells = match &side.columns[column].cells {
-            Contents::InMatrix(_) => Contents::numbers(side.values(column).into()),
-            cells => cells.clone(),
-        };
-        Ok((cells, self.key_in(side, ids, Some(column)).filter(|&key| key != column)))
+    ) -> Reading<usize> {
+        name.map_or_else(
+            || side.only_column(role, self.key_in(side, ids, None)),
+            |name| side.find(name),
+        )
     }
 
-    /// Those values, in the order of this table's rows.
+    /// A `column` of `side`, in the order of this table's rows.
     pub(super) fn matched(
         &self,
         (ids, taken): (Option<usize>, &[usize]),
         side: &Self,
-        wanted: (&str, Option<&str>),
+        column: usize,
     ) -> Reading<Contents> {
-        let (cells, key) = self.side_column(ids, side, wanted)?;
-        let index = key.map_or(Index::Positions(side.rows()), |key| side.index_in(key));
+        let key = self.key_in(side, ids, Some(column));
         let own = key.and_then(|key| self.twin(side, key)).into_iter().chain(self.keys(ids, taken));
-        let alignment = Index::align_any(own.map(|k| self.index_in(k)), self.rows(), &index)?;
-        Ok(if alignment.is_by_key {
-            cells.pick(alignment.rows.into_iter().map(Some))
-        } else {
-            cells
+        let alignment =
+            Index::align_any(own.map(|k| self.index_in(k)), self.rows(), &side.keyed_by(key))?;
+        let cells = match &side.columns[column].cells {
+            Contents::InMatrix(_) => Contents::numbers(side.values(column).into()),
+            cells => cells.clone(),
+        };
+        Ok(match alignment.is_by_key() {
+            true => cells.pick(alignment.complete()?.into_iter().map(Some)),
+            false => cells,
         })
     }
 }

@@ -7,12 +7,11 @@ use super::cells::Cells;
 use super::clock::Clock;
 use super::complaint::{Reading, in_file};
 use super::dataset::{Dataset, Weights};
-use super::index::Index;
+use super::index::Indexed;
 use super::selection::{PerPoint, Selection, is_same};
 use super::source::{Source, side_table};
 use super::spelling::is_missing;
-use super::table::{Contents, Role, Table};
-use super::values::Indexed;
+use super::table::{Role, Table};
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
 
@@ -106,9 +105,8 @@ impl Dataset<Matrix> {
             }
         };
         let text = |column: usize| table.text(column).into_owned();
-        let positions = (!is_named).then(|| Index::Positions(table.rows()));
         let cells = Cells {
-            index: table.index_column().map(|k| table.index_in(k)).or(positions),
+            index: Some(table.keyed_by(table.index_column())),
             places: (0..table.rows()).collect(),
             ids: roles[IDS].map(text),
             labels: roles[LABELS].map(text),
@@ -133,22 +131,17 @@ impl Dataset<Matrix> {
     }
 }
 
-/// The labels in a file, or in its column `FILE:COLUMN`, for `count` points whose IDs came from `id_column`.
+/// The labels in a file, or in its column `FILE:COLUMN`, for some cells whose IDs came from `id_column`.
 pub(crate) fn read_labels(
     file: &str,
-    count: usize,
+    cells: &Cells,
     id_column: Option<&str>,
 ) -> Reading<Indexed<String>> {
-    let mut own = Table::of_frame(
-        None,
-        vec![(id_column.unwrap_or("index").into(), Contents::Text(Vec::new()))],
-    )?;
-    let (file, column) = file_and_column(file).ok_or(format!("there is no file {file}"))?;
-    let side = read_side(file, column, id_column, count)?;
-    let (cells, key) = own.side_column(Some(0), &side, ("labels", column))?;
-    own.columns[0].cells = cells;
-    let index = key.map_or(Index::Positions(side.rows()), |key| side.index_in(key));
-    Ok(Indexed { values: own.text(0).into(), index })
+    let (own, ids) = (cells.as_table(id_column)?, cells.ids.as_ref().map(|_| 0));
+    let file = file_and_column(file).ok_or(format!("there is no file {file}"))?;
+    let (side, column) = read_side(file, "labels", (&own, ids, cells.len()))?;
+    let index = side.keyed_by(own.key_in(&side, ids, Some(column)));
+    Ok(Indexed { values: side.text(column).into(), index })
 }
 
 fn file_and_column(name: &str) -> Option<(&str, Option<&str>)> {
@@ -157,20 +150,26 @@ fn file_and_column(name: &str) -> Option<(&str, Option<&str>)> {
     readings.find(|(file, _)| Path::new(file).metadata().is_ok_and(|it| !it.is_dir()))
 }
 
-/// A file with values in `column` for `count` points. Both that and the IDs keep their spelling.
+/// A file with values for the `count` points of a table, and their column. IDs and labels keep their spelling.
 fn read_side(
-    file: &str,
-    column: Option<&str>,
-    id_column: Option<&str>,
-    count: usize,
-) -> Reading<Table> {
-    let [time_column, id_column] =
-        [column, id_column].map(|name| Some(PerPoint::Named(name?.into())));
-    side_table(
-        Path::new(file),
-        count,
-        &Selection { time_column, id_column, ..Selection::default() },
-    )
+    (file, name): (&str, Option<&str>),
+    role: &str,
+    (table, ids, count): (&Table, Option<usize>, usize),
+) -> Reading<(Table, usize)> {
+    let is_spelled = ["IDs", "labels"].contains(&role);
+    let read = |name: Option<&str>| {
+        let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k));
+        let [time_column, label_column, id_column] = [name, name.filter(|_| is_spelled), id_column]
+            .map(|name| Some(PerPoint::Named(name?.into())));
+        let selection = Selection { time_column, label_column, id_column, ..Selection::default() };
+        side_table(Path::new(file), count, &selection)
+    };
+    let side = read(name)?;
+    let column = table.side_column(ids, &side, (role, name))?;
+    match is_spelled && name.is_none() && side.is_numeric(column) {
+        true => Ok((read(Some(side.name(column)))?, column)),
+        false => Ok((side, column)),
+    }
 }
 
 /// Adds the values that `setting` keeps apart from the table as its last column.
@@ -181,21 +180,17 @@ fn attach(
     ids: Option<usize>,
     taken: &[usize],
 ) -> Reading<usize> {
+    let matched = |side: &Table, column| table.matched((ids, taken), side, column);
     let (name, cells) = match setting {
         PerPoint::Values(side) => {
-            (format!("the given {role}"), table.matched((ids, taken), side, (role, None)))
+            let column = table.side_column(ids, side, (role, None));
+            (format!("the given {role}"), column.and_then(|column| matched(side, column)))
         }
-        PerPoint::Named(name) => match file_and_column(name) {
-            Some((file, column)) => {
-                let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k));
-                let side = read_side(file, column, id_column, table.rows());
-                (
-                    name.clone(),
-                    side.and_then(|side| table.matched((ids, taken), &side, (role, column))),
-                )
-            }
-            None => return table.find(name),
-        },
+        PerPoint::Named(name) => {
+            let Some(file) = file_and_column(name) else { return table.find(name) };
+            let side = read_side(file, role, (table, ids, table.rows()));
+            (name.clone(), side.and_then(|(side, column)| matched(&side, column)))
+        }
     };
     table.annotate(&name, cells.map_err(|complaint| format!("{name}: {complaint}"))?)?;
     Ok(table.columns.len() - 1)
@@ -215,7 +210,7 @@ fn sort_positions(table: &Table, columns: &mut [usize], selection: &Selection) -
     are_positions
 }
 
-fn read_times(table: &Table, column: usize, timing: Timing) -> Reading<Vec<f64>> {
+pub(super) fn read_times(table: &Table, column: usize, timing: Timing) -> Reading<Vec<f64>> {
     // A float32 0.1 is to be typed as 0.1, and not with the digits that widening adds.
     let as_typed = |time: f64| match time.fract() != 0.0 && f64::from(time as f32) == time {
         true => (time as f32).to_string(),

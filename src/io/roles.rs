@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::complaint::{Reading, list};
-use super::selection::{Selection, is_same, is_time_like, plain};
+use super::selection::{Selection, is_id_like, is_same, is_time_like, plain};
 use super::table::{Contents, Role, Table};
 use crate::{Advice, Value};
 
@@ -154,12 +154,15 @@ impl Table {
             |k: usize| self.columns[k].role == Role::Index,
             free.clone().filter(|&k| !self.is_numeric(k)),
         );
-        let is_named_so =
-            |k: usize| ["barcode", "barcodes", "cellid"].contains(&plain(self.name(k)).as_str());
+        let is_named_so = |k: usize| is_id_like(self.name(k));
         (self.free(selection).find(|&k| is_same(self.name(k), "id")))
             .or_else(|| texts.clone().find(|&k| is_index(k) || is_unique(k, &|_| 0)))
-            .or_else(|| texts.clone().find(|&k| is_named_so(k)))
+            .or_else(|| texts.clone().find(|&k| is_named_so(k) && !is_same(self.name(k), "cell")))
             .or_else(|| texts.clone().find(|&k| is_unique(k, &time)))
+            .or_else(|| {
+                let mut whole = free.clone().filter(|&k| is_named_so(k) && !self.has_fractions(k));
+                whole.find(|&k| is_unique(k, &time))
+            })
             .or_else(|| {
                 free.clone().find(|&k| is_index(k) && is_shuffled(k) && is_unique(k, &time))
             })

@@ -153,3 +153,8 @@ pub(super) fn is_time_like(name: &str) -> bool {
     let name = plain(name);
     ["time", "day", "timepoint", "hour", "week"].contains(&name.strip_suffix('s').unwrap_or(&name))
 }
+
+/// Whether it suggests IDs.
+pub(super) fn is_id_like(name: &str) -> bool {
+    ["id", "barcode", "barcodes", "cell", "cellid"].contains(&plain(name).as_str())
+}

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 /// A number, with a decimal point or a decimal comma. NaN and infinity count as numbers here.
 pub(super) fn number(cell: &str) -> Option<f64> {
     // Word processors turn the hyphen into a true minus sign.
-    cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).replace('−', "-").parse().ok())
+    let respelled = || cell.replacen(',', ".", 1).replace('−', "-").parse().ok();
+    cell.parse().ok().or_else(|| respelled().filter(|_| !cell.ends_with(',')))
 }
 
 /// Whether this is how Excel, R, pandas or a person leaves a value out.

@@ -1,21 +1,14 @@
 //! Values that belong to a model's cells, such as their labels or the expression of their genes.
 
+use super::cells::Cells;
 use super::complaint::{Reading, in_file};
 use super::index::Index;
-use super::selection::{PerPoint, Selection, is_time_like};
+use super::read::{Timing, read_times};
+use super::selection::{PerPoint, Selection};
 use super::source::Source;
 use super::table::{Role, Table, check_shape};
 use crate::Result;
 use crate::cloud::Matrix;
-
-/// A value for each of some rows, under their index.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Indexed<T> {
-    /// The values.
-    pub values: Vec<T>,
-    /// It has as many rows.
-    pub index: Index,
-}
 
 /// Several numbers for each of some rows. Unlike coordinates, they may be missing.
 #[derive(Clone, Debug)]
@@ -26,37 +19,55 @@ pub struct Values {
     pub columns: Option<Vec<String>>,
     /// What its rows go by.
     pub index: Index,
+    /// The time of each row, if the table has a column of the snapshots' times.
+    pub times: Option<Vec<f64>>,
 }
 
 impl Values {
-    /// Reads AnnData's `X`, or a table's columns of numbers, unless `selection` names others.
-    pub(crate) fn read(source: &dyn Source, mut selection: Selection) -> Result<Self> {
-        let is_named = selection.id_column.is_some();
+    /// Reads AnnData's `X`, or a table's columns of numbers, unless `selection` names others. They are for some `cells`,
+    /// and `timing` refuses any times that are not theirs.
+    pub(crate) fn read(
+        source: &dyn Source,
+        mut selection: Selection,
+        cells: &Cells,
+        timing: Timing,
+    ) -> Result<Self> {
+        let named = selection.id_column.as_ref().and_then(PerPoint::name).map(str::to_owned);
         selection.expected.embedding = Some("X".into());
         selection.id_column =
             selection.id_column.or(selection.expected.id_column.clone().map(Into::into));
-        let read = source.table(&selection).and_then(|table| Self::of(table, &selection, is_named));
-        read.map_err(|complaint| in_file(source.name(), complaint))
+        let read = |table: Table| {
+            let own = cells.as_table(selection.expected.id_column.as_deref())?;
+            let numbers =
+                Vec::from_iter((0..table.columns.len()).filter(|&k| table.is_value(k)).take(2));
+            let lone = numbers.first().copied().filter(|_| numbers.len() == 1);
+            let key = match named {
+                Some(name) => Some(table.find(&name)?),
+                None => own.key_in(&table, cells.ids.as_ref().map(|_| 0), lone),
+            };
+            let times = (0..table.columns.len())
+                .filter(|&k| {
+                    Some(k) != lone
+                        && table.columns[k].role != Role::Coordinate
+                        && selection.may_hold_times(table.name(k))
+                })
+                .find_map(|k| Some((k, read_times(&table, k, timing).ok()?)));
+            Self::of(table, &selection, key, times)
+        };
+        source
+            .table(&selection)
+            .and_then(read)
+            .map_err(|complaint| in_file(source.name(), complaint))
     }
 
-    /// Unless the column of IDs `is_named` by the user, it is the model's, which the table may lack.
-    fn of(mut table: Table, selection: &Selection, is_named: bool) -> Reading<Self> {
-        let named =
-            selection.id_column.as_ref().and_then(PerPoint::name).map(|name| table.find(name));
-        let index = table.index_column();
-        let key = match named {
-            Some(found) if is_named => Some(found?),
-            _ if index.is_some_and(|k| !table.is_numeric(k)) => index,
-            Some(Ok(k)) if table.columns[k].role != Role::Coordinate => Some(k),
-            _ => table.usual_ids(selection, &[], None).or(index),
-        };
-        let times = selection.expected.time_column.as_deref();
-        let is_value = |&k: &usize| match (table.columns[k].role, table.name(k)) {
-            (Role::Unknown, name) => {
-                table.is_numeric(k) && Some(k) != key && !is_time_like(name) && Some(name) != times
-            }
-            (role, _) => role == Role::Coordinate,
-        };
+    fn of(
+        mut table: Table,
+        selection: &Selection,
+        key: Option<usize>,
+        times: Option<(usize, Vec<f64>)>,
+    ) -> Reading<Self> {
+        let (time_column, times) = times.unzip();
+        let is_value = |&k: &usize| table.is_value(k) && ![key, time_column].contains(&Some(k));
         let columns = match selection.columns {
             Some(_) => table.coordinates(selection, &[], false)?,
             None => (0..table.columns.len()).filter(is_value).collect(),
@@ -65,7 +76,7 @@ impl Values {
             return Err("it has no columns of numbers".into());
         }
         let names = table.named.then(|| columns.iter().map(|&k| table.name(k).into()).collect());
-        let index = key.map_or(Index::Positions(table.rows()), |key| table.index_in(key));
+        let index = table.keyed_by(key);
         let matrix = match table.take_matrix(&columns) {
             Some(matrix) => matrix,
             None => {
@@ -73,6 +84,13 @@ impl Values {
                 Matrix::of_columns(&columns.iter().map(|&k| table.values(k)).collect::<Vec<_>>())
             }
         };
-        Ok(Self { matrix, columns: names, index })
+        Ok(Self { matrix, columns: names, index, times })
+    }
+}
+
+impl Table {
+    fn is_value(&self, column: usize) -> bool {
+        matches!(self.columns[column].role, Role::Unknown | Role::Coordinate)
+            && self.is_numeric(column)
     }
 }

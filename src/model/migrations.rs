@@ -87,7 +87,12 @@ fn cells(tensors: &Tensors, description: &mut Description, course: &Course) -> R
             true => (first..first + count).collect(),
             false => picked.get(k).cloned().flatten().unwrap_or_else(|| (0..count).collect()),
         };
-        let index = description.origin.columns.is_none().then_some(Index::Positions(count));
+        // An index of numbers that was out of order was kept as the IDs.
+        let kept = ids.clone().filter(|_| description.origin.id_column.is_none()).map(Index::Names);
+        let index = match description.origin.columns {
+            None => Some(Index::Positions(count)),
+            Some(_) => kept.and_then(|it| it.numerals()).map(Index::Numbers),
+        };
         all.push(Cells { index, places, ids, labels });
         first += count;
     }

@@ -104,7 +104,7 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
         Error::Input(format!("no point at time {at} has {what}"))
     });
     let is_in_set: Vec<bool> = match set {
-        Set::Mask(mask) => rows.parts("cells", mask)?.swap_remove(snapshot),
+        Set::Mask(mask) => rows.parts("cells", mask, &[snapshot])?.remove(0),
         Set::Label(label, given) => {
             let labels = rows.labels(given, &[snapshot])?.remove(0);
             if !labels.iter().any(|own| own == label) {
@@ -123,16 +123,28 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
         }
         Set::Keys(keys) => {
             let (wanted, own) = (keys.names(), rows.cells().keys(keys));
-            let Some(found) = own
-                .iter()
-                .map(|own| members(&own.names(), &wanted))
-                .reduce(|first, next| first.or_else(|key| next.or(Err(key))))
-            else {
+            if own.is_empty() {
                 return trace(model, Set::Ids(&wanted), (name, at));
-            };
-            let refuse =
-                |key| Error::setting("cells", format!("{key} is not in the index of the data"));
-            pick(&found.map_err(refuse)?, &rows.of_snapshot[snapshot])
+            }
+            let (readings, absent): (Vec<_>, Vec<_>) =
+                own.iter().map(|own| members(&own.names(), &wanted)).partition(|it| it.is_ok());
+            match (&readings[..], &absent[..]) {
+                ([Ok(found), others @ ..], _) if others.iter().flatten().all(|it| it == found) => {
+                    pick(found, &rows.of_snapshot[snapshot])
+                }
+                ([], [Err(key), ..]) => {
+                    return Err(Error::setting(
+                        "cells",
+                        format!("{key} is not in the index of the data"),
+                    ));
+                }
+                _ => {
+                    return Err(Error::setting(
+                        "cells",
+                        "they could be IDs or entries of the index; give a boolean for each cell",
+                    ));
+                }
+            }
         }
     };
     let groups = |k: usize| (k == snapshot).then_some(&is_in_set[..]);

@@ -6,7 +6,7 @@ use super::coordinates::in_common;
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
 use crate::course::MAX_SNAPSHOTS;
-use crate::io::{Cells, Clock, Dataset, Index, Origin, Selection, Source, are_numerals, in_file};
+use crate::io::{Cells, Clock, Dataset, Origin, Selection, Source, in_file};
 use crate::model::Projection;
 use crate::{Advice, Error, Result, Snapshot, Value};
 
@@ -215,19 +215,12 @@ impl Clouds {
         Ok(Self {
             snapshots: all.iter().enumerate().map(snapshot).collect::<Result<_>>()?,
             origin: all[0].origin(selection.embedding.or(selection.expected.embedding)),
-            cells: all.into_iter().map(|data| counted(data.cells)).collect(),
+            cells: all.into_iter().map(|data| data.cells).collect(),
             clock: if clock.is_plain() { Clock::default() } else { clock },
             projection,
             summaries,
         })
     }
-}
-
-/// A table without an index gets the one that pandas would give it, unless its IDs could pass for that.
-fn counted(cells: Cells) -> Cells {
-    let numbers = || Index::Numbers(cells.places.iter().map(|&place| place as i64).collect());
-    let is_clear = !cells.ids.as_deref().is_some_and(are_numerals);
-    Cells { index: cells.index.clone().or_else(|| is_clear.then(numbers)), ..cells }
 }
 
 /// Stands in for times that are given, or read, later.

@@ -1,7 +1,8 @@
 //! The genes that go with a fate.
 
 use super::cells::fates;
-use super::rows::{Rows, row_names};
+use super::rows::Rows;
+use super::values::in_both;
 use crate::io::{Index, Indexed, Labelled, Values, list};
 use crate::metrics::correlations;
 use crate::{Error, Model, Points, Result};
@@ -16,7 +17,7 @@ pub enum Fate<'a> {
 }
 
 /// For each column of `values`, such as a gene: its correlation with a `fate`, and the ends of the 95% interval,
-/// from the highest correlation down. Rows whose fate is NaN are left out, as are those of another time than the one
+/// from the highest correlation down. Cells that lack either, or whose fate is NaN, are left out, as are those of another time than the one
 /// that a setting gives in `at`.
 pub fn drivers(
     model: &Model,
@@ -24,34 +25,52 @@ pub fn drivers(
     fate: Fate,
     at: Option<(&'static str, &str)>,
 ) -> Result<Labelled> {
-    let Values { matrix, columns, index } = values;
-    let mut fate = match fate {
-        Fate::Given(given) => given.clone(),
-        Fate::Label(label, labels) => chances(model, label, labels)?,
-    };
-    if let Some((name, at)) = at {
-        let rows = Rows::of(model);
-        let (mut places, own) = (rows.places("fate", &fate.index)?, rows.snapshot(name, at)?);
-        let mut kept = vec![f64::NAN; fate.values.len()];
-        places.swap_remove(own).into_iter().for_each(|row| kept[row] = fate.values[row]);
-        fate.values = kept;
+    let Values { matrix, columns, index, .. } = values;
+    let rows = Rows::of(model);
+    let only = at.map(|(name, at)| rows.snapshot(name, at)).transpose()?.map(|k| (k, &[][..]));
+    let snapshots = only.map_or(0..model.cells.len(), |(k, _)| k..k + 1);
+    let has_no_keys = |index: &Index| matches!(index, Index::Positions(_));
+    let mut given: Vec<(usize, f64)> = Vec::new();
+    match fate {
+        Fate::Label(label, labels) => {
+            let (chances, found) =
+                (chances(model, label, labels)?, rows.find("values", values.keys(), only)?);
+            for k in snapshots {
+                let cells = found[k].rows.iter().zip(&rows.of_snapshot[k]);
+                given.extend(cells.filter_map(|(&row, &cell)| Some((row?, chances[cell]))));
+            }
+        }
+        // Rows that are paired already need not be the model's.
+        Fate::Given(fate)
+            if only.is_none()
+                && fate.index.len() == index.len()
+                && (fate.index == *index
+                    || (index.len() < rows.len()
+                        && (has_no_keys(index) || has_no_keys(&fate.index)))) =>
+        {
+            given.extend(fate.values.iter().copied().enumerate())
+        }
+        Fate::Given(fate) => {
+            let found = rows.find("values", values.keys(), only)?.into_iter().zip(rows.find(
+                "fate",
+                (&fate.index, None),
+                only,
+            )?);
+            let is_ambiguous =
+                fate.index.len() == index.len() && has_no_keys(index) != has_no_keys(&fate.index);
+            for (row, own) in found.take(snapshots.end).skip(snapshots.start).flat_map(in_both) {
+                if is_ambiguous && row != own {
+                    return Err(Error::setting(
+                        "fate",
+                        "only one of it and the values has an index, which is not in the data's order; give both one",
+                    ));
+                }
+                given.push((row, fate.values[own]));
+            }
+        }
     }
-    let alignment = index.align(&fate.index).map_err(|reason| Error::setting("fate", reason))?;
-    if !alignment.is_by_key
-        && model.origin.is_unordered
-        && !matches!(fate.index, Index::Positions(_))
-    {
-        return Err(Error::setting(
-            "values",
-            "needs an index, as this model's cells are not in the data's order",
-        ));
-    }
-    let given: Vec<(usize, f64)> = alignment
-        .pick(&fate.values)
-        .into_iter()
-        .enumerate()
-        .filter(|it| it.1.is_finite())
-        .collect();
+    given.retain(|it| it.1.is_finite());
+    given.sort_unstable_by_key(|it| it.0);
     if given.len() < 4 || given.iter().all(|it| it.1 == given[0].1) {
         return Err(Error::setting(
             "fate",
@@ -60,12 +79,7 @@ pub fn drivers(
     }
     let names =
         columns.clone().unwrap_or_else(|| (0..matrix.shape().1).map(|k| k.to_string()).collect());
-    if let Some((row, k, value)) = matrix.find(|value| !value.is_finite()) {
-        return Err(Error::setting(
-            "values",
-            format!("row {}, column {}: {value} is not a finite number", row + 1, names[k]),
-        ));
-    }
+    values.check(given.iter().map(|it| it.0))?;
     let mut found: Vec<_> = names.into_iter().zip(correlations(matrix, &given)).collect();
     let rank = |ends: &[f64; 3]| if ends[0].is_nan() { 2.0 } else { -ends[0] };
     found.sort_by(|a, b| rank(&a.1).total_cmp(&rank(&b.1)));
@@ -79,7 +93,7 @@ pub fn drivers(
 }
 
 /// One column of [`fates`].
-fn chances(model: &Model, label: &str, labels: Option<&Indexed<String>>) -> Result<Indexed<f64>> {
+fn chances(model: &Model, label: &str, labels: Option<&Indexed<String>>) -> Result<Vec<f64>> {
     let Labelled { columns, values, .. } = fates(model, labels, None)?;
     let unknown = || {
         Error::setting(
@@ -91,6 +105,5 @@ fn chances(model: &Model, label: &str, labels: Option<&Indexed<String>>) -> Resu
         )
     };
     let column = columns.iter().position(|own| own == label).ok_or_else(unknown)?;
-    let index = row_names(model).unwrap_or(Index::Positions(values.len()));
-    Ok(Indexed { values: values.rows().map(|row| row[column]).collect(), index })
+    Ok(values.rows().map(|row| row[column]).collect())
 }

@@ -42,7 +42,7 @@ pub use drivers::{Fate, drivers};
 pub use fit::{Fitted, Fitting, Prepared, Stage, model_output};
 pub use input::{Input, Notes, Times};
 pub use results::{drift_by_row, evaluate, growth, plot};
-pub use rows::{read_labels, row_names};
+pub use rows::{read_labels, row_names, with_index};
 pub use samples::{Drawing, Integrator, Samples};
 pub use transitions::{Tabulation, stacked};
 pub use validate::{Scores, validate, validate_model};

@@ -55,6 +55,7 @@ pub(super) fn for_labels(
     labels: Option<&Indexed<String>>,
 ) -> Result<Course> {
     let Some(labels) = labels else { return Ok(model.course.clone()) };
-    let parts = Rows::of(model).parts("labels", labels)?;
-    for_groups(model, intervals, |k| Some(&parts[k][..]))
+    let first = intervals.start;
+    let parts = Rows::of(model).parts("labels", labels, &Vec::from_iter(first..=intervals.end))?;
+    for_groups(model, intervals, |k| Some(&parts.get(k.checked_sub(first)?)?[..]))
 }

@@ -4,7 +4,7 @@ use super::input::{Input, Notes};
 use super::new_points::{at_their_times, for_model, time, time_of, times};
 use super::rows::Rows;
 use crate::course::Quantity;
-use crate::io::{Index, Indexed, Labelled, Source, list, places_of};
+use crate::io::{Index, Indexed, Labelled, Source, list, pick, places_of};
 use crate::model::Model;
 use crate::plot::Picture;
 use crate::{Error, Interpolation, Points, Result, Schedule};
@@ -39,11 +39,10 @@ pub fn drift_by_row(
 ) -> Result<Points> {
     let data = at_their_times(model, source, input, notes)?;
     let alignment = Index::align_any(data.cells.keys(&times.index), data.cells.len(), &times.index);
-    let times = alignment
-        .map_err(|reason| {
-            Error::setting("time", format!("needs one time, or one for each point; {reason}"))
-        })?
-        .pick(&times.values);
+    let rows = alignment.and_then(|it| it.complete()).map_err(|reason| {
+        Error::setting("time", format!("needs one time, or one for each point; {reason}"))
+    })?;
+    let times = pick(&times.values, &rows);
     model.course.drift_by_row(&data.points, &times, reverse, schedule)
 }
 

@@ -1,5 +1,7 @@
 //! Between the rows of a model's data, as it was given, and those of its snapshots.
 
+use std::collections::HashSet;
+
 use super::new_points::time;
 use crate::course::PerRow;
 use crate::io::{Alignment, Cells, Index, Indexed, Labelled, list, pick};
@@ -35,7 +37,19 @@ impl<'a> Rows<'a> {
         let mut order = vec![0; self.len()];
         self.of_snapshot.iter().flatten().zip(0..).for_each(|(&row, place)| order[row] = place);
         let all = &self.model.cells;
-        all[1..].iter().fold(all[0].clone(), Cells::followed_by).select(&order)
+        let mut cells = all[1..].iter().fold(all[0].clone(), Cells::followed_by).select(&order);
+        let has_no_index = cells.index.as_ref().is_none_or(|it| matches!(it, Index::Positions(_)));
+        if has_no_index && self.model.origin.columns.is_some() && self.is_picked() {
+            cells.index = Some(Index::Numbers(cells.places.iter().map(|&it| it as i64).collect()));
+        }
+        cells
+    }
+
+    /// Whether it is a single bridge between rows of one table, whose sides then share no place.
+    fn is_picked(&self) -> bool {
+        let mut seen = HashSet::new();
+        !self.model.is_course
+            && self.model.cells.iter().flat_map(|it| &it.places).all(|it| seen.insert(it))
     }
 
     /// The snapshot at a time.
@@ -45,28 +59,114 @@ impl<'a> Rows<'a> {
         place.ok_or_else(|| Error::setting(name, format!("must be one of {}", list(times))))
     }
 
-    /// Finds each row of the data in the `index` of the setting `name`.
-    pub fn align(&self, name: &'static str, index: &Index) -> Result<Alignment> {
-        match self.cells().align(index) {
-            Ok(Alignment { is_by_key: false, .. }) if self.model.origin.is_unordered => {
-                Err(Error::setting(
-                    name,
-                    "this model does not know the order of its data; give values with their IDs, or fit it as one course",
-                ))
-            }
-            outcome => outcome.map_err(|reason| Error::setting(name, reason)),
+    /// Finds the rows of all the data in an `index`.
+    fn align(&self, index: &Index) -> std::result::Result<Alignment, String> {
+        let (cells, origin) = (self.cells(), &self.model.origin);
+        let alignment = cells.align(index)?;
+        let is_whole_table =
+            self.is_picked() && cells.places.iter().all(|&place| place < cells.len());
+        // Whole numbers may be the rows of a table, as pandas would have read it.
+        let is_resorted = || {
+            let is_row = |number: &i64| (0..=cells.len() as i64).contains(number);
+            origin.columns.is_some()
+                && !index.counts_rows()
+                && index.numerals().is_some_and(|it| !it.is_sorted() && it.iter().all(is_row))
+        };
+        match alignment.is_by_key() {
+            false if origin.is_unordered => Err("this model does not know the order of its data; give values with their IDs, or fit it as one course".into()),
+            false if is_whole_table && !cells.places.is_sorted() => Err("its rows could be in the order of the table, or the source's and then the target's; give them with their IDs or their index".into()),
+            false if is_resorted() => Err("its index is out of order, and the model's data had none to match it by; sort it, or leave it out".into()),
+            _ => Ok(alignment),
         }
     }
 
-    /// For each snapshot, the row in `index` of each of its own.
-    pub fn places(&self, name: &'static str, index: &Index) -> Result<Vec<Vec<usize>>> {
-        let places = self.align(name, index)?.rows;
-        Ok(self.of_snapshot.iter().map(|rows| pick(&places, rows)).collect())
+    /// For each snapshot, finds its rows among those of the setting `name`, which have an index and perhaps times.
+    /// If `only` one snapshot is needed, they may be just its rows, or just those of positive weight.
+    pub fn find(
+        &self,
+        name: &'static str,
+        (index, times): (&Index, Option<&[f64]>),
+        only: Option<(usize, &[usize])>,
+    ) -> Result<Vec<Alignment>> {
+        let (cells, knots) = (&self.model.cells, self.model.course.times());
+        let absent = |k: usize| Alignment {
+            rows: vec![None; cells[k].len()],
+            keys: Index::Positions(cells[k].len()),
+        };
+        let at = |k: usize| move |reason| format!("at time {}, {reason}", knots[k]);
+        let whole = self
+            .align(index)
+            .map(|all| Vec::from_iter(self.of_snapshot.iter().map(|rows| all.select(rows))));
+        let is_timely = |(part, knot): (&Alignment, &f64)| {
+            times.is_none_or(|times| part.rows.iter().flatten().all(|&row| times[row] == *knot))
+        };
+        let found = match (whole, times, only) {
+            (Ok(parts), ..) if parts.iter().zip(knots).all(is_timely) => Ok(parts),
+            (whole, Some(times), _) => {
+                let is_plain =
+                    |index: &Index| !matches!(index, Index::Numbers(_)) || index.counts_rows();
+                let of_its_time = |k: usize| {
+                    let own =
+                        Vec::from_iter((0..times.len()).filter(|&row| times[row] == knots[k]));
+                    let keys = match index {
+                        _ if own.is_empty() => return Ok(absent(k)),
+                        Index::Names(_) => index.select(&own),
+                        _ => Index::Positions(own.len()),
+                    };
+                    let mut part = cells[k].align(&keys).map_err(at(k))?;
+                    part.rows.iter_mut().flatten().for_each(|row| *row = own[*row]);
+                    Ok(part)
+                };
+                match matches!(index, Index::Names(_))
+                    || (is_plain(index) && self.cells().index.iter().all(is_plain))
+                {
+                    true => (0..cells.len()).map(of_its_time).collect(),
+                    false => {
+                        whole.and(Err("by its index, its times are not those of the points".into()))
+                    }
+                }
+            }
+            (Err(_), None, Some((k, weighty))) if index.len() <= cells[k].len() => {
+                let rows = if index.len() == weighty.len() {
+                    weighty.to_vec()
+                } else {
+                    (0..cells[k].len()).collect()
+                };
+                cells[k].select(&rows).align(index).map_err(at(k)).map(|part| {
+                    let mut parts = Vec::from_iter((0..cells.len()).map(absent));
+                    rows.iter().zip(part.rows).for_each(|(&own, row)| parts[k].rows[own] = row);
+                    parts[k].keys = cells[k]
+                        .keys(index)
+                        .into_iter()
+                        .next()
+                        .unwrap_or(Index::Positions(cells[k].len()));
+                    parts
+                })
+            }
+            (whole, ..) => whole,
+        };
+        found.map_err(|reason| Error::setting(name, reason))
     }
 
-    /// The values of each snapshot, by its own rows.
-    pub fn parts<T: Clone>(&self, name: &'static str, given: &Indexed<T>) -> Result<Vec<Vec<T>>> {
-        Ok(self.places(name, &given.index)?.iter().map(|rows| pick(&given.values, rows)).collect())
+    /// The rows that were `found` for all those of the snapshot `k`.
+    pub fn complete(&self, name: &'static str, found: &Alignment, k: usize) -> Result<Vec<usize>> {
+        let time = self.model.course.times()[k];
+        found.complete().map_err(|reason| Error::setting(name, format!("at time {time}, {reason}")))
+    }
+
+    /// The values of some snapshots, by their own rows.
+    pub fn parts<T: Clone>(
+        &self,
+        name: &'static str,
+        given: &Indexed<T>,
+        snapshots: &[usize],
+    ) -> Result<Vec<Vec<T>>> {
+        let only = <[usize; 1]>::try_from(snapshots).ok().map(|[k]| (k, &[][..]));
+        let found = self.find(name, (&given.index, None), only)?;
+        snapshots
+            .iter()
+            .map(|&k| Ok(pick(&given.values, &self.complete(name, &found[k], k)?)))
+            .collect()
     }
 
     /// The labels of some snapshots: those that are `given` for all the rows, or else the model's.
@@ -76,14 +176,11 @@ impl<'a> Rows<'a> {
         snapshots: &[usize],
     ) -> Result<Vec<Vec<String>>> {
         if let Some(given) = given {
-            let mut parts = self.parts("labels", given)?;
-            return Ok(snapshots.iter().map(|&k| std::mem::take(&mut parts[k])).collect());
+            return self.parts("labels", given, snapshots);
         }
-        let advice = Advice::new("the model has no labels").pass(
-            "label-column",
-            Value::Open,
-            "when you fit it",
-        );
+        let advice = Advice::new("the model has no labels")
+            .pass("label-column", Value::Open, "when you fit it")
+            .pass("labels", Value::Open, "now");
         let labels: Option<_> =
             snapshots.iter().map(|&k| self.model.cells[k].labels.clone()).collect();
         labels.ok_or(Error::Unclear(advice))
@@ -127,15 +224,21 @@ pub fn row_names(model: &Model) -> Option<Index> {
 /// Labels for a model's data, from a file or from its column `FILE:COLUMN`.
 pub fn read_labels(model: &Model, file: &str) -> Result<Indexed<String>> {
     let cells = Rows::of(model).cells();
-    let labels = crate::io::read_labels(file, cells.len(), model.origin.id_column.as_deref());
-    let mut labels = labels.map_err(|complaint| Error::setting("labels", complaint.to_string()))?;
+    let labels = crate::io::read_labels(file, &cells, model.origin.id_column.as_deref());
+    let labels = labels.map_err(|complaint| Error::setting("labels", complaint.to_string()))?;
     if Some(&labels.values) == cells.ids.as_ref() {
         return Err(Error::setting("labels", "it holds only the IDs"));
     }
-    // The file's IDs, and its count of its rows, say nothing to points that have no keys of their own.
-    let is_mute = matches!(labels.index, Index::Names(_)) || labels.index.counts_rows();
-    if is_mute && cells.keys(&labels.index).iter().all(Index::counts_rows) {
-        labels.index = Index::Positions(labels.values.len());
-    }
     Ok(labels)
+}
+
+/// A model that has not kept the index of its data, with that `index`.
+pub fn with_index(mut model: Model, index: &Index) -> Model {
+    let rows = Rows::of(&model);
+    if rows.len() == index.len() && !model.origin.is_unordered {
+        for (rows, cells) in rows.of_snapshot.into_iter().zip(&mut model.cells) {
+            cells.index.get_or_insert_with(|| index.select(&rows));
+        }
+    }
+    model
 }

@@ -7,18 +7,59 @@ use super::results::span;
 use super::rows::Rows;
 use crate::cloud::{Matrix, default_names};
 use crate::course::PerRow;
-use crate::io::{Indexed, Labelled, Selection, Source, Values, check_shape, pick};
-use crate::{Error, Model, Paths, Points, Result, Sampling};
+use crate::io::{Alignment, Index, Indexed, Labelled, Selection, Source, Values, check_shape};
+use crate::{Advice, Error, Model, Paths, Points, Result, Sampling};
 
 /// Reads values for a model's cells: by default AnnData's `X`, or a table's columns of numbers.
 pub fn read_values(model: &Model, source: &dyn Source, input: &Input) -> Result<Values> {
-    Values::read(source, Selection { expected: model.origin.clone(), ..input.selection(0, 1)? })
+    if !input.at_time.is_empty() {
+        return Err(Error::setting("at-time", "picks no rows of values; pass time"));
+    }
+    let selection = Selection { expected: model.origin.clone(), ..input.selection(0, 1)? };
+    let knots = model.course.times();
+    let mut timing = |labels: &[&str]| {
+        let are_knots = |times: &Vec<f64>| {
+            model.is_course
+                && (times.iter().all(|it| knots.contains(it))
+                    || knots.iter().all(|it| times.contains(it)))
+        };
+        model
+            .clock
+            .clone()
+            .read(labels)
+            .ok()
+            .filter(are_knots)
+            .ok_or(Advice::new("they are other times"))
+    };
+    Values::read(source, selection, &Rows::of(model).cells(), &mut timing)
 }
 
 impl Values {
     /// The names of the columns: x1, x2 and so on if they have none.
     pub fn column_names(&self) -> Vec<String> {
         self.columns.clone().unwrap_or_else(|| default_names(self.matrix.shape().1))
+    }
+
+    pub(super) fn keys(&self) -> (&Index, Option<&[f64]>) {
+        (&self.index, self.times.as_deref())
+    }
+
+    /// Refuses any of some rows that has no finite number in a column.
+    pub(super) fn check(&self, rows: impl IntoIterator<Item = usize>) -> Result<()> {
+        for row in rows {
+            let mut flaw = None;
+            self.matrix.visit_row(row, |k, value| {
+                flaw = flaw.or((!value.is_finite()).then_some((k, value)))
+            });
+            if let Some((k, value)) = flaw {
+                let place = format!("row {}, column {}", row + 1, self.column_names()[k]);
+                return Err(Error::setting(
+                    "values",
+                    format!("{place}: {value} is not a finite number"),
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -43,22 +84,15 @@ pub fn carry(model: &Model, values: &Values, between: &[String], forward: bool) 
         (Rows::of_plans(model)?, span(model, between)?, values.matrix.shape());
     let (earlier, later) = model.course.snapshots_between(from, to)?;
     let (from, to) = if forward { (later, earlier) } else { (earlier, later) };
-    let places = (count >= rows.len()).then(|| rows.places("values", &values.index)).transpose()?;
     let problem = model.course.bridges()[if forward { earlier } else { later - 1 }].problem();
     let given = if forward { problem.source() } else { problem.target() }.input_rows();
-    let refuse = |reason: String| {
-        Error::setting("values", format!("at time {}, {reason}", model.course.times()[to]))
-    };
-    let own = match &places {
-        Some(places) => {
-            check_size("values", rows.len(), width).map(|()| pick(&places[to], given))?
-        }
-        None => model.cells[to].select(given).align(&values.index).map_err(refuse)?.rows,
-    };
-    let own = Points::new(width, values.matrix.select_rows(&own).into_values());
-    let own = own.map_err(|error| refuse(error.to_string()))?;
+    let found = rows.find("values", values.keys(), Some((to, given)))?;
+    let own = rows.complete("values", &found[to].select(given), to)?;
+    check_size("values", rows.len().min(count), width)?;
+    values.check(own.iter().copied())?;
+    let own = Points::new(width, values.matrix.select_rows(&own).into_values())?;
     let mut parts = resolution::for_points(model, earlier..later)?.carried(from, to, own)?;
-    if places.is_some() {
+    if count >= rows.len() {
         return Ok(Carried::EveryCell(rows.table(values.column_names(), parts)));
     }
     let PerRow { rows, values: means, .. } = parts.swap_remove(later - earlier - 1);
@@ -82,42 +116,51 @@ pub fn interpolate(
     seed: u64,
 ) -> Result<Matrix> {
     let (rows, at) = (Rows::of_plans(model)?, time(model, "time", at)?);
-    let places = rows.places("values", &values.index)?;
+    let found = rows.find("values", values.keys(), None)?;
     let sampler = model.course.sampler(&Sampling { count, seed, ..Sampling::at(&[at]) })?;
     if matches!(values.matrix, Matrix::Dense { .. }) {
         check_size("count", sampler.count(), values.matrix.shape().1)?;
     }
     let (Paths { starts, ends, .. }, k) = (sampler.all()?, sampler.end_snapshot() - 1);
-    let pairs: Vec<[usize; 2]> = starts
-        .iter()
-        .zip(ends)
-        .map(|(&start, end)| [places[k][start], places[k + 1][end]])
-        .collect();
+    let [starts, ends] = [(k, starts), (k + 1, ends)]
+        .map(|(k, own)| rows.complete("values", &found[k].select(&own), k));
+    let pairs: Vec<[usize; 2]> = starts?.into_iter().zip(ends?).map(Into::into).collect();
     let times = model.course.times();
     values.matrix.between_rows(&pairs, (at - times[k]) / (times[k + 1] - times[k]))
 }
 
-/// For each snapshot, the mean of the values under some `weights`, such as a [trace](super::trace). A weight of NaN
-/// counts as zero, and a snapshot without any has NaN.
+/// For each snapshot, the mean of the values under some `weights`, such as a [trace](super::trace). A cell that lacks
+/// either, or whose weight is NaN, is left out, and a snapshot without any has NaN.
 pub fn trends(model: &Model, values: &Values, weights: &Indexed<f64>) -> Result<Labelled> {
     let (rows, width) = (Rows::of(model), values.matrix.shape().1);
     if weights.values.iter().any(|weight| *weight < 0.0 || weight.is_infinite()) {
         return Err(Error::setting("weights", "must be finite and not negative"));
     }
-    let mean = |(places, weights): (Vec<usize>, Vec<f64>)| {
+    let mean = |found: (Alignment, Alignment)| {
         let (mut sums, mut total) = (vec![0.0; width], 0.0);
-        for (place, weight) in places.into_iter().zip(weights).filter(|it| it.1 > 0.0) {
+        let pairs = in_both(found).map(|(place, row)| (place, weights.values[row]));
+        for (place, weight) in pairs.filter(|it| it.1 > 0.0) {
             values.matrix.visit_row(place, |k, value| sums[k] += weight * value);
             total += weight;
         }
         sums.into_iter().map(move |sum| sum / total)
     };
-    let snapshots =
-        rows.places("values", &values.index)?.into_iter().zip(rows.parts("weights", weights)?);
+    let snapshots = rows.find("values", values.keys(), None)?.into_iter().zip(rows.find(
+        "weights",
+        (&weights.index, None),
+        None,
+    )?);
     Ok(Labelled {
         key_names: vec!["time"],
         keys: vec![model.course.times().iter().map(f64::to_string).collect()],
         columns: values.column_names(),
         values: Points::computed(width, snapshots.flat_map(mean).collect()),
     })
+}
+
+/// The two rows of each cell that has both.
+pub(super) fn in_both(
+    (first, second): (Alignment, Alignment),
+) -> impl Iterator<Item = (usize, usize)> {
+    first.rows.into_iter().zip(second.rows).filter_map(|(first, second)| first.zip(second))
 }

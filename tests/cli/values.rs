@@ -51,13 +51,31 @@ fn values_of_one_time_are_matched_or_refused_by_name() {
         ["time,id,score", "0,a,0", "0,b,1", "0,e,0"]
     );
     sandbox.fails("push m late.csv", 2, &["at time 0", "no value for the ID a"]);
-    sandbox.fails("trends m late.csv --label B --at-time 2", 2, &["no value for the ID a"]);
+    assert_eq!(rounded(&sandbox.run("trends m late.csv --label B --at-time 2"))[2], "2,1");
     sandbox.write("gaps.csv", "cell,score\na,\nb,NA\nc,0\nd,1\ne,\nf,0\n");
     assert_eq!(rounded(&sandbox.run("pull m gaps.csv"))[4], "0,b,1");
     let others: String = (0..300).map(|k| format!("other {k},\n")).collect();
     sandbox.write("long.csv", format!("cell,score\n{others}a,\nb,\nc,0\nd,1\ne,\nf,0\n"));
     assert_eq!(sandbox.run("pull m long.csv"), sandbox.run("pull m gaps.csv"));
-    sandbox.fails("push m gaps.csv", 2, &["at time 0"]);
+    sandbox.fails("push m gaps.csv", 2, &["row 1, column score"]);
     sandbox.fails("drivers m genes.csv --fate C", 2, &["they have A, B"]);
     sandbox.fails("pull m genes.csv -o genes.csv", 2, &["genes.csv"]);
+}
+
+#[test]
+fn a_column_of_days_settles_rows_that_have_no_ids_or_repeated_ones() {
+    let sandbox = Sandbox::new();
+    let expected = "time,g 0,4 2,8";
+    sandbox.write("plain.csv", "x,day,type\n10.1,2,B\n0.1,0,A\n0.3,2,A\n10.3,0,B\n");
+    sandbox.write("by-day.csv", "day,g\n0,0\n0,4\n2,8\n2,0\n");
+    sandbox.write("coded.csv", "id,x,day,type\na,10.1,2,B\na,0.1,0,A\nb,0.3,2,A\nb,10.3,0,B\n");
+    sandbox.write("by-code.csv", "day,g,code\n0,4,b\n2,0,b\n0,0,a\n2,8,a\n");
+    sandbox
+        .write("numbered.csv", "id,x,day,type\n54,10.1,2,B\n51,0.1,0,A\n53,0.3,2,A\n52,10.3,0,B\n");
+    sandbox.write("by-number.csv", "g,nucleus\n0,51\n4,52\n0,53\n8,54\n");
+    for (cells, values) in [("plain", "by-day"), ("coded", "by-code"), ("numbered", "by-number")] {
+        sandbox.run(&format!("fit {cells}.csv --label-column type --epsilon 1 -o m"));
+        let table = sandbox.run(&format!("trends m {values}.csv --label B --at-time 2"));
+        assert_eq!(rounded(&table).join(" "), expected, "{values}");
+    }
 }

@@ -15,9 +15,11 @@ fn rows_go_by_key_where_both_sides_have_keys_and_otherwise_by_position() {
         (Positions(3), Numbers(vec![2, 0, 1]), [0, 1, 2]),
         (names("c b a"), Positions(3), [0, 1, 2]),
         (names("c b a"), Numbers(vec![0, 1, 2]), [0, 1, 2]),
-        (Numbers(vec![0, 1, 0]), Numbers(vec![1, 2, 3]), [0, 1, 2]),
+        (Numbers(vec![0, 1, 0]), Numbers(vec![0, 1, 2]), [0, 1, 2]),
+        (names("007 5 6"), names("5.0 6.0 7.0"), [2, 0, 1]),
+        (names("1 01 2"), names("01 2 1"), [2, 0, 1]),
     ] {
-        assert_eq!(own.align(&values).unwrap().rows, rows, "{own:?} and {values:?}");
+        assert_eq!(own.align(&values).unwrap().complete().unwrap(), rows, "{own:?} and {values:?}");
     }
 }
 
@@ -30,9 +32,13 @@ fn a_subset_or_a_doubt_is_refused_and_never_taken_by_position() {
         (Numbers(vec![0, 1, 2]), Numbers(vec![0, 2, 4]), "no value for the ID 1"),
         (Numbers(vec![0, 1, 2]), names("7 8 9"), "no value for the ID 0"),
         (names("2 0 1"), Numbers(vec![0, 1, 2]), "could count the rows"),
+        (Numbers(vec![0, 1, 2]), Numbers(vec![1, 2, 3]), "no value for the ID 0"),
+        (Numbers(vec![0, 1, 2]), Numbers(vec![0, 1, 2, 3]), "4 values for 3"),
+        (Numbers(vec![0, 1, 2]), Numbers(vec![3, 1, 2, 0]), "4 values for 3"),
+        (Numbers(vec![0, 1, 0]), Numbers(vec![0, 0, 1]), "0 occurs twice"),
         (Positions(3), names("a b"), "2 values for 3"),
     ] {
-        let complaint = own.align(&values).unwrap_err();
+        let complaint = own.align(&values).and_then(|it| it.complete()).unwrap_err();
         assert!(complaint.contains(words), "{complaint}");
     }
 }

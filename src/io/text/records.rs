@@ -84,7 +84,7 @@ pub(super) fn is_comment(line: &str) -> bool {
         .is_some_and(|rest| rest.chars().next().is_none_or(|c| c.is_whitespace() || c == '#'))
 }
 
-/// The separator under which the last lines hold the largest share of numbers.
+/// The separator under which the last lines hold the largest share of numbers; or if they hold few, one that they all have.
 pub(super) fn find_separator(text: &str) -> u8 {
     let lines = text.lines().rev().filter(|line| !line.trim().is_empty() && !is_comment(line));
     let sample = lines.take(SAMPLE).collect::<Vec<_>>().join("\n");
@@ -109,5 +109,9 @@ pub(super) fn find_separator(text: &str) -> u8 {
     };
     let shares = SEPARATORS.map(share_of_numbers);
     let best = crate::numeric::max(&shares);
-    SEPARATORS[shares.iter().position(|&share| share == best).unwrap_or(0)]
+    let is_in_all =
+        |&it: &u8| it != b' ' && sample.lines().all(|line| line.contains(char::from(it)));
+    let chosen = (0..SEPARATORS.len())
+        .find(|&k| shares[k] == best && (best > 0.0 || is_in_all(&SEPARATORS[k])));
+    SEPARATORS[chosen.unwrap_or(0)]
 }
