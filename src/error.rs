@@ -27,6 +27,12 @@ pub enum Error {
     /// The fit did not reach its tolerance. The message gives the error reached and what to try.
     #[error("{0}")]
     NotConverged(String),
+    /// The job needs this many more bytes than the process can have.
+    #[error("out of memory: it needs about {} MB more", .0 >> 20)]
+    Memory(usize),
+    /// The GPU gave results that the CPU did not bear out.
+    #[error("the GPU's results disagree with the CPU's on this job's own rows")]
+    Mismatch,
     /// Its [`Cancellation`](crate::Cancellation) was set.
     #[error("it was cancelled")]
     Cancelled,
@@ -130,6 +136,17 @@ impl fmt::Display for Advice {
 impl std::error::Error for Advice {}
 
 impl Error {
+    /// Refuses a job for which the system will not set so many `bytes` aside. An allocation that fails later aborts.
+    pub fn check_memory(bytes: usize) -> Result<()> {
+        let mut room = Vec::<u8>::new();
+        // Freeing a small block would change how malloc serves later ones.
+        if bytes > 64 << 20 {
+            room.try_reserve_exact(bytes).map_err(|_| Self::Memory(bytes))?;
+        }
+        std::hint::black_box(room);
+        Ok(())
+    }
+
     pub(crate) fn setting(name: &'static str, reason: impl Into<String>) -> Self {
         Self::Setting { name, reason: reason.into() }
     }

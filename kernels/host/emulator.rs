@@ -27,11 +27,15 @@ pub struct Traffic {
     pub bytes_down: usize,
 }
 
+type Fault = fn(&[u8]) -> Vec<u8>;
+
 thread_local! {
     /// Of this thread, since it was last taken.
     pub static TRAFFIC: Cell<Traffic> = Cell::default();
     /// If set, this thread's launches fail after so many more.
     pub static LAUNCHES_LEFT: Cell<Option<usize>> = Cell::default();
+    /// If set, this spoils the arguments of this thread's sweeps.
+    pub static FAULT: Cell<Option<Fault>> = Cell::default();
 }
 
 fn count(add: impl FnOnce(&mut Traffic)) {
@@ -101,6 +105,16 @@ impl Driver for Emulator {
     }
 
     unsafe fn launch(&self, launch: &Launch) -> Result<()> {
+        if launch.kernel == "sweep"
+            && let Some(spoil) = FAULT.take()
+        {
+            // SAFETY: a fault changes no address and no size.
+            let outcome = unsafe {
+                self.launch(&Launch { arguments: &[&spoil(launch.arguments[0])], ..*launch })
+            };
+            FAULT.set(Some(spoil));
+            return outcome;
+        }
         assert!(launch.blocks[0] > 0 && (1..1 << 16).contains(&launch.blocks[1]));
         if LAUNCHES_LEFT.replace(LAUNCHES_LEFT.get().map(|left| left.saturating_sub(1))) == Some(0)
         {

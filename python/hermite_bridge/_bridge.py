@@ -381,7 +381,8 @@ class Course(Bridge):
         if not all(isinstance(part, Bridge) for part in parts):
             raise ValueError("bridges: needs what hb.fit returns, one for each interval")
         given = None if times is None else [float(time) for time in times]
-        model = _native.Model.joined([part._model for part in parts], given)
+        with running(None, progress=False) as run:
+            model = _native.Model.joined([part._model for part in parts], given, run)
         single = all(part._single for part in parts)
         return cls(model, parts[0]._device, parts[0]._threads, None, single)
 
@@ -486,9 +487,22 @@ class Course(Bridge):
     def couplings(
         self, mass: float = 0.999, most: int | None = 1000
     ) -> dict[tuple[float, float], Any]:
-        """The `coupling` of each interval, by its two times: what CellRank's kernel takes."""
+        """The `coupling` of each interval, by its two times: what CellRank's kernel takes.
+
+        Where the cells have names, each is AnnData, with the names of the earlier cells as `obs`
+        and of the later as `var`. Otherwise it is a sparse matrix.
+        """
         as_matrix = import_module("scipy.sparse").csr_matrix
-        return {pair: as_matrix(self.coupling(pair, mass, most)) for pair in pairwise(self.times)}
+        plans = [as_matrix(self.coupling(pair, mass, most)) for pair in pairwise(self.times)]
+        times, rows = zip(*self._model.snapshots(), strict=True)
+        names = self._model.row_names() if self._index is None else self._index
+        if np.ndim(names) == 1 and isinstance(names[0], str):
+            cells = import_module("pandas").DataFrame(index=names)
+            plans = [
+                import_module("anndata").AnnData(plan, cells.iloc[earlier], cells.iloc[later])
+                for plan, (earlier, later) in zip(plans, pairwise(rows), strict=True)
+            ]
+        return dict(zip(pairwise(times), plans, strict=True))
 
     def validate(
         self,
@@ -540,7 +554,8 @@ def _worth(fits: list[dict[str, Any]]) -> str:
 
 
 def _from_bytes(data: bytes, device: Device, threads: int | None, *origin: Any) -> Bridge:
-    model = _native.Model.from_bytes(data, device, as_index(origin[0]) if origin else None)
+    with running(threads, progress=False) as run:
+        model = _native.Model.from_bytes(data, device, as_index(origin[0]) if origin else None, run)
     kind = Course if "intervals" in json.loads(model.outline()) else Bridge
     return kind(model, device, threads, *origin[:2])
 

@@ -98,7 +98,7 @@ def fit(
           the points by its index.
         - process: the reference dX = (AX + b)dt + Q^½dW, as {"drift": A, "offset": b, "noise": Q}
           or a JSON file.
-        - columns, embedding, at_time, times, header and pca: where the points are.
+        - columns, embedding, at_time, times, header, pca and normalise: where the points are.
         - potential, tolerance, max_iterations, degree, folds, loss, seed and device; for hermite
           coefficient_bound, envelope and d_bounds; for mixture components and without_points; and
           for mlp width, depth, batch, learning_rate and steps.

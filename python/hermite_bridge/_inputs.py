@@ -180,6 +180,9 @@ class _Annotated:
             raise ValueError("it has no X")
         return matrix_parts(matrix, names_of(owner))
 
+    def loadings(self) -> Parts | None:
+        return matrix_parts(self._data.varm["PCs"]) if "PCs" in self._data.varm else None
+
     def index(self) -> tuple[str, Cells]:
         return self._data.obs.index.name or "_index", (keys(self._data.obs.index), False)
 

@@ -55,6 +55,7 @@ class DataOptions(TypedDict, total=False):
     target_weights: PerPoint
     growth_rates: PerPoint
     pca: int | None
+    normalise: Literal["counts", "none"] | None
 
 
 class FitOptions(TypedDict, total=False):
@@ -157,6 +158,7 @@ def reading(options: Mapping[str, Any]) -> dict[str, Any]:
             "times": times,
             "header": get("header"),
             "pca": get("pca"),
+            "normalise": get("normalise"),
         }
     )
 

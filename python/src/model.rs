@@ -10,6 +10,7 @@ use hermite_bridge::workflow::{self, Fitted};
 use hermite_bridge::{Choice, Points, Result};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::arrays::{Array, Compressed, Indices, compressed, indices, matrix};
 use crate::jobs::validation;
@@ -68,18 +69,28 @@ impl Model {
 
 #[pymethods]
 impl Model {
+    /// `keys` is the index of the data, which the file of a pickle may lack.
     #[staticmethod]
-    fn from_bytes(py: Python, bytes: &[u8], device: &str, keys: Option<Named>) -> PyResult<Self> {
-        let model =
-            py.detach(|| Ok(hb::Model::from_bytes(bytes)?.on(Choice::choose("device", device)?)));
-        let model = keys.map(index).iter().fold(model.map_err(raise)?, workflow::with_index);
+    fn from_bytes(
+        bytes: PyBackedBytes,
+        device: String,
+        keys: Option<Named>,
+        run: Run,
+    ) -> PyResult<Self> {
+        let keys = keys.map(index);
+        let model = run.job(move |_| {
+            let model = hb::Model::from_bytes(&bytes)?.on(Choice::choose("device", &device)?);
+            Ok(keys.iter().fold(model, workflow::with_index))
+        })?;
         Ok(Fitted { model, summaries: Vec::new() }.into())
     }
 
     #[staticmethod]
-    fn joined(parts: Vec<Bound<Self>>, times: Option<Vec<f64>>) -> PyResult<Self> {
-        let parts: Vec<&hb::Model> = parts.iter().map(|part| &*part.get().model).collect();
-        let model = hb::Model::joined(&parts, times.as_deref()).map_err(raise)?;
+    fn joined(parts: Vec<Bound<Self>>, times: Option<Vec<f64>>, run: Run) -> PyResult<Self> {
+        let parts: Vec<_> = parts.iter().map(|part| part.get().model.clone()).collect();
+        let model = run.job(move |_| {
+            hb::Model::joined(&Vec::from_iter(parts.iter().map(Arc::as_ref)), times.as_deref())
+        })?;
         Ok(Fitted { model, summaries: Vec::new() }.into())
     }
 
@@ -115,6 +126,14 @@ impl Model {
             Index::Numbers(numbers) => RowNames::Numbers(numbers),
             Index::Names(names) => RowNames::Names(names),
         })
+    }
+
+    /// Each snapshot's time as the data had it, and its rows there.
+    fn snapshots(&self) -> Vec<(f64, Vec<usize>)> {
+        let hb::Model { course, cells, origin, .. } = &*self.model;
+        let given =
+            |&time: &f64| if origin.has_single_times { f64::from(time as f32) } else { time };
+        course.times().iter().map(given).zip(cells.iter().map(|it| it.places.clone())).collect()
     }
 
     fn warnings(&self) -> Vec<String> {

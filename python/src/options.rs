@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hermite_bridge::Choice;
 use hermite_bridge::io::{PerPoint, Selection};
 use hermite_bridge::workflow::{Input, Times};
 use pyo3::exceptions::PyValueError;
@@ -9,6 +10,7 @@ use pyo3::prelude::*;
 use pythonize::Depythonizer;
 use serde::de::DeserializeOwned;
 
+use crate::runtime::raise;
 use crate::tables::table;
 
 /// How to read data, from a dictionary that has every key.
@@ -55,6 +57,11 @@ fn input(options: &Bound<PyAny>) -> PyResult<Input> {
             Err(_) => Some(Times::Labels(times.extract()?)),
         },
         pca: get("pca")?.extract()?,
+        normalise: get("normalise")?
+            .extract::<Option<String>>()?
+            .map(|word| Choice::choose("normalise", &word))
+            .transpose()
+            .map_err(raise)?,
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use hermite_bridge::{Advice, Cancellation, Device, Error, Value};
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -27,6 +27,8 @@ pub fn raise(error: Error) -> PyErr {
         Error::Input(message) => PyValueError::new_err(message),
         Error::Unclear(advice) => PyValueError::new_err(advice.spelled(keyword)),
         Error::NotConverged(message) => NotConvergedError::new_err(message),
+        Error::Memory(_) => PyMemoryError::new_err(error.to_string()),
+        Error::Mismatch => PyRuntimeError::new_err(error.to_string()),
         other => PyOSError::new_err(other.to_string()),
     }
 }
@@ -139,7 +141,10 @@ impl<'py> Run<'py> {
             match py.detach(move || waiting.recv_timeout(POLL)) {
                 Ok(Ok(outcome)) => {
                     let notes = status.notes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                    notes.into_iter().try_for_each(|note| self.warn.call1((note,)).map(drop))?;
+                    notes
+                        .into_iter()
+                        .chain(Device::take_warning())
+                        .try_for_each(|note| self.warn.call1((note,)).map(drop))?;
                     return outcome.map_err(raise);
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}

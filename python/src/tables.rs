@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use hermite_bridge::Error;
 use hermite_bridge::io::{
     AnnData, Contents, Index, Indexed, Matrix, Reading, Selection, Source, Sparse, Table,
 };
@@ -44,10 +45,14 @@ enum Floats<'py> {
 
 impl Floats<'_> {
     fn widened(&self) -> Reading<Vec<f64>> {
-        Ok(match self {
-            Self::Double(values) => values.as_slice()?.to_vec(),
-            Self::Single(values) => values.as_slice()?.iter().copied().map(f64::from).collect(),
-        })
+        fn copy(values: &[impl Copy + Into<f64>]) -> Reading<Vec<f64>> {
+            Error::check_memory(8 * values.len())?;
+            Ok(values.iter().map(|&value| value.into()).collect())
+        }
+        match self {
+            Self::Double(values) => copy(values.as_slice()?),
+            Self::Single(values) => copy(values.as_slice()?),
+        }
     }
 }
 
@@ -135,6 +140,10 @@ impl AnnData for Object<'_, '_> {
 
     fn matrix(&self, path: &str) -> Reading<Table> {
         table(&self.call("matrix", Some(path))?)
+    }
+
+    fn loadings(&self) -> Option<Table> {
+        table(&self.call("loadings", None).ok()?).ok()
     }
 
     fn index(&self) -> Reading<(String, Contents)> {

@@ -105,6 +105,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         );
         return 1;
     };
+    crate::Device::take_warning().iter().for_each(|it| console::tell("warning", it));
     let (code, message) = match outcome {
         Ok(()) => return 0,
         // The reader, such as `head`, has all that it wants.

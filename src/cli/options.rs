@@ -138,7 +138,7 @@ impl Reader {
             embeddings: self.embedding.clone(),
             at_time: self.at_time.clone(),
             times,
-            pca: None,
+            ..Input::default()
         })
     }
 }

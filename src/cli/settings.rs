@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::options::{Reader, SideWeights, choice, word};
 use crate::fit::Degree;
+use crate::io::Normalisation;
 use crate::workflow::{Fitting, Input};
 use crate::{
     Class, Device, Dynamics, Error, FitOptions, Loss, Motion, Noise, Relaxation, Result, Training,
@@ -74,6 +75,10 @@ pub struct Settings {
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     pca: Option<usize>,
+    /// What to do before the PCA; raw counts need one of the two
+    #[arg(long, value_parser = choice::<Normalisation>(), value_name = "HOW")]
+    #[serde(skip)]
+    normalise: Option<Normalisation>,
     #[command(flatten)]
     #[serde(skip)]
     weights: SideWeights,
@@ -180,7 +185,11 @@ impl Settings {
     }
 
     pub(super) fn input(&self, reader: &Reader) -> Result<Input> {
-        let mut input = Input { pca: self.pca, ..self.weights.added_to(reader.input()?) };
+        let mut input = Input {
+            pca: self.pca,
+            normalise: self.normalise,
+            ..self.weights.added_to(reader.input()?)
+        };
         input.selection.growth_rates = self.growth_rates.clone().map(Into::into);
         Ok(input)
     }

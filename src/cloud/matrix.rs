@@ -91,6 +91,23 @@ impl Matrix {
         }
     }
 
+    pub(crate) fn row_sums(&self) -> Vec<f64> {
+        self.times(&vec![1.0; self.shape().1], 1)
+    }
+
+    /// Counts as log(1 + 10⁴·x/total), by the total of their row. Zeros stay zeros.
+    pub(crate) fn log_normalised(mut self) -> Self {
+        let normalise = |row: &mut [f64]| {
+            let factor = 1e4 / row.iter().sum::<f64>().max(1e-300);
+            row.iter_mut().for_each(|value| *value = (*value * factor).ln_1p());
+        };
+        match &mut self {
+            Self::Dense { width, values } => values.par_chunks_mut(*width).for_each(normalise),
+            Self::Sparse(sparse) => sparse.rows_mut().into_par_iter().for_each(normalise),
+        }
+        self
+    }
+
     pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
         match self {
             &Self::Dense { width, ref values } => {

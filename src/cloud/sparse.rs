@@ -11,6 +11,8 @@ const MAX_ENTRIES: usize = 1 << 28;
 /// The rows in one task, and the tasks whose rows are held twice.
 const TASK: usize = 32;
 const TASKS_AT_ONCE: usize = 32;
+/// The rows from which the entries are estimated, before any is kept.
+const SAMPLE: usize = 251;
 
 /// The column and the value of each entry.
 pub(crate) type Row = Vec<(u32, f64)>;
@@ -73,6 +75,19 @@ impl Sparse {
         setting: &'static str,
         rows: impl Fn(Range<usize>) -> Vec<Row> + Sync,
     ) -> Result<Self> {
+        let check = |entries: usize| match entries > MAX_ENTRIES {
+            true => Err(Error::setting(
+                setting,
+                format!(
+                    "would keep about {entries} entries, more than the limit of {MAX_ENTRIES}; ask for less"
+                ),
+            )),
+            false => Ok(()),
+        };
+        if count.saturating_mul(width) > MAX_ENTRIES {
+            let sample = (0..SAMPLE).into_par_iter().map(|k| k * count / SAMPLE);
+            check(sample.map(|row| rows(row..row + 1)[0].len()).sum::<usize>() * count / SAMPLE)?;
+        }
         let mut all = Self { width, starts: vec![0], columns: Vec::new(), values: Vec::new() };
         for first in (0..count).step_by(TASK * TASKS_AT_ONCE) {
             let end = count.min(first + TASK * TASKS_AT_ONCE);
@@ -83,15 +98,27 @@ impl Sparse {
                 all.values.extend(row.iter().map(|entry| entry.1));
                 all.starts.push(all.values.len());
             }
-            // The first rows need not be typical, so they get some slack.
-            if all.values.len().max(all.values.len() / end * count / 4) > MAX_ENTRIES {
-                let reason = format!(
-                    "would keep more than the limit of {MAX_ENTRIES} entries; ask for less"
-                );
-                return Err(Error::setting(setting, reason));
-            }
+            check(all.values.len())?;
         }
         Ok(all)
+    }
+
+    /// The stored values of each row. Entries at one place are first added up in the earliest.
+    pub(super) fn rows_mut(&mut self) -> Vec<&mut [f64]> {
+        let (mut rest, mut firsts) = (&mut self.values[..], vec![usize::MAX; self.width]);
+        let row = |&[from, to]: &[usize; 2]| {
+            let row = rest.split_off_mut(..to - from).unwrap_or_default();
+            for (own, &k) in self.columns[from..to].iter().enumerate() {
+                match firsts[k as usize] {
+                    first if (from..to).contains(&first) => {
+                        row[first - from] += std::mem::take(&mut row[own])
+                    }
+                    _ => firsts[k as usize] = from + own,
+                }
+            }
+            row
+        };
+        self.starts.array_windows().map(row).collect()
     }
 
     /// With each row times its factor, and its rows and columns moved to rising `places` in a larger shape.

@@ -2,7 +2,7 @@
 
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_same};
-use super::table::{Contents, Role, Table};
+use super::table::{Contents, Form, Role, Table};
 use crate::{Advice, Value};
 
 /// The parts of an AnnData object.
@@ -12,6 +12,9 @@ pub trait AnnData {
 
     /// One of those, with the names of its columns if it has any.
     fn matrix(&self, path: &str) -> Reading<Table>;
+
+    /// `varm/PCs`, if it has them.
+    fn loadings(&self) -> Option<Table>;
 
     /// The name and the cells of the index of `obs`.
     fn index(&self) -> Reading<(String, Contents)>;
@@ -30,7 +33,12 @@ impl Table {
             &data.matrices()?,
             selection.embedding.as_deref().or(selection.expected.embedding.as_deref()),
         )?;
-        let mut table = Self { embedding: Some(short(&path).into()), ..data.matrix(&path)? };
+        let mut table = data.matrix(&path)?;
+        let loadings = data
+            .loadings()
+            .and_then(|it| it.matrix)
+            .map(|it| it.into_values().iter().map(|it| it.abs()).filter(|it| it.is_finite()).sum());
+        table.form = Form { embedding: Some(short(&path).into()), loadings, ..table.form };
         let (name, index) = data.index()?;
         table.push(Role::Index, name, index)?;
         for name in data.annotations()? {

@@ -63,19 +63,29 @@ impl Cells {
         }
     }
 
-    /// One after the other. What either lacks is left out.
-    pub(crate) fn followed_by(self, other: &Self) -> Self {
-        let both = |own: Option<Vec<String>>, more: &Option<Vec<String>>| {
-            Some(own?.into_iter().chain(more.clone()?).collect())
-        };
+    /// The `[part, row]` of each in some `parts`, without labels. What any part lacks is left out.
+    pub(crate) fn gathered(parts: &[Self], order: &[[usize; 2]]) -> Self {
+        fn gather<'a, T: Clone + 'a>(
+            parts: &'a [Cells],
+            order: &[[usize; 2]],
+            own: impl Fn(&'a Cells) -> Option<&'a Vec<T>>,
+        ) -> Option<Vec<T>> {
+            let parts: Vec<_> = parts.iter().map(own).collect::<Option<_>>()?;
+            Some(order.iter().map(|&[k, row]| parts[k][row].clone()).collect())
+        }
+        let numbers = gather(parts, order, |it| {
+            if let Some(Index::Numbers(own)) = &it.index { Some(own) } else { None }
+        });
+        let names = gather(parts, order, |it| {
+            if let Some(Index::Names(own)) = &it.index { Some(own) } else { None }
+        });
+        let are_arrays = parts.iter().all(|it| matches!(it.index, Some(Index::Positions(_))));
         Self {
-            index: self
-                .index
-                .zip(other.index.as_ref())
-                .and_then(|(own, more)| own.followed_by(more)),
-            places: [&self.places[..], &other.places].concat(),
-            ids: both(self.ids, &other.ids),
-            labels: both(self.labels, &other.labels),
+            index: (numbers.map(Index::Numbers).or(names.map(Index::Names)))
+                .or(are_arrays.then_some(Index::Positions(order.len()))),
+            places: order.iter().map(|&[k, row]| parts[k].places[row]).collect(),
+            ids: gather(parts, order, |it| it.ids.as_ref()),
+            labels: None,
         }
     }
 

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::selection::is_same;
-use super::spelling::{could_be_thousands, number};
+use super::spelling::{as_typed, could_be_thousands, number};
 use crate::numeric::{max, min};
 use crate::{Advice, Value};
 
@@ -73,7 +73,9 @@ impl Clock {
     /// The time that a setting names: by a plain number, or by a label.
     pub(crate) fn time(&self, label: &str) -> Result<f64, Advice> {
         match label.trim().parse() {
-            Ok(time) if !(self.has_dates() && label.len() == 8 && time >= 1e7) => Ok(time),
+            Ok(time) if !(self.has_dates() && label.len() == 8 && time >= 1e7) => {
+                Ok(as_typed(time))
+            }
             _ => Ok(self.clone().read(&[label])?[0]),
         }
     }

@@ -20,7 +20,10 @@ pub(crate) fn in_file(path: &Path, complaint: Box<dyn std::error::Error + Send +
             text: format!("{}: {}", path.display(), advice.text),
             ..*advice
         }),
-        Err(other) => bad_file(path, other),
+        Err(other) => match other.downcast_ref() {
+            Some(&Error::Memory(bytes)) => Error::Memory(bytes),
+            _ => bad_file(path, other),
+        },
     }
 }
 

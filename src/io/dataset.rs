@@ -6,9 +6,9 @@ use super::cells::Cells;
 use super::complaint::{bad_file, in_file};
 use super::index::pick;
 use super::selection::Origin;
-use super::table::check_shape;
+use super::table::{Form, check_shape};
 use crate::cloud::Matrix;
-use crate::{Advice, Cloud, Points, Result, Value};
+use crate::{Advice, Cloud, Error, Points, Result, Value};
 
 /// Points read from a table. Until they are needed as points, they may be a sparse matrix.
 #[derive(Clone, Debug)]
@@ -27,14 +27,11 @@ pub struct Dataset<Coordinates = Points> {
     pub empty_rows: Vec<usize>,
     /// Which columns were used, and what was passed over.
     pub summary: String,
-    /// The column of times, if it is one of the table's own and is not `time`.
-    pub(crate) time_column: Option<String>,
-    /// The column of IDs, unless they are an index.
-    pub(crate) id_column: Option<String>,
+    /// Where its times and its IDs came from.
+    pub(crate) origin: Origin,
     /// The columns that are not coordinates, for a message.
     pub(crate) other_columns: String,
-    /// The number of its snapshots, if it is an array of them.
-    pub(crate) layers: Option<usize>,
+    pub(crate) form: Form,
     /// The weights in every role, as a source and as a target, and the growth rates.
     pub(super) weights: [Option<Weights>; 4],
 }
@@ -98,6 +95,8 @@ impl Dataset<Matrix> {
                 Advice::new(limit.to_string()).pass("pca", Value::Open, "to reduce them").into(),
             )
         })?;
+        // Snapshots, and the clouds made of them, copy the points.
+        Error::check_memory(16 * rows * width)?;
         self.with_points(|matrix| {
             Points::new(width, matrix.into_values()).map_err(|error| bad_file(&path, error))
         })
@@ -130,18 +129,12 @@ impl<C> Dataset<C> {
 
     /// What a model should remember of how this was read.
     pub(crate) fn origin(&self, embedding: Option<String>) -> Origin {
-        Origin {
-            columns: self.columns.clone(),
-            embedding,
-            time_column: self.time_column.clone(),
-            id_column: self.id_column.clone(),
-            ..Origin::default()
-        }
+        Origin { columns: self.columns.clone(), embedding, ..self.origin.clone() }
     }
 
     pub(crate) fn with_points<D>(self, convert: impl FnOnce(C) -> Result<D>) -> Result<Dataset<D>> {
         let Self { path, columns, cells, times, empty_rows, summary, weights, .. } = self;
-        let Self { time_column, id_column, other_columns, layers, .. } = self;
+        let Self { origin, other_columns, form, .. } = self;
         let points = convert(self.points)?;
         Ok(Dataset {
             path,
@@ -151,10 +144,9 @@ impl<C> Dataset<C> {
             times,
             empty_rows,
             summary,
-            time_column,
-            id_column,
+            origin,
             other_columns,
-            layers,
+            form,
             weights,
         })
     }
@@ -171,10 +163,9 @@ impl<C> Dataset<C> {
             times: self.times.as_ref().map(|times| pick(times, rows)),
             empty_rows: self.empty_rows.clone(),
             summary: self.summary.clone(),
-            time_column: self.time_column.clone(),
-            id_column: self.id_column.clone(),
+            origin: self.origin.clone(),
             other_columns: self.other_columns.clone(),
-            layers: None,
+            form: Form { layers: None, ..self.form.clone() },
             weights: self.weights.each_ref().map(|all| all.as_ref().map(weights)),
         }
     }

@@ -79,6 +79,11 @@ impl AnnData for H5ad {
         )
     }
 
+    fn loadings(&self) -> Option<Table> {
+        let axes = self.dictionary("varm").ok()?.into_iter().find(|member| member.0 == "PCs")?;
+        self.matrix(&axes.1).ok()
+    }
+
     fn index(&self) -> Reading<(String, Contents)> {
         let ((name, path), _) = self.frame("obs")?;
         Ok((name, self.column(&path)?))
@@ -194,12 +199,24 @@ impl H5ad {
         if self.group(path).is_err() {
             let cells = self.vector(path)?;
             // Before anndata 0.8, the codes stood in the column's own place.
-            let Ok(reference) = cells.attr("categories") else { return plain(&cells) };
-            let target =
-                reference.read_references()?.first().and_then(|it| it.path().map(str::to_owned));
+            // SeuratDisk leaves out the reference to their levels.
+            let levels = match cells.attr("categories") {
+                Ok(reference) => {
+                    reference.read_references()?.first().and_then(|it| it.path().map(str::to_owned))
+                }
+                Err(_) => {
+                    let beside = path
+                        .rsplit_once('/')
+                        .map(|(frame, name)| format!("{frame}/__categories/{name}"));
+                    let Some(beside) = beside.filter(|it| self.0.dataset(it).is_ok()) else {
+                        return plain(&cells);
+                    };
+                    Some(beside)
+                }
+            };
             return decode(
                 cells,
-                plain(&self.vector(&target.ok_or("its categories are absent")?)?)?,
+                plain(&self.vector(&levels.ok_or("its categories are absent")?)?)?,
             );
         }
         if let Ok(codes) = part("codes") {

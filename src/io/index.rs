@@ -101,18 +101,6 @@ impl Index {
         }
     }
 
-    /// One after the other, unless only one of them has keys.
-    pub(crate) fn followed_by(self, other: &Self) -> Option<Self> {
-        match (self, other) {
-            (Self::Positions(own), Self::Positions(more)) => Some(Self::Positions(own + more)),
-            (Self::Positions(_), _) | (_, Self::Positions(_)) => None,
-            (Self::Numbers(own), Self::Numbers(more)) => {
-                Some(Self::Numbers([&own[..], more].concat()))
-            }
-            (own, more) => Some(Self::Names([own.names(), more.names()].concat())),
-        }
-    }
-
     /// Whether it only counts the rows, from 0 or from 1, of one table or of several.
     pub(crate) fn counts_rows(&self) -> bool {
         let Self::Numbers(numbers) = self else { return false };

@@ -154,6 +154,9 @@ impl Table {
         let own = key.and_then(|key| self.twin(side, key)).into_iter().chain(self.keys(ids, taken));
         let alignment =
             Index::align_any(own.map(|k| self.index_in(k)), self.rows(), &side.keyed_by(key))?;
+        if self.is_unordered && !alignment.is_by_key() {
+            return Err("programs differ on the order of the table's numbered parts; give it a column of IDs, or pad the numbers with zeros".into());
+        }
         let cells = match &side.columns[column].cells {
             Contents::InMatrix(_) => Contents::numbers(side.values(column).into()),
             cells => cells.clone(),

@@ -71,7 +71,7 @@ pub(super) fn read_archive(path: &Path, selection: &Selection) -> Reading<Table>
     for name in vectors {
         let (_, mut cells) = array(name)?;
         // Beside an array of snapshots, a vector may give a value for each of them.
-        if let Some(layers) = table.layers.filter(|&layers| cells.len() == Some(layers)) {
+        if let Some(layers) = table.form.layers.filter(|&layers| cells.len() == Some(layers)) {
             let rows = table.rows();
             cells = cells.pick((0..rows).map(|row| Some(row * layers / rows)));
         }

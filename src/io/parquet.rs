@@ -1,14 +1,14 @@
-//! Parquet tables: one file, or a directory of them.
+//! One Parquet file.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{DataType, Schema, TimeUnit};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
@@ -16,67 +16,7 @@ use super::complaint::Reading;
 use super::selection::{Selection, is_same};
 use super::table::{Column, Contents, MAX_BYTES, Role, Table, check_shape};
 
-pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
-    let mut whole: Option<Table> = None;
-    for file in files(path)? {
-        let mut part = read_file(&file, selection)?;
-        // A partitioned table keeps a column's value in the name of a directory.
-        let folders = file.strip_prefix(path)?.parent().into_iter().flatten();
-        for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
-            let value = percent_encoding::percent_decode_str(value).decode_utf8()?;
-            part.annotate(name, Contents::Text(vec![value.into(); part.rows()]))?;
-        }
-        whole = Some(match whole {
-            Some(whole) => stacked(whole, part)?,
-            None => part,
-        });
-    }
-    Ok(whole.ok_or("it is a directory without Parquet files")?)
-}
-
-/// The file itself, or the parts in a directory, in the order of their names.
-fn files(path: &Path) -> Reading<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut entries =
-        std::fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Reading<Vec<_>>>()?;
-    entries.retain(|entry| {
-        let name = entry.file_name().unwrap_or_default().to_string_lossy();
-        !name.starts_with(['.', '_'])
-            && (name.ends_with(".parquet") || (name.contains('=') && !entry.is_symlink()))
-    });
-    // By length first, so that part 10 comes after part 9.
-    entries.sort_by_key(|entry| (entry.as_os_str().len(), entry.clone()));
-    Ok(entries.iter().map(|entry| files(entry)).collect::<Reading<Vec<_>>>()?.concat())
-}
-
-fn stacked(mut whole: Table, part: Table) -> Reading<Table> {
-    const DIFFER: &str = "its parts differ in their columns, or its lists in their lengths";
-    if !whole
-        .columns
-        .iter()
-        .map(|column| &column.name)
-        .eq(part.columns.iter().map(|column| &column.name))
-    {
-        return Err(DIFFER.into());
-    }
-    check_shape((whole.rows() + part.rows()) as u64, whole.columns.len() as u64)?;
-    for k in 0..whole.columns.len() {
-        // Long integers are text, which one part alone may show.
-        if whole.is_numeric(k) && !part.is_numeric(k) {
-            whole.columns[k].cells = Contents::Text(whole.text(k).into());
-        }
-        match &mut whole.columns[k].cells {
-            Contents::Numbers { values, .. } => values.extend_from_slice(&part.values(k)),
-            Contents::Text(cells) => cells.extend_from_slice(&part.text(k)),
-            Contents::InMatrix(_) => return Err(DIFFER.into()),
-        }
-    }
-    Ok(whole)
-}
-
-fn read_file(path: &Path, selection: &Selection) -> Reading<Table> {
+pub(super) fn read_file(path: &Path, selection: &Selection) -> Reading<Table> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)
         .map_err(|cause| format!("it is cut off or not a Parquet file: {cause}"))?;
     let (schema, groups) = (builder.schema().clone(), builder.metadata().row_groups());
@@ -108,7 +48,9 @@ fn read_file(path: &Path, selection: &Selection) -> Reading<Table> {
             true => table.columns.extend(spread_out(name, array)?),
             false => {
                 let role = if is_index(name) { Role::Index } else { Role::of_name(name) };
-                table.push(role, name.clone(), cells(array)?)?;
+                let cells = period_of(schema.field(k))
+                    .map_or_else(|| cells(array), |it| periods(array, &it));
+                table.push(role, name.clone(), cells?)?;
             }
         }
     }
@@ -184,6 +126,41 @@ fn spread_out(name: &str, array: &ArrayRef) -> Reading<Vec<Column>> {
         }
     };
     Ok((0..width).map(column).collect())
+}
+
+/// The frequency of a column of pandas' periods, which are stored as their count from 1970.
+fn period_of(field: &Field) -> Option<String> {
+    field.extension_type_name().filter(|name| *name == "pandas.period")?;
+    let note: serde_json::Value = field.extension_type_metadata()?.parse().ok()?;
+    Some(note["freq"].as_str()?.into())
+}
+
+/// The date on which each period starts. Quarters and years are taken to be the calendar's.
+fn periods(array: &ArrayRef, frequency: &str) -> Reading<Contents> {
+    let start = |count: i64| -> Reading<String> {
+        let (span, unit) = (jiff::Span::new(), frequency.split('-').next().unwrap_or_default());
+        let span = match unit.trim_start_matches(char::is_numeric) {
+            "Y" | "A" => span.try_years(count),
+            "Q" => span.try_months(count.saturating_mul(3)),
+            "M" => span.try_months(count),
+            "W" => span.try_days(count.saturating_mul(7).saturating_sub(10)),
+            "D" => span.try_days(count),
+            "h" | "H" => span.try_hours(count),
+            "min" | "T" => span.try_minutes(count),
+            "s" | "S" => span.try_seconds(count),
+            _ => {
+                return Err(format!(
+                    "it has periods of {frequency}; convert them with to_timestamp"
+                )
+                .into());
+            }
+        };
+        Ok(jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add(span?)?.to_string())
+    };
+    let counts = cast(array, &DataType::Int64)?;
+    let dates =
+        counts.as_primitive::<Int64Type>().iter().map(|it| it.map_or(Ok(String::new()), start));
+    dates.collect::<Reading<_>>().map(Contents::Text)
 }
 
 fn cells(array: &ArrayRef) -> Reading<Contents> {

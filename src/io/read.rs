@@ -7,11 +7,12 @@ use super::cells::Cells;
 use super::clock::Clock;
 use super::complaint::{Reading, in_file};
 use super::dataset::{Dataset, Weights};
+use super::foreign;
 use super::index::Indexed;
-use super::selection::{PerPoint, Selection, is_same};
+use super::selection::{Origin, PerPoint, Selection, is_same};
 use super::source::{Source, side_table};
-use super::spelling::is_missing;
-use super::table::{Role, Table};
+use super::spelling::{as_typed, is_missing, with_plain_spaces};
+use super::table::{Form, Role, Table};
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
 
@@ -52,6 +53,7 @@ impl Dataset<Matrix> {
         if table.rows() == 0 {
             return Err("it holds no points".into());
         }
+        foreign::check_table(path, &table, selection)?;
         let (own_columns, settings) = (table.columns.len(), selection.per_point());
         let pools = selection.time_column.as_ref().and_then(PerPoint::name) == Some("none");
         let mut roles = settings.map(|(_, setting)| table.find(setting?.name()?).ok());
@@ -68,7 +70,7 @@ impl Dataset<Matrix> {
         }
         let times = roles[TIMES].map(|column| read_times(&table, column, timing)).transpose()?;
         let array_times = selection.expected.array_times.as_ref();
-        let times = match array_times.filter(|given| Some(given.len()) == table.layers) {
+        let times = match array_times.filter(|given| Some(given.len()) == table.form.layers) {
             Some(given) => {
                 Some((0..table.rows()).map(|row| given[row * given.len() / table.rows()]).collect())
             }
@@ -94,7 +96,7 @@ impl Dataset<Matrix> {
         };
         summary.extend(settings.into_iter().zip(roles).filter_map(source));
         summary.extend((!unused.is_empty()).then(|| format!("not used: {}", table.names(&unused))));
-        summary.extend(table.embedding.iter().map(|name| format!("coordinates from {name}")));
+        summary.extend(table.form.embedding.iter().map(|name| format!("coordinates from {name}")));
 
         let weights = |column: usize| {
             let lines =
@@ -109,7 +111,7 @@ impl Dataset<Matrix> {
             index: Some(table.keyed_by(table.index_column())),
             places: (0..table.rows()).collect(),
             ids: roles[IDS].map(text),
-            labels: roles[LABELS].map(text),
+            labels: roles[LABELS].map(|k| text(k).into_iter().map(with_plain_spaces).collect()),
         };
         let time_column =
             roles[TIMES].filter(|&k| k < own_columns && !is_same(table.name(k), "time"));
@@ -121,10 +123,21 @@ impl Dataset<Matrix> {
             times,
             empty_rows: table.empty_rows.clone(),
             summary: summary.join("; "),
-            time_column: time_column.map(|k| table.name(k).into()),
-            id_column: id_column.map(|k| table.name(k).into()),
+            origin: Origin {
+                time_column: time_column.map(|k| table.name(k).into()),
+                id_column: id_column.map(|k| table.name(k).into()),
+                has_single_times: roles[TIMES].is_some_and(|k| {
+                    let mut times = table.values(k).into_owned();
+                    times.dedup();
+                    times.iter().any(|&it| as_typed(it) != it && !it.is_nan())
+                }),
+                ..Origin::default()
+            },
             other_columns: table.listing(),
-            layers: table.layers,
+            form: Form {
+                time_column: roles[TIMES].map_or("", |k| table.name(k)).into(),
+                ..table.form.clone()
+            },
             weights: std::array::from_fn(|k| roles[TIMES + 1 + k].map(weights)),
             points: table.into_matrix(&coordinates)?,
         })
@@ -211,16 +224,14 @@ fn sort_positions(table: &Table, columns: &mut [usize], selection: &Selection) -
 }
 
 pub(super) fn read_times(table: &Table, column: usize, timing: Timing) -> Reading<Vec<f64>> {
-    // A float32 0.1 is to be typed as 0.1, and not with the digits that widening adds.
-    let as_typed = |time: f64| match time.fract() != 0.0 && f64::from(time as f32) == time {
-        true => (time as f32).to_string(),
-        false => (time + 0.0).to_string(),
-    };
     let (labels, places) = match table.is_numeric(column) {
         true => distinct(table.numbers(column)?.iter().map(|time| time.to_bits()), |bits| {
-            as_typed(f64::from_bits(bits))
+            as_typed(f64::from_bits(bits)).to_string()
         }),
-        false => distinct(table.text(column).iter(), String::clone),
+        false => distinct(table.text(column).iter(), |label| match label.parse() {
+            Ok(time) if as_typed(time) != time && !time.is_nan() => as_typed(time).to_string(),
+            _ => with_plain_spaces(label.clone()),
+        }),
     };
     if let Some(row) = places.iter().position(|&place| is_missing(&labels[place])) {
         return Err(

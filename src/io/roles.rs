@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_id_like, is_same, is_time_like, plain};
+use super::spelling::with_plain_spaces;
 use super::table::{Contents, Role, Table};
 use crate::{Advice, Value};
 
@@ -25,7 +26,10 @@ const AXES: [&str; 14] = [
     "factor",
 ];
 /// How the names of single-cell metadata begin, without their punctuation.
-const METADATA: [&str; 14] = [
+const METADATA: [&str; 17] = [
+    "intissue",
+    "arrayrow",
+    "arraycol",
     "batch",
     "cluster",
     "sample",
@@ -54,7 +58,8 @@ pub(crate) fn places_of<'a>(wanted: &'a [String], own: &[&str]) -> Result<Vec<us
     if wanted.iter().eq(own.iter().take(wanted.len())) {
         return Ok((0..wanted.len()).collect());
     }
-    let [exact, lower] = [str::to_owned as fn(&str) -> String, str::to_lowercase].map(|key| {
+    let loosely = |name: &str| with_plain_spaces(name.to_lowercase());
+    let [exact, lower] = [str::to_owned as fn(&str) -> String, loosely].map(|key| {
         let mut places: HashMap<String, Option<usize>> = HashMap::new();
         for (k, name) in own.iter().enumerate() {
             places.entry(key(name)).and_modify(|place| *place = None).or_insert(Some(k));
@@ -63,7 +68,7 @@ pub(crate) fn places_of<'a>(wanted: &'a [String], own: &[&str]) -> Result<Vec<us
     });
     let mut taken = HashSet::new();
     let place = |name: &'a String| {
-        let place = exact.get(name).or_else(|| lower.get(&name.to_lowercase())).copied().flatten();
+        let place = exact.get(name).or_else(|| lower.get(&loosely(name))).copied().flatten();
         place.filter(|&place| taken.insert(place)).ok_or(name)
     };
     wanted.iter().map(place).collect()
@@ -101,6 +106,13 @@ impl Table {
         self.is_numeric(column) && self.values(column).iter().any(|value| value.fract().abs() > 0.0)
     }
 
+    /// Whether two columns sort the rows into the same groups.
+    fn groups_alike(&self, first: usize, second: usize) -> bool {
+        let [first, second] = [first, second].map(|k| self.text(k));
+        let pairs = first.iter().zip(&*second).collect::<HashSet<_>>().len();
+        [&first, &second].iter().all(|cells| cells.iter().collect::<HashSet<_>>().len() == pairs)
+    }
+
     /// The times, where no setting names them.
     pub(super) fn usual_times(&self, selection: &Selection) -> Reading<Option<usize>> {
         let expected =
@@ -108,15 +120,24 @@ impl Table {
         let is_expected_coordinate =
             |k: usize| selection.expected.columns.iter().flatten().any(|name| name == self.name(k));
         let free = self.free(selection);
-        if let Some(column) =
-            expected.or_else(|| free.clone().find(|&k| is_same(self.name(k), "time")))
-        {
-            return Ok(Some(column));
+        if expected.is_some() {
+            return Ok(expected);
         }
+        let own = free.clone().find(|&k| is_same(self.name(k), "time"));
         let is_suspect = |&k: &usize| is_time_like(self.name(k)) && !is_expected_coordinate(k);
         let (varying, constant): (Vec<usize>, Vec<usize>) =
             free.filter(is_suspect).partition(|&k| self.varies(k));
+        // A cytometer's Time is the second of each event, beside the day.
+        let rival = |own: usize| varying.iter().copied().find(|&k| !self.groups_alike(own, k));
+        if let Some((own, rival)) =
+            own.filter(|_| self.name(0) != "path").and_then(|own| Some((own, rival(own)?)))
+        {
+            let [own, rival] = [own, rival].map(|k| self.name(k));
+            let advice = Advice::new(format!("both {rival} and {own} could hold the times"));
+            return Err(advice.pass("time-column", rival, "").pass("time-column", own, "").into());
+        }
         match (&varying[..], &constant[..]) {
+            _ if own.is_some() => Ok(own),
             (&[column], _) | ([], &[column]) if selection.is_course => Ok(Some(column)),
             (&[column, ..], _) => {
                 let name = self.name(column);
@@ -329,6 +350,18 @@ impl Table {
         } else if needs_times && let Some(column) = self.likeliest_times(&doubtful) {
             advice = advice.pass("time-column", self.name(column), "if that holds the times");
         }
+        // Pixels are whole numbers too.
+        let is_axis = |&k: &usize| {
+            let name = self.name(k).to_lowercase();
+            name.split(|c: char| !c.is_alphanumeric())
+                .any(|word| ["x", "y", "z", "pxl"].contains(&word))
+        };
+        let axes: Vec<usize> = columns.iter().copied().filter(is_axis).collect();
+        let sure = if family.is_none() && axes.len() > 1 && axes.len() < columns.len() {
+            axes
+        } else {
+            sure
+        };
         if !sure.is_empty() {
             advice = advice.pass("columns", self.as_value(&sure), "");
         }

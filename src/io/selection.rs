@@ -80,6 +80,25 @@ pub struct Origin {
     /// Whether the order of the data's rows is lost, so that its cells are listed snapshot after snapshot.
     #[serde(default)]
     pub is_unordered: bool,
+    /// Whether its times were of single precision, and have lost the digits that widening adds.
+    #[serde(default)]
+    pub has_single_times: bool,
+    /// What is done to its columns before their PCA.
+    #[serde(default)]
+    pub normalisation: Normalisation,
+}
+
+/// What is done to the columns of a table before their PCA.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Normalisation {
+    /// Scale each cell's counts to 10,000, and take log(1 + x)
+    Counts,
+    /// Take the values as they are
+    #[default]
+    None,
 }
 
 impl Selection {

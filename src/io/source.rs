@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 use super::complaint::Reading;
 use super::selection::Selection;
 use super::table::{MAX_BYTES, Table, unpacked_limit};
-use super::{h5ad, npy, parquet, text};
+use super::{foreign, h5ad, npy, parts, text};
 
 /// A file, or anything else that can give a table.
 pub trait Source: Send + Sync {
@@ -26,11 +26,12 @@ impl Source for PathBuf {
 
     /// Reads the format that the extension names. Any unknown extension means text.
     fn table(&self, selection: &Selection) -> Reading<Table> {
+        foreign::check_name(self)?;
         let read = || match extensions(self) {
             [_, last] if last == "npy" => npy::read(self),
             [_, last] if last == "npz" => npy::read_archive(self, selection),
             [_, last] if last == "h5ad" => h5ad::read(self, selection),
-            both if is_parquet(&both) || self.is_dir() => parquet::read(self, selection),
+            both if is_parquet(&both) || self.is_dir() => parts::read(self, selection),
             _ => text::parse(&text_of(self)?, selection),
         };
         // The decoders of the binary formats panic on some damaged files.
@@ -44,6 +45,7 @@ pub(super) fn side_table(path: &Path, count: usize, selection: &Selection) -> Re
     let is_binary = |names: [String; 2]| {
         is_parquet(&names) || ["npy", "npz", "h5ad"].contains(&names[1].as_str())
     };
+    foreign::check_name(path)?;
     if is_binary(extensions(path)) {
         return path.to_owned().table(selection);
     }
@@ -82,7 +84,8 @@ fn text_of(path: &Path) -> Reading<String> {
     if ["gz", "gzip", "bgz"].contains(&extensions(path)[1].as_str()) {
         bytes = unpack(&bytes)?;
     }
-    text::decode(&bytes)
+    let text = text::decode(&bytes)?;
+    foreign::check_text(&text).map(|()| text)
 }
 
 /// Measures before it keeps anything, so that an oversized file costs no memory.

@@ -38,8 +38,9 @@ pub(super) fn could_be_thousands(cell: &str) -> bool {
 }
 
 fn is_formula(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
-        && text.parse::<f64>().is_err()
+    let rest = text.trim_start_matches('\'');
+    (rest.starts_with(['\t', '\r']) || rest.trim_start().starts_with(['=', '+', '-', '@']))
+        && text.trim_start_matches(' ').parse::<f64>().is_err()
 }
 
 /// Marks text that a spreadsheet would run as a formula with a leading apostrophe.
@@ -62,4 +63,21 @@ pub(super) fn are_numbers<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> b
     let mut present = cells.filter(|cell| !is_missing(cell));
     let numbers = present.clone().filter(|cell| is_meant_as_number(cell)).count();
     2 * numbers >= present.clone().count() && !present.any(is_long_integer)
+}
+
+/// With a plain space for each no-break, thin or wide one, as text from the web or a spreadsheet has them.
+pub(crate) fn with_plain_spaces(text: String) -> String {
+    if text.is_ascii() {
+        text
+    } else {
+        text.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ")
+    }
+}
+
+/// A float32 0.1 as 0.1, without the digits that widening adds.
+pub(crate) fn as_typed(time: f64) -> f64 {
+    match time.fract() != 0.0 && f64::from(time as f32) == time {
+        true => (time as f32).to_string().parse().unwrap_or(time),
+        false => time + 0.0,
+    }
 }

@@ -26,10 +26,26 @@ pub struct Table {
     pub(super) empty_rows: Vec<usize>,
     /// Columns that the file has too, and that nobody asked for.
     pub(super) unread: Vec<String>,
+    /// Whether other programs would read its rows in another order.
+    pub(super) is_unordered: bool,
+    pub(super) form: Form,
+}
+
+/// What a table's format tells of its points.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Form {
     /// The matrix's name, in a file that may have several.
-    pub(super) embedding: Option<String>,
+    pub embedding: Option<String>,
+    /// A number that tells the axes of its PCA from those of another.
+    pub loadings: Option<f64>,
     /// The number of its snapshots, if it is an array of them.
-    pub(super) layers: Option<usize>,
+    pub layers: Option<usize>,
+    /// Whether it is an array with an axis of coordinates.
+    pub is_shaped: bool,
+    /// The name of its column of times, once that is known.
+    pub time_column: String,
+    /// The files in its directory that are no part of it.
+    pub passed_over: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +88,8 @@ impl Contents {
 
     /// Whole numbers. If an `f64` would round one, they are kept as text.
     pub fn integers(values: impl Iterator<Item = Option<i128>> + Clone) -> Self {
+        // R's NA_integer_.
+        let values = values.map(|value| value.filter(|&it| it != i32::MIN.into()));
         if values.clone().flatten().any(|value| value.unsigned_abs() > 1 << 53) {
             return Self::Text(
                 values.map(|value| value.map_or(String::new(), |it| it.to_string())).collect(),
@@ -139,7 +157,8 @@ impl Table {
             [layers, rows, width] => (Some(layers), rows, width),
             _ => return Err(format!("points need the shape (count, dimension) or (times, count, dimension), not {shape:?}").into()),
         };
-        let mut table = Self { layers, ..Self::of_matrix(Matrix::Dense { width, values }, None)? };
+        let form = Form { layers, is_shaped: shape.len() > 1, ..Form::default() };
+        let mut table = Self { form, ..Self::of_matrix(Matrix::Dense { width, values }, None)? };
         if layers.is_some() {
             let times = (0..table.rows()).map(|row| (row / rows) as f64).collect();
             table.annotate("time", Contents::numbers(times))?;
@@ -259,6 +278,7 @@ impl Table {
             Some(cell) => {
                 format!("{:?} is not a number", cell.chars().take(40).collect::<String>())
             }
+            None if values[row].is_nan() => "the value is missing, or NaN".to_owned(),
             None => out_of_range(values[row]),
         };
         Err(format!("{}: {fault}", self.locate(row, name)).into())

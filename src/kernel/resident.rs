@@ -1,10 +1,11 @@
 //! Sums whose weights and results stay on the GPU.
 
 use super::choice::Choice;
+use super::cuda::spot_check::{check_rows, exponents, tolerance};
 use super::cuda::{ResidentMeans, ResidentSums, Workspace, checked_variant};
 use super::pass::Request;
 use super::sums::Kernel;
-use crate::numeric::{dot, max};
+use crate::numeric::{dot, log_sum_exp, max};
 use crate::{Points, Result};
 
 /// Below this NM/(N + M) for each multiprocessor, sorting the points into blocks takes the CPU as long as a
@@ -24,6 +25,24 @@ impl Kernel {
     /// The result of a `job` on the GPU; or `None` if that has failed, and the CPU may take over.
     pub(crate) fn attempt<T>(&self, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         self.pair.sources.on_device.attempt(|_| job())
+    }
+
+    /// Checks a few of the `log_sums` that the GPU has given for these weights, plus `constant`.
+    pub(crate) fn check_log_sums(
+        &self,
+        (log_weights, variance): (&[f64], f64),
+        log_sums: &[f64],
+        constant: f64,
+    ) -> Result<()> {
+        let (pass, top) = self.pass(log_weights, variance, Request::Sums);
+        check_rows(log_sums.len(), |row| {
+            let (own, offset) = (
+                log_sum_exp(&exponents(&pass, pass.queries.unit.row(row))),
+                self.query_offsets[row] / variance,
+            );
+            let slack = tolerance(pass.accuracy, top.abs() + offset + own.abs() + pass.reach());
+            (own + top - offset + constant - log_sums[row]).abs() <= slack
+        })
     }
 
     /// Room for `count` vectors, each as long as either side. `None` as for [`Kernel::attempt`].

@@ -144,8 +144,7 @@ impl Chart {
 pub(super) type Frame<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Ticked, Ticked>>;
 
 pub(super) fn draw_axes(frame: &mut Frame, x: &Axis, y: &Axis, size: u32) -> Drawn {
-    // plotters escapes markup, but XML has no way to hold a control character.
-    let caption = |axis: &Axis| axis.label.replace(char::is_control, " ");
+    let caption = |axis: &Axis| super::style::caption(&axis.label, usize::MAX);
     frame
         .configure_mesh()
         .bold_line_style(GRID)

@@ -35,9 +35,12 @@ pub(super) fn font(size: u32) -> TextStyle<'static> {
     ("sans-serif", size).into_font().color(&INK)
 }
 
-/// A user's text, cut to about `most` letters, and without the control characters that XML forbids.
+/// A user's text, cut to about `most` letters. plotters escapes markup, but not the characters that XML forbids.
 pub(super) fn caption(text: &str, most: usize) -> String {
-    let letters: Vec<char> = text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let letters: Vec<char> = text
+        .replace(|c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c), " ")
+        .chars()
+        .collect();
     // Labels that are alike mostly differ at their end.
     match letters.len() > most {
         true => letters[..most / 2]

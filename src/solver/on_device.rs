@@ -51,9 +51,15 @@ impl<'a> Resident<'a> {
         })
     }
 
-    pub fn download(&self, state: &State) -> Result<Transform> {
+    /// The state at a variance, once the CPU has borne out a few of its sums each way.
+    pub fn download(&self, state: &State, variance: f64) -> Result<Transform> {
         let State { log_g, log_d, log_sums, log_masses, log_wanted, .. } = state;
         let (operator, log_d, log_sums) = (self.operator, log_d.download()?, log_sums.download()?);
+        let (log_g, log_peak) = (log_g.download()?, operator.log_peak());
+        let [leaving, arriving] =
+            [difference(&log_masses.download()?, &log_d), difference(&operator.log_b, &log_g)];
+        operator.forward.check_log_sums((&arriving, variance), &log_d, log_peak)?;
+        operator.backward().check_log_sums((&leaving, variance), &log_sums, log_peak)?;
         let less_growth = |logs: Vec<f64>,
                            grown: &DeviceVector,
                            given: &[f64]|
@@ -66,7 +72,7 @@ impl<'a> Resident<'a> {
             })
         };
         Ok(Transform {
-            log_g: log_g.download()?,
+            log_g,
             log_d_clipped: match operator.problem().relaxation().source {
                 1.0 => log_d.clone(),
                 _ => less_growth(log_d.clone(), log_masses, &operator.log_a)?,

@@ -123,7 +123,7 @@ impl<'a> Solver<'a> {
         let progress = &|error| self.report(error);
         let descent = Descent { problem, guide: &mut (), correction, tolerance, budget, progress };
         let (state, marginal) = descent.run(space.upload(log_g)?)?;
-        Ok((resident.download(&state)?, marginal))
+        Ok((resident.download(&state, variance)?, marginal))
     }
 }
 

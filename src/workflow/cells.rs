@@ -8,7 +8,9 @@ use super::resolution;
 use super::results::span;
 use super::rows::Rows;
 use crate::course::PerRow;
-use crate::io::{Coupling, Index, Indexed, Labelled, Source, Sparsity, list, pick};
+use crate::io::{
+    Coupling, Index, Indexed, Labelled, Source, Sparsity, list, pick, with_plain_spaces,
+};
 use crate::model::Model;
 use crate::{Error, Points, Result};
 
@@ -106,7 +108,8 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
     let is_in_set: Vec<bool> = match set {
         Set::Mask(mask) => rows.parts("cells", mask, &[snapshot])?.remove(0),
         Set::Label(label, given) => {
-            let labels = rows.labels(given, &[snapshot])?.remove(0);
+            let (labels, label) =
+                (rows.labels(given, &[snapshot])?.remove(0), &with_plain_spaces(label.into()));
             if !labels.iter().any(|own| own == label) {
                 let known: std::collections::BTreeSet<&String> = labels.iter().collect();
                 return Err(unknown(format!(

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::coordinates::in_common;
+use super::doubts::check_snapshots;
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
 use crate::course::MAX_SNAPSHOTS;
@@ -22,6 +23,8 @@ pub(super) struct Clouds {
     pub projection: Option<Projection>,
     /// For each table, a title and which columns were used.
     pub summaries: Vec<(String, String)>,
+    /// For each table of a pair, the names of its coordinates in its own order.
+    pub own_columns: Vec<Option<Vec<String>>>,
 }
 
 /// The first table ends no interval, and the last starts none.
@@ -53,12 +56,16 @@ impl Clouds {
             notes,
         )?;
         let (all, clocks): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-        let (all, projection) = in_common(all, input.pca)?;
+        let own_columns = all.iter().map(|data| data.columns.clone()).collect();
+        let (all, projection) = in_common(all, input, notes)?;
         let titles = ["source columns", "target columns"].map(String::from);
         let summaries =
             titles.into_iter().zip(all.iter().map(|data| data.summary.clone())).collect();
         let clock = if input.times.is_some() { clocks[0].clone() } else { Clock::default() };
-        Self::new(all, &[0.0, horizon], input, (clock, projection, summaries))
+        Ok(Self {
+            own_columns,
+            ..Self::new(all, &[0.0, horizon], input, (clock, projection, summaries))?
+        })
     }
 
     /// The snapshots in one table, or in one table each.
@@ -93,7 +100,7 @@ impl Clouds {
             Some(_) => read(source, &selection, &mut |labels| Ok(places(labels)), notes)?,
             None => read(source, &selection, &mut |labels| clock.read(labels), notes)?,
         };
-        match (&given, data.layers) {
+        match (&given, data.form.layers) {
             (Some(given), Some(layers)) if given.len() != layers => {
                 return Err(wrong_count(given, layers));
             }
@@ -106,7 +113,7 @@ impl Clouds {
             _ => {}
         }
         let times = snapshot_times(&data)?;
-        let (all, projection) = in_common(vec![data], input.pca)?;
+        let (all, projection) = in_common(vec![data], input, notes)?;
         let at = |&time: &f64| {
             let rows = all[0].rows_at(time);
             all[0].with_rows(all[0].points.select(&rows), &rows)
@@ -147,7 +154,13 @@ impl Clouds {
                 Ok(places(own))
             };
             let data = read(source, &selection, &mut defer, notes)?;
-            let advice = match data.distinct_times()[..] {
+            let mut times = data.distinct_times();
+            // A cytometer's clock says nothing against the time that is given.
+            if given.is_some() && times.len() > 2 && are_mostly_lone(&data, &times) {
+                times.clear();
+                label = None;
+            }
+            let advice = match times[..] {
                 [] if given.is_none() => Advice::new("its time is not known")
                     .pass("times", Value::Open, "with a time for each table")
                     .pass("time-column", Value::Open, ""),
@@ -188,7 +201,7 @@ impl Clouds {
                 format!("{first} and {second} are both at time {}", times[k]),
             ));
         }
-        let (all, projection) = in_common(all, input.pca)?;
+        let (all, projection) = in_common(all, input, notes)?;
         let summary =
             |(data, time): (&Dataset, &f64)| (format!("columns at {time}"), data.summary.clone());
         let summaries = all.iter().zip(&times).map(summary).collect();
@@ -205,6 +218,7 @@ impl Clouds {
         input: &Input,
         (clock, projection, summaries): (Clock, Option<Projection>, Vec<(String, String)>),
     ) -> Result<Self> {
+        check_snapshots(&all, input)?;
         let snapshot = |(k, data): (usize, &Dataset)| {
             let arriving = if k == 0 { data.cloud()? } else { data.arriving()? };
             let (leaving, growth_rates) =
@@ -214,11 +228,15 @@ impl Clouds {
         let selection = input.selection(0, summaries.len())?;
         Ok(Self {
             snapshots: all.iter().enumerate().map(snapshot).collect::<Result<_>>()?,
-            origin: all[0].origin(selection.embedding.or(selection.expected.embedding)),
+            origin: Origin {
+                has_single_times: all.iter().any(|data| data.origin.has_single_times),
+                ..all[0].origin(selection.embedding.or(selection.expected.embedding))
+            },
             cells: all.into_iter().map(|data| data.cells).collect(),
             clock: if clock.is_plain() { Clock::default() } else { clock },
             projection,
             summaries,
+            own_columns: Vec::new(),
         })
     }
 }
@@ -240,22 +258,23 @@ fn nearly_equal(times: &[f64]) -> Option<usize> {
         .position(|[from, to]| to - from <= (ROUNDING * length).max(1e-14 * from.abs()))
 }
 
+/// Whether the distinct `times` of a table are too many for snapshots, or mostly those of one point.
+fn are_mostly_lone(data: &Dataset<Matrix>, times: &[f64]) -> bool {
+    let lone = || times.iter().filter(|&&time| data.rows_at(time).len() == 1).count();
+    times.len() > MAX_SNAPSHOTS || 2 * lone() > times.len()
+}
+
 /// The times of a table, if they are those of snapshots.
 fn snapshot_times(data: &Dataset<Matrix>) -> Result<Vec<f64>> {
     let times = data.distinct_times();
-    let is_continuous = || {
-        let lone = times.iter().filter(|&&time| data.rows_at(time).len() == 1).count();
-        let is_even =
-            times.array_windows().all(|[a, b, c]| (a + c - 2.0 * b).abs() <= 1e-6 * (c - a));
-        2 * lone > times.len() && !is_even
-    };
+    let is_even = times.array_windows().all(|[a, b, c]| (a + c - 2.0 * b).abs() <= 1e-6 * (c - a));
     let advice = if times.len() < 2 {
         let text = format!(
             "a single bridge needs a target too, and a course a column of two or more times; its columns are {}",
             data.other_columns
         );
         Advice::new(text).pass("time-column", Value::Open, "to name one, or a file of times")
-    } else if times.len() > MAX_SNAPSHOTS || is_continuous() {
+    } else if times.len() > MAX_SNAPSHOTS || (!is_even && are_mostly_lone(data, &times)) {
         Advice::new(format!(
             "its {} points have {} distinct times, which seem continuous, as a pseudotime is; a course needs \
              at most {MAX_SNAPSHOTS} snapshots of several points each, so round or bin the times",

@@ -3,7 +3,7 @@
 use super::clouds::Clouds;
 use super::input::{Input, Notes};
 use crate::fit::{Discrepancy, Entropic};
-use crate::io::Source;
+use crate::io::{Source, pick, places_of};
 use crate::metrics::Metric;
 use crate::{Error, Points, Result};
 
@@ -34,7 +34,7 @@ impl Measure {
     }
 }
 
-/// The distance between the points of two tables. Gradients have a row for each of their rows.
+/// The distance between the points of two tables. Gradients have their rows, and their own order of columns.
 pub fn distance(
     sources: [&dyn Source; 2],
     input: &Input,
@@ -52,7 +52,8 @@ pub fn distance(
             format!("belongs to the metrics sinkhorn and transport-cost, not to {measure}"),
         ));
     }
-    let Clouds { snapshots, cells, .. } = Clouds::pair(&sources, input, 1.0, notes)?;
+    let Clouds { snapshots, cells, origin, own_columns, .. } =
+        Clouds::pair(&sources, input, 1.0, notes)?;
     let clouds = [&snapshots[0].leaving, &snapshots[1].arriving];
     let Discrepancy { value, gradients } = match (measure.metric(), measure) {
         (Some(metric), _) => {
@@ -65,8 +66,11 @@ pub fn distance(
     let in_rows = |side: usize, own: &Points| {
         let (dim, count) = (own.dim(), cells[side].len());
         let mut all = vec![0.0; count * dim];
+        let common: Vec<&str> = origin.columns.iter().flatten().map(String::as_str).collect();
+        let order = own_columns[side].as_ref().and_then(|own| places_of(own, &common).ok());
+        let order = order.unwrap_or_else(|| (0..dim).collect());
         for (row, gradient) in clouds[side].input_rows().iter().zip(own.rows()) {
-            all[row * dim..][..dim].copy_from_slice(gradient);
+            all[row * dim..][..dim].copy_from_slice(&pick(gradient, &order));
         }
         Points::computed(dim, all)
     };

@@ -3,7 +3,7 @@
 use super::cells::fates;
 use super::rows::Rows;
 use super::values::in_both;
-use crate::io::{Index, Indexed, Labelled, Values, list};
+use crate::io::{Index, Indexed, Labelled, Values, list, with_plain_spaces};
 use crate::metrics::correlations;
 use crate::{Error, Model, Points, Result};
 
@@ -104,6 +104,9 @@ fn chances(model: &Model, label: &str, labels: Option<&Indexed<String>>) -> Resu
             ),
         )
     };
-    let column = columns.iter().position(|own| own == label).ok_or_else(unknown)?;
+    let column = columns
+        .iter()
+        .position(|own| *own == with_plain_spaces(label.into()))
+        .ok_or_else(unknown)?;
     Ok(values.rows().map(|row| row[column]).collect())
 }

@@ -1,7 +1,7 @@
 //! The settings by which points are read.
 
 use crate::cloud::Matrix;
-use crate::io::{Clock, Dataset, Selection, Source, Timing, in_file, list};
+use crate::io::{Clock, Dataset, Normalisation, Selection, Source, Timing, in_file, list};
 use crate::{Advice, Error, Result, Value};
 
 /// Hears what a user should know, though it is no error.
@@ -20,6 +20,8 @@ pub struct Input {
     pub times: Option<Times>,
     /// Fit on this many leading principal components. AnnData then gives `X` by default.
     pub pca: Option<usize>,
+    /// What is done before that. By default nothing, but raw counts are refused.
+    pub normalise: Option<Normalisation>,
 }
 
 /// Times that a caller gives.
@@ -140,10 +142,15 @@ impl Input {
                     list(&times)
                 ))),
                 None => {
-                    complain(Advice::new(format!("it holds several times: {}", list(&times))).pass(
-                        "at-time",
-                        Value::Open,
-                        "to pick one",
+                    let column = data.form.time_column.as_str();
+                    let advice = Advice::new(format!(
+                        "it holds several times in its column {column}: {}",
+                        list(&times)
+                    ));
+                    complain(advice.pass("at-time", Value::Open, "to pick one").pass(
+                        "time-column",
+                        "none",
+                        "to pool them",
                     ))
                 }
             }
@@ -158,7 +165,7 @@ impl Input {
     }
 }
 
-/// Reads a source, and tells of any rows that held nothing.
+/// Reads a source, and tells of any rows that held nothing, and any files that were passed over.
 pub(super) fn read(
     source: &dyn Source,
     selection: &Selection,
@@ -171,6 +178,12 @@ pub(super) fn read(
             "{}: skipped the empty rows {}",
             data.path.display(),
             list(&data.empty_rows)
+        )));
+    }
+    if !data.form.passed_over.is_empty() {
+        notes(Advice::new(format!(
+            "passed over what is not Parquet: {}",
+            list(&data.form.passed_over)
         )));
     }
     Ok(data)

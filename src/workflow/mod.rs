@@ -23,6 +23,7 @@ mod clouds;
 mod coefficients;
 mod coordinates;
 mod distance;
+mod doubts;
 mod drivers;
 mod fit;
 mod input;

@@ -1,9 +1,9 @@
 //! Points and times that are brought to a model.
 
-use super::coordinates::{aligned, projected};
+use super::coordinates::{aligned, normalised, projected};
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
-use crate::io::{Clock, Dataset, Origin, Selection, Source, bad_file, places_of};
+use crate::io::{Clock, Dataset, Origin, Selection, Source, as_typed, bad_file, places_of};
 use crate::model::{Model, Projection};
 use crate::{Advice, Error, Result, Value};
 
@@ -68,7 +68,7 @@ fn converted(
         Some(Projection { columns, components }) => {
             let data =
                 aligned(data, (columns.as_deref(), components.mean().len()), "the model's input")?;
-            projected(data, components)
+            projected(normalised(data, model.origin.normalisation)?, components)
         }
         None => aligned(data, (model.origin.columns.as_deref(), model.course.dim()), "the model")?
             .dense(),
@@ -115,7 +115,11 @@ pub(super) fn time_of(
 pub(super) fn time(model: &Model, name: &'static str, label: &str) -> Result<f64> {
     let mut clock = model.clock.clone();
     match label.trim().parse() {
-        Ok(number) if !(clock.has_dates() && label.len() == 8 && number >= 1e7) => Ok(number),
+        Ok(number) if !(clock.has_dates() && label.len() == 8 && number >= 1e7) => {
+            Ok(Some(as_typed(number))
+                .filter(|it| model.course.times().contains(it))
+                .unwrap_or(number))
+        }
         _ => match clock.read(&[label]) {
             Ok(times) if model.is_course && clock.has_dates() == model.clock.has_dates() => {
                 Ok(times[0])

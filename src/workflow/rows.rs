@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::new_points::time;
 use crate::course::PerRow;
-use crate::io::{Alignment, Cells, Index, Indexed, Labelled, list, pick};
+use crate::io::{Alignment, Cells, Index, Indexed, Labelled, list, pick, with_plain_spaces};
 use crate::{Advice, Error, Model, Points, Result, Value};
 
 /// The rows of a model's data. Those of a single bridge are the source's, and then the target's.
@@ -32,12 +32,13 @@ impl<'a> Rows<'a> {
         self.of_snapshot.iter().map(Vec::len).sum()
     }
 
-    /// All the cells, in the order of the data.
+    /// All the cells, without their labels, in the order of the data.
     pub fn cells(&self) -> Cells {
-        let mut order = vec![0; self.len()];
-        self.of_snapshot.iter().flatten().zip(0..).for_each(|(&row, place)| order[row] = place);
-        let all = &self.model.cells;
-        let mut cells = all[1..].iter().fold(all[0].clone(), Cells::followed_by).select(&order);
+        let mut order = vec![[0; 2]; self.len()];
+        for (k, rows) in self.of_snapshot.iter().enumerate() {
+            rows.iter().enumerate().for_each(|(own, &row)| order[row] = [k, own]);
+        }
+        let mut cells = Cells::gathered(&self.model.cells, &order);
         let has_no_index = cells.index.as_ref().is_none_or(|it| matches!(it, Index::Positions(_)));
         if has_no_index && self.model.origin.columns.is_some() && self.is_picked() {
             cells.index = Some(Index::Numbers(cells.places.iter().map(|&it| it as i64).collect()));
@@ -176,7 +177,8 @@ impl<'a> Rows<'a> {
         snapshots: &[usize],
     ) -> Result<Vec<Vec<String>>> {
         if let Some(given) = given {
-            return self.parts("labels", given, snapshots);
+            let parts = self.parts("labels", given, snapshots)?.into_iter();
+            return Ok(parts.map(|own| own.into_iter().map(with_plain_spaces).collect()).collect());
         }
         let advice = Advice::new("the model has no labels")
             .pass("label-column", Value::Open, "when you fit it")

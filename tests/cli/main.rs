@@ -2,6 +2,7 @@
 
 mod commands;
 mod courses;
+mod disguises;
 mod dynamics;
 mod formats;
 mod matching;
@@ -15,4 +16,5 @@ mod support;
 mod tables;
 mod times;
 mod transitions;
+mod untidy;
 mod values;

@@ -25,11 +25,8 @@ impl Sandbox {
     /// With a copy of the files in one folder of fixtures/cases.
     pub fn of_case(name: &str) -> Self {
         let (sandbox, folder) =
-            (Self::new(), format!("{}/tests/fixtures/cases/{name}", env!("CARGO_MANIFEST_DIR")));
-        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
-            sandbox
-                .write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
-        }
+            (Self::new(), format!("{}/tests/fixtures/cases/{name}/.", env!("CARGO_MANIFEST_DIR")));
+        copy_folder(Path::new(&folder), sandbox.path());
         sandbox
     }
 
@@ -136,4 +133,14 @@ pub fn npy_file(shape: &str, values: &[f64]) -> Vec<u8> {
     );
     let bytes: Vec<u8> = values.iter().flat_map(|x| x.to_le_bytes()).collect();
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), &bytes].concat()
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
+            false => drop(std::fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        }
+    }
 }

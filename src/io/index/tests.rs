@@ -42,3 +42,26 @@ fn a_subset_or_a_doubt_is_refused_and_never_taken_by_position() {
         assert!(complaint.contains(words), "{complaint}");
     }
 }
+
+#[test]
+fn whatever_the_order_or_the_subset_a_row_gets_its_own_key_or_none() {
+    use rand::prelude::*;
+    let (mut random, mut matched) = (StdRng::seed_from_u64(0), 0);
+    for _ in 0..5000 {
+        let [(own, wanted), (values, given)] = [(); 2].map(|()| {
+            let mut keys = Vec::from_iter(0..random.random_range(2..8));
+            let share = *[1.0, 0.7].choose(&mut random).unwrap();
+            keys.retain(|_| random.random_bool(share));
+            if random.random() {
+                keys.shuffle(&mut random);
+            }
+            (Numbers(keys.clone()), keys)
+        });
+        let Ok(alignment) = own.align(&values) else { continue };
+        for (key, row) in wanted.iter().zip(alignment.rows) {
+            assert_eq!(row, given.iter().position(|it| it == key), "{own:?} and {values:?}");
+        }
+        matched += 1;
+    }
+    assert!(matched > 1000, "{matched}");
+}

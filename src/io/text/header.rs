@@ -20,12 +20,13 @@ pub(super) struct Top {
     pub rows: Vec<Record>,
 }
 
-/// `header` is the user's word on whether there is one.
+/// `header` is the user's word on whether there is one. In a table that `is_all_words`, numbers do not mark the data.
 pub(super) fn read_top(
     text: &str,
     separator: u8,
     records: &mut Records,
     header: Option<bool>,
+    is_all_words: bool,
 ) -> Reading<Top> {
     let (mut rows, mut record) = (Vec::new(), Record::default());
     let mut seeks_numbers = header.is_none();
@@ -33,7 +34,6 @@ pub(super) fn read_top(
         seeks_numbers &= numbers_in(&record) == 0;
         rows.push(record.clone());
     }
-    let is_all_words = header.is_some() && rows.iter().all(|row| numbers_in(row) == 0);
     let numeric = rows.iter().filter(|row| is_all_words || numbers_in(row) > 0);
     let mut widths: Vec<usize> = numeric.map(Record::width).collect();
     widths.sort_unstable();
@@ -107,12 +107,20 @@ fn names_in(row: &Record) -> Vec<String> {
 fn header_above(rows: &[Record], width: usize) -> Reading<Option<Vec<String>>> {
     let filled = |row: &Record| row.cells().filter(|cell| !cell.is_empty()).count();
     let Some((last, above)) = rows.split_last() else { return Ok(None) };
+    // Trackers and loggers put a row of units, and perhaps longer names, under the header.
+    let is_unit = |cell: &str| {
+        cell.is_empty() || (cell.starts_with(['(', '[']) && cell.ends_with([')', ']']))
+    };
+    let full = above.iter().rev().take_while(|row| row.width() == width && 2 * filled(row) > width);
+    if let Some(first) = full.last().filter(|_| last.cells().all(is_unit)) {
+        return Ok(Some(names_in(first)));
+    }
     if let Some(previous) =
         above.last().filter(|row| filled(row) == width && row.line + 1 == last.line)
     {
         let (first, second) = (previous.line, last.line);
         return Err(format!(
-            "rows {first} and {second} both hold words where a header or numbers belong; remove one"
+            "rows {first} and {second} both hold words where a header or numbers belong; keep one row of names"
         )
         .into());
     }

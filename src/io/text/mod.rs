@@ -3,12 +3,16 @@
 mod header;
 mod records;
 
+use std::collections::HashSet;
+
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use records::{Record, Records, SEPARATORS, find_separator};
 
 use super::complaint::Reading;
 use super::selection::Selection;
-use super::spelling::{are_numbers, could_be_thousands, number, unescape_formula};
+use super::spelling::{
+    are_numbers, could_be_thousands, number, unescape_formula, with_plain_spaces,
+};
 use super::table::{Column, Contents, Role, Table, check_shape};
 
 /// The text in some bytes, with line feeds for line endings.
@@ -20,34 +24,45 @@ pub(super) fn decode(bytes: &[u8]) -> Reading<String> {
         return Err("it is not a text table, .npy, .npz, .parquet or .h5ad; save it as CSV".into());
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    Ok(if text.contains('\r') { text.replace('\r', "\n") } else { text })
+    Ok(with_plain_spaces(if text.contains('\r') { text.replace('\r', "\n") } else { text }))
 }
 
 /// Values for `count` points. If they are all words, there is a header unless it would leave too few.
 pub(super) fn parse_values(text: &str, selection: &Selection, count: usize) -> Reading<Table> {
-    let mut lines = text.trim().lines();
-    let (first, last) = (lines.next().unwrap_or_default(), lines.last().unwrap_or_default());
-    // A space may lie within `day 3`, so it parts cells only if the first line has one too.
-    let parts = |&it: &u8| last.contains(char::from(it)) && (it != b' ' || first.contains(' '));
+    let last = text.trim().lines().last().unwrap_or_default();
+    // A space may lie within `stem cell` or `day 3`. It parts cells between quotes, or beside a key.
+    let are_keys = |word: fn(&str) -> Option<&str>| {
+        let mut seen = HashSet::new();
+        text.trim().lines().skip(1).all(|line| word(line.trim()).is_some_and(|it| seen.insert(it)))
+    };
+    let is_spaced = || {
+        last.contains("\" ")
+            || (selection.time_column.is_some()
+                && text.trim().lines().all(|line| line.contains(' ')))
+            || are_keys(|line| Some(line.split_once(' ')?.0))
+            || are_keys(|line| Some(line.rsplit_once(' ')?.1).filter(|it| number(it).is_none()))
+    };
+    let parts = |&it: &u8| last.contains(char::from(it)) && (it != b' ' || is_spaced());
     let separator = SEPARATORS.into_iter().find(parts).unwrap_or(b',');
-    if last
-        .split(char::from(separator))
-        .map(str::trim)
-        .any(|cell| !cell.is_empty() && number(cell).is_some())
-    {
-        return parse(text, selection);
+    let read = |header| split(text, separator, &Selection { header, ..selection.clone() }, true);
+    let as_words = || {
+        read(Some(true))
+            .and_then(|it| if it.rows() + 1 == count { read(Some(false)) } else { Ok(it) })
+    };
+    match last.split(char::from(separator)).any(|cell| number(cell.trim()).is_some()) {
+        // Some labels may be numbers, and others not.
+        true => parse(text, selection).or_else(|complaint| as_words().or(Err(complaint))),
+        false => as_words(),
     }
-    let read = |header| split(text, separator, &Selection { header, ..selection.clone() });
-    read(Some(true)).and_then(|it| if it.rows() + 1 == count { read(Some(false)) } else { Ok(it) })
 }
 
 pub(super) fn parse(text: &str, selection: &Selection) -> Reading<Table> {
-    split(text, find_separator(text), selection)
+    split(text, find_separator(text), selection, false)
 }
 
-fn split(text: &str, separator: u8, selection: &Selection) -> Reading<Table> {
+fn split(text: &str, separator: u8, selection: &Selection, are_words: bool) -> Reading<Table> {
     let mut records = Records::new(text, separator);
-    let top = header::read_top(text, separator, &mut records, selection.header)?;
+    let top = header::read_top(text, separator, &mut records, selection.header, are_words)?;
     check_shape(1, top.width as u64)?;
     let named = top.names.is_some();
     let names = top.names.unwrap_or_else(|| (1..=top.width).map(|k| k.to_string()).collect());

@@ -17,6 +17,7 @@ mod resident;
 mod self_check;
 mod semi_dual;
 mod sources;
+pub(super) mod spot_check;
 mod sums;
 mod sweep;
 #[cfg(all(test, target_os = "linux"))]

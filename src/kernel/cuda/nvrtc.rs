@@ -115,8 +115,9 @@ impl Nvrtc {
         let text = |text: String| CString::new(text).map_err(failure);
         let (source, architecture) =
             (text(source.into())?, text(format!("--gpu-architecture={target}"))?);
-        // With the assembler's report, the log tells of any spills.
-        let options = [architecture.as_ptr(), c"--ptxas-options=-v".as_ptr()];
+        // With the assembler's report, the log tells of any spills. NVRTC 11 defaults to an older C++.
+        let options =
+            [architecture.as_ptr(), c"--std=c++17".as_ptr(), c"--ptxas-options=-v".as_ptr()];
         let (library, mut program): (_, Handle) = (self.library, null_mut());
         // SAFETY: the types are the header's, the program is live until the last line, and each buffer has
         // the size that NVRTC gave.

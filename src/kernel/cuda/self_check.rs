@@ -6,6 +6,7 @@ use super::driver::failure;
 use super::gpu::Gpu;
 use super::program::{Method, Variant};
 use super::resident::{ResidentMeans, ResidentSums};
+use super::spot_check::exponents;
 use super::sums;
 use super::workspace::Workspace;
 use crate::kernel::pass::{Pass, Request};
@@ -41,11 +42,6 @@ pub(in crate::kernel) fn checked_variant(
         checked().insert(variant);
     }
     Ok(variant)
-}
-
-fn exponents(pass: &Pass, query: &[f64]) -> Vec<f64> {
-    let terms = pass.sources.unit.rows().zip(&pass.biases);
-    terms.map(|(source, bias)| bias + pass.scale() * dot(query, source)).collect()
 }
 
 fn check_sums(gpu: &'static Gpu, variant: Variant) -> Result<()> {

@@ -1,17 +1,26 @@
 //! Whether the GPU serves some sources, and what follows when it fails them.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::gpu::Gpu;
 use super::opening::shared;
 use super::self_check::checked_variant;
+use super::spot_check::check_pass;
 use super::sums;
 use crate::kernel::device::Device;
-use crate::kernel::pass::{Backend, Pass};
+use crate::kernel::pass::{Backend, Pass, Request};
 use crate::{Error, Result};
 
+static HAS_MISMATCHED: AtomicBool = AtomicBool::new(false);
+
 impl Device {
+    /// What to tell the user, if since the last call [`Device::Auto`] has redone a job that the GPU got wrong.
+    pub fn take_warning() -> Option<String> {
+        let warning = || format!("{}, so the CPU did the job", Error::Mismatch);
+        HAS_MISMATCHED.swap(false, Ordering::Relaxed).then(warning)
+    }
+
     /// Refuses [`Device::Cuda`] where there is no GPU that works.
     pub fn check(self) -> Result<()> {
         if self == Self::Cuda { shared().map(drop) } else { Ok(()) }
@@ -24,11 +33,13 @@ pub(in crate::kernel) struct DeviceSources {
     used: OnceLock<&'static Gpu>,
     /// Whether it has failed them under `Auto`, which then leaves them to the CPU. Other sums try it anew.
     has_failed: AtomicBool,
+    /// The sums, the means and the draws that it has done.
+    passes: [AtomicUsize; 3],
 }
 
 impl DeviceSources {
     pub fn new(device: Device) -> Self {
-        Self { device, used: OnceLock::new(), has_failed: false.into() }
+        Self { device, used: OnceLock::new(), has_failed: false.into(), passes: Default::default() }
     }
 
     pub fn is_available(&self) -> bool {
@@ -44,7 +55,10 @@ impl DeviceSources {
     /// The result of `job`. If the GPU fails, `Cuda` gives an error, and `Auto` gives `None`.
     pub fn attempt<T>(&self, job: impl FnOnce(&'static Gpu) -> Result<T>) -> Result<Option<T>> {
         match shared().and_then(|gpu| job(self.used.get_or_init(|| gpu))) {
-            Err(Error::Setting { name: "device", .. }) if self.device != Device::Cuda => {
+            Err(error @ (Error::Setting { name: "device", .. } | Error::Mismatch))
+                if self.device != Device::Cuda =>
+            {
+                HAS_MISMATCHED.fetch_or(matches!(error, Error::Mismatch), Ordering::Relaxed);
                 self.has_failed.store(true, Ordering::Relaxed);
                 Ok(None)
             }
@@ -58,13 +72,23 @@ pub(in crate::kernel) struct OnGpu<'a>(pub &'a DeviceSources);
 impl Backend for OnGpu<'_> {
     fn fill(&self, pass: &Pass, output: &mut [f64]) -> Result<()> {
         let (dim, columns) = (pass.queries.unit.dim(), pass.request.columns());
+        let kind = match pass.request {
+            Request::Sums => 0,
+            Request::Means(_) => 1,
+            Request::Draws(_) => 2,
+        };
+        // The first of each kind is checked, and then ever fewer.
+        let is_checked =
+            (self.0.passes[kind].fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two();
         let run = |gpu| {
             sums::run(
                 gpu,
                 checked_variant(gpu, (pass.reach(), pass.accuracy), dim, columns)?,
                 pass,
                 output,
-            )
+            )?;
+            let outcome = if is_checked { check_pass(pass, output) } else { Ok(()) };
+            outcome.inspect_err(|_| output.fill(f64::NAN))
         };
         self.0.attempt(run).map(drop)
     }

@@ -4,7 +4,7 @@ mod compiling;
 mod resident;
 
 use super::driver::{Driver, Launch, Memory};
-use super::emulator::{Emulator, TRAFFIC, kernels};
+use super::emulator::{Emulator, FAULT, TRAFFIC, kernels};
 use super::gpu::Gpu;
 use super::opening::shared;
 use super::program::Method::Tensor;
@@ -12,10 +12,12 @@ use super::program::{Program, TENSOR_ROUNDING, Variant};
 use super::self_check::{check_vectors, checked_variant};
 use super::sources::DeviceSources;
 use super::sums;
+use super::sweep::Arguments;
 use crate::kernel::pass::Request;
 use crate::kernel::tests::{ACCURACIES, Case, for_seeds};
 use crate::kernel::{Compute, Kernel};
 use crate::numeric::squared_distance;
+use crate::operator::Operator;
 use crate::{Class, Device, Error, FitOptions, Method, Problem, Sampling, Schedule, synthetic};
 
 fn assert_conforms(case: &Case) {
@@ -77,11 +79,11 @@ fn compare_with_the_cpu() {
         let [ours, theirs] = [&on_cpu, &on_gpu]
             .map(|bridge| bridge.drift(&cloud(7, 3), 0.5, Schedule::Cosine).unwrap());
         approx::assert_abs_diff_eq!(ours.values(), theirs.values(), epsilon = 1e-11);
-        // One copy for each time; and where Euler's paths reach the last tenth, one to draw their ends.
+        // One copy for each time. Euler's paths take one to check their first step, and in the last tenth one to draw their ends.
         let euler = Method::Euler { steps: 12 };
         on_gpu.sample(&Sampling { method: euler, ..Sampling::default() }).unwrap();
         for (method, times, copies) in
-            [(Method::Exact, [0.5, 1.0], 2), (euler, [0.5, 0.8], 2), (euler, [0.5, 0.9], 3)]
+            [(Method::Exact, [0.5, 1.0], 2), (euler, [0.5, 0.8], 3), (euler, [0.5, 0.9], 4)]
         {
             let reads = TRAFFIC.get().synchronisations;
             let sampling = Sampling { method, ..Sampling::at(&times) };
@@ -224,4 +226,50 @@ fn the_self_checks_notice_any_kernel_of_a_fit_that_fails() {
             "{kernel}"
         );
     }
+}
+
+#[test]
+fn a_fault_that_the_self_check_has_missed_is_caught_on_the_rows_of_each_job() {
+    if std::env::var_os("HBRIDGE_TEST_GPU").is_some() {
+        return;
+    }
+    let cloud = |count, seed| synthetic::normal(count, 5, seed).unwrap();
+    let problem = Problem::with_epsilon(cloud(200, 1), cloud(230, 2), 1.0).unwrap();
+    let options = |device| FitOptions { device, ..FitOptions::with(Class::Sinkhorn) };
+    let bridge = problem.fit(&options(Device::Cpu)).unwrap().0;
+    let on_gpu = bridge.on(Device::Cuda);
+    let euler = Sampling { method: Method::Euler { steps: 5 }, ..Sampling::at(&[0.5]) };
+    let jobs = || {
+        [
+            problem.fit(&options(Device::Cuda)).err(),
+            on_gpu.drift(&cloud(40, 3), 0.5, Schedule::Constant).err(),
+            on_gpu.sample(&Sampling::default()).err(),
+            on_gpu.sample(&euler).err(),
+        ]
+    };
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        assert!(jobs().iter().all(Option::is_none));
+        let (case, compute) =
+            (Case::new(1, 5, (200, 200)), Compute { accuracy: 1e-3, device: Device::Auto });
+        let kernel = || Kernel::new(&case.queries, &case.sources, compute);
+        let solve = || {
+            Operator::new(&problem, compute).fixed_point(Default::default(), None, &|_, _| Ok(()))
+        };
+        case.assert_matches_plain_loop(&kernel(), 1e-3);
+        solve().unwrap();
+        assert_eq!(Device::take_warning(), None);
+
+        FAULT.set(Some(|bytes| {
+            let own: Arguments = bytemuck::pod_read_unaligned(bytes);
+            bytemuck::bytes_of(&Arguments { scale: 1.1 * own.scale, ..own }).into()
+        }));
+        for (job, error) in jobs().into_iter().enumerate() {
+            assert!(matches!(error, Some(Error::Mismatch)), "{job}: {error:?}");
+        }
+        case.assert_matches_plain_loop(&kernel(), 1e-3);
+        assert!(Device::take_warning().is_some_and(|it| it.contains("the CPU did the job")));
+        let (solved, exact) = (solve().unwrap(), Operator::new(&problem, 0.0));
+        assert!(exact.marginal(&exact.apply(solved.transform.log_g).unwrap()).error < 2e-3);
+        assert!(Device::take_warning().is_some());
+    });
 }
