@@ -170,10 +170,11 @@ fn read_side(
     (table, ids, count): (&Table, Option<usize>, usize),
 ) -> Reading<(Table, usize)> {
     let is_spelled = ["IDs", "labels"].contains(&role);
-    let read = |name: Option<&str>| {
+    let read = |spelled: Option<&str>| {
         let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k));
-        let [time_column, label_column, id_column] = [name, name.filter(|_| is_spelled), id_column]
-            .map(|name| Some(PerPoint::Named(name?.into())));
+        let [time_column, label_column, id_column] =
+            [name, spelled.filter(|_| is_spelled), id_column]
+                .map(|name| Some(PerPoint::Named(name?.into())));
         let selection = Selection { time_column, label_column, id_column, ..Selection::default() };
         side_table(Path::new(file), count, &selection)
     };

@@ -57,7 +57,13 @@ fn shares(sandbox: &Sandbox) -> Option<BTreeMap<Vec<String>, f64>> {
         return None;
     }
     assert!(fit.status.success(), "{fit:?}");
-    let table = sandbox.run("trace m --label 3.10 --at-time 7");
+    let trace = sandbox.output("trace m --label 3.10 --at-time 7");
+    assert!(
+        trace.status.success(),
+        "{trace:?}: {}",
+        String::from_utf8_lossy(&sandbox.read("types.txt"))
+    );
+    let table = String::from_utf8(trace.stdout).unwrap();
     let entry = |line: &str| {
         let (keys, share) = line.rsplit_once(',').unwrap();
         (keys.split(',').map(String::from).collect(), share.parse().unwrap())

@@ -31,16 +31,20 @@ pub(super) fn decode(bytes: &[u8]) -> Reading<String> {
 pub(super) fn parse_values(text: &str, selection: &Selection, count: usize) -> Reading<Table> {
     let last = text.trim().lines().last().unwrap_or_default();
     // A space may lie within `stem cell` or `day 3`. It parts cells between quotes, or beside a key.
-    let are_keys = |word: fn(&str) -> Option<&str>| {
-        let mut seen = HashSet::new();
-        text.trim().lines().skip(1).all(|line| word(line.trim()).is_some_and(|it| seen.insert(it)))
+    let lines = || text.trim().lines().skip(1).map(str::trim);
+    let distinct = |word: fn(&str) -> Option<&str>| {
+        lines().map(word).collect::<Option<HashSet<_>>>().map_or(0, |words| words.len())
     };
     let is_spaced = || {
-        last.contains("\" ")
+        let [firsts, lasts] = [
+            distinct(|line| Some(line.split_once(' ')?.0)),
+            distinct(|line| Some(line.rsplit_once(' ')?.1)),
+        ];
+        lines().any(|line| line.contains("\" ") || line.contains(" \""))
             || (selection.time_column.is_some()
+                && firsts > 0
                 && text.trim().lines().all(|line| line.contains(' ')))
-            || are_keys(|line| Some(line.split_once(' ')?.0))
-            || are_keys(|line| Some(line.rsplit_once(' ')?.1).filter(|it| number(it).is_none()))
+            || (firsts > 1 && [firsts, lasts].contains(&lines().count()))
     };
     let parts = |&it: &u8| last.contains(char::from(it)) && (it != b' ' || is_spaced());
     let separator = SEPARATORS.into_iter().find(parts).unwrap_or(b',');
