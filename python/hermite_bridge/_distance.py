@@ -67,6 +67,9 @@ def distance(
 def distance_and_gradients(
     a: Any, b: Any, metric: Entropic = "sinkhorn", **options: Unpack[DistanceOptions]
 ) -> tuple[float, Array, Array]:
-    """`distance`, and its gradients in the points of `a` and of `b`, with ε held constant."""
+    """`distance`, and its gradients in the points of `a` and of `b`, with ε held constant.
+
+    Each has the coordinates in the order of its own frame, or of `columns` if that is given.
+    """
     value, (of_a, of_b) = _measure(a, b, metric, True, options)
     return value, in_precision(of_a, is_single(a)), in_precision(of_b, is_single(b))

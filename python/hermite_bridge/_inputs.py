@@ -25,6 +25,7 @@ def as_text(value: object) -> str:
         return "" if np.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, np.timedelta64) and not np.isnat(value):
         return f"{value / np.timedelta64(1, 'D')} days"
+    value = getattr(value, "start_time", value)  # A period counts from its start.
     text = value.decode() if isinstance(value, bytes) else str(value)
     is_missing = value is None or value is np.ma.masked or text in ("<NA>", "NaT")
     return "" if is_missing else text

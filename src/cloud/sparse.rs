@@ -79,7 +79,7 @@ impl Sparse {
             true => Err(Error::setting(
                 setting,
                 format!(
-                    "would keep about {entries} entries, more than the limit of {MAX_ENTRIES}; ask for less"
+                    "would keep about {entries} entries, more than the limit of {MAX_ENTRIES}; ask for less, or for a coupling thin its rows with the option most"
                 ),
             )),
             false => Ok(()),

@@ -3,6 +3,7 @@
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_same};
 use super::table::{Contents, Form, Role, Table};
+use crate::cloud::Matrix;
 use crate::{Advice, Value};
 
 /// The parts of an AnnData object.
@@ -34,10 +35,9 @@ impl Table {
             selection.embedding.as_deref().or(selection.expected.embedding.as_deref()),
         )?;
         let mut table = data.matrix(&path)?;
-        let loadings = data
-            .loadings()
-            .and_then(|it| it.matrix)
-            .map(|it| it.into_values().iter().map(|it| it.abs()).filter(|it| it.is_finite()).sum());
+        let axes = data.loadings().and_then(|it| it.matrix).map(Matrix::into_values);
+        let loadings = axes
+            .map(|it| (it.len(), it.iter().map(|it| it.abs()).filter(|it| it.is_finite()).sum()));
         table.form = Form { embedding: Some(short(&path).into()), loadings, ..table.form };
         let (name, index) = data.index()?;
         table.push(Role::Index, name, index)?;

@@ -6,8 +6,7 @@ use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::selection::is_same;
-use super::spelling::{as_typed, could_be_thousands, number};
+use super::spelling::{as_typed, could_be_thousands, loosely, number, with_plain_spaces};
 use crate::numeric::{max, min};
 use crate::{Advice, Value};
 
@@ -52,7 +51,13 @@ enum Style {
 impl Clock {
     /// A clock on which these labels have these times.
     pub(crate) fn with_labels(labels: impl IntoIterator<Item = (String, f64)>) -> Self {
-        Self { labels: labels.into_iter().collect(), style: None }
+        Self {
+            labels: labels
+                .into_iter()
+                .map(|(label, time)| (with_plain_spaces(label), time))
+                .collect(),
+            style: None,
+        }
     }
 
     /// Gives these labels these times from now on.
@@ -101,7 +106,8 @@ impl Clock {
 
     fn known(&self, label: &str) -> Option<f64> {
         let is_alike = |known: &str| {
-            is_same(known, label) || number(known).is_some_and(|it| number(label) == Some(it))
+            loosely(known) == loosely(label)
+                || number(known).is_some_and(|it| number(label) == Some(it))
         };
         let alike = || self.labels.iter().find(|(known, _)| is_alike(known)).map(|(_, time)| time);
         self.labels.get(label).or_else(alike).copied()

@@ -22,7 +22,7 @@ fn of_extension(extension: &str) -> Option<[&'static str; 2]> {
         "mtx" | "mm" => MATRIX_MARKET,
         "obj" => ["a Wavefront OBJ mesh", VERTICES],
         "ply" => ["a PLY mesh or point cloud", VERTICES],
-        "off" => ["an OFF mesh", VERTICES],
+        "json" | "jsonl" | "ndjson" => ["JSON", "save it as CSV or Parquet"],
         "stl" => ["an STL mesh", VERTICES],
         "vtk" | "vtp" => ["a VTK mesh", VERTICES],
         "pcd" => ["a PCD point cloud", VERTICES],
@@ -59,6 +59,11 @@ pub(super) fn check_name(path: &Path) -> Reading<()> {
 pub(super) fn check_text(text: &str) -> Reading<()> {
     refuse(match text.split_whitespace().next() {
         Some("%%MatrixMarket") => Some(MATRIX_MARKET),
+        Some("OFF" | "COFF" | "NOFF")
+            if text.lines().next().is_some_and(|it| it.trim().len() <= 4) =>
+        {
+            Some(["an OFF mesh", VERTICES])
+        }
         Some("ply") if text.contains("end_header") => of_extension("ply"),
         _ => None,
     })
@@ -90,7 +95,7 @@ pub(super) fn check_table(path: &Path, table: &Table, selection: &Selection) -> 
         )
     } else if let Some(k) = genes(table).filter(|_| selection.id_column.is_none()) {
         let (name, value) = match table.name(k) {
-            "" => ("columns", Value::Open),
+            name if Role::of_name(name) == Role::Index => ("columns", Value::Open),
             name => ("id-column", name.into()),
         };
         Advice::new("its rows seem to be genes, so transpose the table, to give each cell a row")
@@ -101,7 +106,7 @@ pub(super) fn check_table(path: &Path, table: &Table, selection: &Selection) -> 
     Err(advice.into())
 }
 
-/// The first column, if it names a gene for each row.
+/// The index or the first column, if it names a gene for each row.
 fn genes(table: &Table) -> Option<usize> {
     const HEADINGS: [&str; 9] = [
         "gene",
@@ -114,10 +119,15 @@ fn genes(table: &Table) -> Option<usize> {
         "featureid",
         "ensemblid",
     ];
-    let first =
-        table.columns.first().filter(|it| it.role != Role::Coordinate && !table.is_numeric(0))?;
+    const MARKERS: [&str; 10] =
+        ["actb", "gapdh", "malat1", "sox2", "pax6", "nanog", "cd3e", "epcam", "vim", "mki67"];
+    let key = table.index_column().filter(|&k| !table.is_numeric(k)).unwrap_or(0);
+    let first = table
+        .columns
+        .get(key)
+        .filter(|it| it.role != Role::Coordinate && !table.is_numeric(key))?;
     let is_gene = |name: &String| {
-        ["actb", "gapdh", "malat1"].contains(&&*name.to_lowercase())
+        MARKERS.contains(&&*name.to_lowercase())
             || name.starts_with("ENSG0")
             || name.starts_with("ENSMUSG0")
     };
@@ -126,9 +136,10 @@ fn genes(table: &Table) -> Option<usize> {
         plain(name).trim_end_matches(char::is_numeric) == "cell"
             || name.split(|c| !"ACGT".contains(c)).any(|bases| bases.len() >= 10)
     };
-    let (names, width) = (table.text(0), table.columns.len());
+    let (names, width) = (table.text(key), table.columns.len());
     let is_named_so = HEADINGS.contains(&&*plain(&first.name)) || names.iter().any(is_gene);
     let are_distinct =
         || names.iter().collect::<std::collections::HashSet<_>>().len() * 10 > names.len() * 9;
-    ((is_named_so || (width > 2 && (1..width).all(is_cell))) && are_distinct()).then_some(0)
+    ((is_named_so || (width > 2 && (0..width).all(|k| k == key || is_cell(k)))) && are_distinct())
+        .then_some(key)
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::hash::Hash;
 
+use super::spelling::with_plain_spaces;
 use super::table::{Contents, Role};
 
 /// What the rows of a table go by.
@@ -71,7 +72,9 @@ impl Index {
             Contents::Numbers { values, .. } => {
                 Self::Names(values.iter().map(f64::to_string).collect())
             }
-            Contents::Text(names) => Self::Names(names.clone()),
+            Contents::Text(names) => {
+                Self::Names(names.iter().cloned().map(with_plain_spaces).collect())
+            }
             Contents::InMatrix(_) => Self::Positions(0),
         }
     }

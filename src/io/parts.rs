@@ -30,7 +30,7 @@ pub(super) fn read(path: &Path, selection: &Selection) -> Reading<Table> {
         {
             let value = percent_encoding::percent_decode_str(value).decode_utf8()?;
             let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { &value };
-            if part.find(name).is_err() {
+            if part.columns.iter().all(|column| column.name != name) {
                 part.annotate(name, Contents::Text(vec![value.into(); part.rows()]))?;
             }
         }

@@ -11,7 +11,7 @@ use super::foreign;
 use super::index::Indexed;
 use super::selection::{Origin, PerPoint, Selection, is_same};
 use super::source::{Source, side_table};
-use super::spelling::{as_typed, is_missing, with_plain_spaces};
+use super::spelling::{as_typed, is_missing};
 use super::table::{Form, Role, Table};
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
@@ -57,16 +57,24 @@ impl Dataset<Matrix> {
         let (own_columns, settings) = (table.columns.len(), selection.per_point());
         let pools = selection.time_column.as_ref().and_then(PerPoint::name) == Some("none");
         let mut roles = settings.map(|(_, setting)| table.find(setting?.name()?).ok());
-        let taken: Vec<usize> = roles[LABELS..].iter().flatten().copied().collect();
+        if selection.time_column.is_none() {
+            roles[TIMES] = table.usual_times(selection)?;
+        }
+        let (taken, own_times): (Vec<usize>, _) =
+            (roles[LABELS..].iter().flatten().copied().collect(), roles[TIMES]);
         for (k, (role, setting)) in settings.into_iter().enumerate() {
             if let Some(setting) = setting.filter(|_| roles[k].is_none() && !(k == TIMES && pools))
             {
-                let ids = roles[IDS].or_else(|| table.usual_ids(selection, &taken, None));
-                roles[k] = Some(attach(&mut table, role, setting, ids, &taken)?);
+                let days = own_times.and_then(|k| {
+                    read_times(&table, k, &mut |labels| {
+                        Ok((0..labels.len()).map(|k| k as f64).collect())
+                    })
+                    .ok()
+                });
+                let ids =
+                    roles[IDS].or_else(|| table.usual_ids(selection, &taken, days.as_deref()));
+                roles[k] = Some(attach(&mut table, role, setting, [ids, own_times], &taken)?);
             }
-        }
-        if selection.time_column.is_none() {
-            roles[TIMES] = table.usual_times(selection)?;
         }
         let times = roles[TIMES].map(|column| read_times(&table, column, timing)).transpose()?;
         let array_times = selection.expected.array_times.as_ref();
@@ -111,7 +119,7 @@ impl Dataset<Matrix> {
             index: Some(table.keyed_by(table.index_column())),
             places: (0..table.rows()).collect(),
             ids: roles[IDS].map(text),
-            labels: roles[LABELS].map(|k| text(k).into_iter().map(with_plain_spaces).collect()),
+            labels: roles[LABELS].map(text),
         };
         let time_column =
             roles[TIMES].filter(|&k| k < own_columns && !is_same(table.name(k), "time"));
@@ -131,6 +139,7 @@ impl Dataset<Matrix> {
                     times.dedup();
                     times.iter().any(|&it| as_typed(it) != it && !it.is_nan())
                 }),
+                is_unordered: table.is_unordered,
                 ..Origin::default()
             },
             other_columns: table.listing(),
@@ -153,7 +162,7 @@ pub(crate) fn read_labels(
     let (own, ids) = (cells.as_table(id_column)?, cells.ids.as_ref().map(|_| 0));
     let file = file_and_column(file).ok_or(format!("there is no file {file}"))?;
     let (side, column) = read_side(file, "labels", (&own, ids, cells.len()))?;
-    let index = side.keyed_by(own.key_in(&side, ids, Some(column)));
+    let index = side.keyed_by(own.key_in(&side, ids, Some(column))?);
     Ok(Indexed { values: side.text(column).into(), index })
 }
 
@@ -191,10 +200,10 @@ fn attach(
     table: &mut Table,
     role: &str,
     setting: &PerPoint,
-    ids: Option<usize>,
+    [ids, times]: [Option<usize>; 2],
     taken: &[usize],
 ) -> Reading<usize> {
-    let matched = |side: &Table, column| table.matched((ids, taken), side, column);
+    let matched = |side: &Table, column| table.matched(([ids, times], taken), side, column);
     let (name, cells) = match setting {
         PerPoint::Values(side) => {
             let column = table.side_column(ids, side, (role, None));
@@ -231,7 +240,7 @@ pub(super) fn read_times(table: &Table, column: usize, timing: Timing) -> Readin
         }),
         false => distinct(table.text(column).iter(), |label| match label.parse() {
             Ok(time) if as_typed(time) != time && !time.is_nan() => as_typed(time).to_string(),
-            _ => with_plain_spaces(label.clone()),
+            _ => label.clone(),
         }),
     };
     if let Some(row) = places.iter().position(|&place| is_missing(&labels[place])) {

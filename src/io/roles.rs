@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::complaint::{Reading, list};
 use super::selection::{Selection, is_id_like, is_same, is_time_like, plain};
-use super::spelling::with_plain_spaces;
+use super::spelling::loosely;
 use super::table::{Contents, Role, Table};
 use crate::{Advice, Value};
 
@@ -26,7 +26,10 @@ const AXES: [&str; 14] = [
     "factor",
 ];
 /// How the names of single-cell metadata begin, without their punctuation.
-const METADATA: [&str; 17] = [
+const METADATA: [&str; 20] = [
+    "eventtime",
+    "hdrt",
+    "tissue",
     "intissue",
     "arrayrow",
     "arraycol",
@@ -58,7 +61,6 @@ pub(crate) fn places_of<'a>(wanted: &'a [String], own: &[&str]) -> Result<Vec<us
     if wanted.iter().eq(own.iter().take(wanted.len())) {
         return Ok((0..wanted.len()).collect());
     }
-    let loosely = |name: &str| with_plain_spaces(name.to_lowercase());
     let [exact, lower] = [str::to_owned as fn(&str) -> String, loosely].map(|key| {
         let mut places: HashMap<String, Option<usize>> = HashMap::new();
         for (k, name) in own.iter().enumerate() {
@@ -119,7 +121,12 @@ impl Table {
             selection.expected.time_column.as_deref().and_then(|name| self.find(name).ok());
         let is_expected_coordinate =
             |k: usize| selection.expected.columns.iter().flatten().any(|name| name == self.name(k));
-        let free = self.free(selection);
+        // A cytometer's Time is the second at which each event was recorded.
+        let is_scatter = |k: usize| {
+            ["FSC-", "FSC.", "FSC_", "Event_length"].iter().any(|it| self.name(k).starts_with(it))
+        };
+        let is_cytometry = self.all().any(is_scatter);
+        let free = self.free(selection).filter(|&k| !(is_cytometry && self.name(k) == "Time"));
         if expected.is_some() {
             return Ok(expected);
         }
@@ -127,7 +134,6 @@ impl Table {
         let is_suspect = |&k: &usize| is_time_like(self.name(k)) && !is_expected_coordinate(k);
         let (varying, constant): (Vec<usize>, Vec<usize>) =
             free.filter(is_suspect).partition(|&k| self.varies(k));
-        // A cytometer's Time is the second of each event, beside the day.
         let rival = |own: usize| varying.iter().copied().find(|&k| !self.groups_alike(own, k));
         if let Some((own, rival)) =
             own.filter(|_| self.name(0) != "path").and_then(|own| Some((own, rival(own)?)))
@@ -351,17 +357,21 @@ impl Table {
             advice = advice.pass("time-column", self.name(column), "if that holds the times");
         }
         // Pixels are whole numbers too.
-        let is_axis = |&k: &usize| {
-            let name = self.name(k).to_lowercase();
-            name.split(|c: char| !c.is_alphanumeric())
-                .any(|word| ["x", "y", "z", "pxl"].contains(&word))
+        let named = |words: &[&str]| {
+            let has = |k: &usize| {
+                self.name(*k)
+                    .to_lowercase()
+                    .split(|c: char| !c.is_alphanumeric())
+                    .any(|word| words.contains(&word))
+            };
+            Some(Vec::from_iter(columns.iter().copied().filter(has)))
+                .filter(|axes| (2..columns.len()).contains(&axes.len()))
         };
-        let axes: Vec<usize> = columns.iter().copied().filter(is_axis).collect();
-        let sure = if family.is_none() && axes.len() > 1 && axes.len() < columns.len() {
-            axes
-        } else {
-            sure
-        };
+        let axes = named(&["x", "y", "z", "pxl", "imagerow", "imagecol", "centroid"])
+            .or_else(|| named(&["row", "col"]));
+        let sure = axes
+            .filter(|axes| family.as_ref().is_none_or(|it| it.contains(&axes[0])))
+            .unwrap_or(sure);
         if !sure.is_empty() {
             advice = advice.pass("columns", self.as_value(&sure), "");
         }

@@ -81,3 +81,8 @@ pub(crate) fn as_typed(time: f64) -> f64 {
         false => time + 0.0,
     }
 }
+
+/// A name, whatever its case and its kind of spaces.
+pub(super) fn loosely(name: &str) -> String {
+    with_plain_spaces(name.to_lowercase())
+}

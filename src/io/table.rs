@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::complaint::{Reading, list};
-use super::spelling::{are_numbers, is_missing, number};
+use super::spelling::{are_numbers, is_missing, loosely, number, with_plain_spaces};
 use crate::cloud::Matrix;
 use crate::{MAX_COORDINATE, MAX_DIMENSION};
 
@@ -36,8 +36,8 @@ pub struct Table {
 pub(crate) struct Form {
     /// The matrix's name, in a file that may have several.
     pub embedding: Option<String>,
-    /// A number that tells the axes of its PCA from those of another.
-    pub loadings: Option<f64>,
+    /// The size of the axes of its PCA, and a sum that tells them from others of that size.
+    pub loadings: Option<(usize, f64)>,
     /// The number of its snapshots, if it is an array of them.
     pub layers: Option<usize>,
     /// Whether it is an array with an axis of coordinates.
@@ -107,6 +107,13 @@ impl Contents {
         let flaw =
             values.iter().position(|value| value.is_nan()).map(|row| (row, cells[row].clone()));
         Self::Numbers { values, flaw }
+    }
+
+    pub(super) fn with_plain_spaces(self) -> Self {
+        match self {
+            Self::Text(cells) => Self::Text(cells.into_iter().map(with_plain_spaces).collect()),
+            numbers => numbers,
+        }
     }
 
     /// The cells at `rows`. A row that is absent is a missing value.
@@ -192,7 +199,7 @@ impl Table {
     pub(super) fn push(&mut self, role: Role, name: String, cells: Contents) -> Reading<()> {
         match cells.len() {
             Some(count) if self.columns.is_empty() || count == self.rows() => {
-                self.columns.push(Column { name, role, cells });
+                self.columns.push(Column { name, role, cells: cells.with_plain_spaces() });
                 Ok(())
             }
             count => {
@@ -217,9 +224,9 @@ impl Table {
         let places = |is_match: &dyn Fn(&str) -> bool| -> Vec<usize> {
             (0..self.columns.len()).filter(|&k| is_match(&self.columns[k].name)).collect()
         };
-        let (mut found, lower) = (places(&|own| own == name), name.to_lowercase());
+        let (mut found, lower) = (places(&|own| own == name), loosely(name));
         if found.is_empty() {
-            found = places(&|own| own.to_lowercase() == lower);
+            found = places(&|own| loosely(own) == lower);
         }
         match found[..] {
             [place] => Ok(place),

@@ -43,7 +43,7 @@ impl Values {
             let lone = numbers.first().copied().filter(|_| numbers.len() == 1);
             let key = match named {
                 Some(name) => Some(table.find(&name)?),
-                None => own.key_in(&table, cells.ids.as_ref().map(|_| 0), lone),
+                None => own.key_in(&table, cells.ids.as_ref().map(|_| 0), lone)?,
             };
             let times = (0..table.columns.len())
                 .filter(|&k| {

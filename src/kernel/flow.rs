@@ -7,6 +7,7 @@ use super::cuda::DeviceFlow;
 use super::cuda::spot_check::{check_rows, tolerance};
 use super::frame::Frame;
 use super::pass::{self, Request};
+use super::real::suits_single;
 use super::sources::Sources;
 use super::sums::Kernel;
 use crate::numeric::{difference, dot, softmax};
@@ -18,8 +19,10 @@ pub(crate) struct Flow {
     points: DeviceFlow,
     /// How far from their frame's centre the points began.
     radius: f64,
-    /// Where they began, until the CPU has borne out their first step.
+    /// Where they stood, until the CPU has borne out their first step in a precision.
     starts: Option<Points>,
+    /// Whether their last step was in `f32`.
+    was_single: Option<bool>,
 }
 
 impl Flow {
@@ -36,6 +39,7 @@ impl Flow {
             points,
             radius: kernel.pair.queries.radius,
             starts: Some(positions.clone()),
+            was_single: None,
         }))
     }
 
@@ -52,7 +56,11 @@ impl Flow {
         let (biases, _) = pass::biases(log_weights, &side.offsets(&frame.centre), variance);
         let reach = self.radius.max(frame.radius) * side.radius / variance;
         let (sums, bounds) = ((&biases[..], variance), (reach, compute.accuracy));
+        let is_single = suits_single(reach, compute.accuracy);
         let step = |_| {
+            if self.was_single.replace(is_single) == Some(!is_single) {
+                self.starts = Some(self.points.positions()?);
+            }
             self.points.step((side, &frame.centre), sums, bounds, kept, shifts)?;
             let Some(starts) = &self.starts else { return Ok(()) };
             let (moved, slack) = (

@@ -72,6 +72,7 @@ impl<'a> Solver<'a> {
     ) -> Result<(Transform, Marginal)> {
         let (forward, epsilon) = (&self.operator.forward, self.operator.problem().epsilon());
         if forward.is_on_gpu(epsilon) {
+            let work = self.work.get();
             let build = || Resident::new(self.operator, |j| log_g[j] * stage.variance / epsilon);
             if let Some(resident) = once(resident, build)?
                 && let Some(solved) = forward
@@ -79,6 +80,8 @@ impl<'a> Solver<'a> {
             {
                 return Ok(solved);
             }
+            // The CPU starts anew, so it needs the budget that the GPU spent.
+            self.work.set(work);
         }
         self.on_host(stage, log_g, landmarks, budget.min(self.left()))
     }
@@ -123,7 +126,13 @@ impl<'a> Solver<'a> {
         let progress = &|error| self.report(error);
         let descent = Descent { problem, guide: &mut (), correction, tolerance, budget, progress };
         let (state, marginal) = descent.run(space.upload(log_g)?)?;
-        Ok((resident.download(&state, variance)?, marginal))
+        let transform = resident.download(&state, variance)?;
+        match (self.operator.marginal(&transform).error - marginal.error).abs()
+            <= 1e-9 + 1e-3 * marginal.error
+        {
+            true => Ok((transform, marginal)),
+            false => Err(crate::Error::Mismatch),
+        }
     }
 }
 

@@ -88,6 +88,15 @@ impl Clouds {
         }
     }
 
+    /// Refuses them if there is no room to solve their largest interval: so much for each point, and a truncated plan.
+    pub fn check_memory(&self) -> Result<()> {
+        let size =
+            |[from, to]: &[Snapshot; 2]| from.leaving.points().len() + to.arriving.points().len();
+        let points = self.snapshots.array_windows().map(size).fold(0, usize::max);
+        let dim = self.snapshots[0].leaving.points().dim();
+        Error::check_memory(points * (240 + 32 * dim) + (1000 * points).min(128 << 20))
+    }
+
     fn of_table(
         source: &dyn Source,
         input: &Input,
@@ -230,6 +239,7 @@ impl Clouds {
             snapshots: all.iter().enumerate().map(snapshot).collect::<Result<_>>()?,
             origin: Origin {
                 has_single_times: all.iter().any(|data| data.origin.has_single_times),
+                is_unordered: all.iter().any(|data| data.origin.is_unordered),
                 ..all[0].origin(selection.embedding.or(selection.expected.embedding))
             },
             cells: all.into_iter().map(|data| data.cells).collect(),

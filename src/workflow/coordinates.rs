@@ -37,7 +37,7 @@ pub(super) fn aligned(
         .map_err(|name| {
             let shared =
                 HashSet::<&String>::from_iter(own).intersection(&wanted.iter().collect()).count();
-            refuse(format!("; {name} is absent, or not unique, and they share {shared} of {width}"))
+            refuse(format!("; {name} is absent, or not unique, and they share {shared} of {width}; give both the same columns, each once"))
         })?,
         _ => (0..width).collect(),
     };

@@ -52,8 +52,11 @@ pub fn distance(
             format!("belongs to the metrics sinkhorn and transport-cost, not to {measure}"),
         ));
     }
-    let Clouds { snapshots, cells, origin, own_columns, .. } =
-        Clouds::pair(&sources, input, 1.0, notes)?;
+    let read = Clouds::pair(&sources, input, 1.0, notes)?;
+    if measure.metric().is_none() {
+        read.check_memory()?;
+    }
+    let Clouds { snapshots, cells, origin, own_columns, .. } = read;
     let clouds = [&snapshots[0].leaving, &snapshots[1].arriving];
     let Discrepancy { value, gradients } = match (measure.metric(), measure) {
         (Some(metric), _) => {

@@ -5,8 +5,8 @@ use crate::cloud::Matrix;
 use crate::io::{Dataset, Selection};
 use crate::{Advice, Error, Points, Result, Value};
 
-/// How near to exact a sum or a mean of single precision is, at its own scale.
-const EXACT: f64 = 1e-4;
+/// How often snapshots of one law would have means so near to zero that they pass for centred.
+const FALSE_ALARMS: f64 = 1e-4;
 
 /// Refuses histograms, and principal components that were computed for each snapshot apart.
 pub(super) fn check_snapshots(all: &[Dataset], input: &Input) -> Result<()> {
@@ -26,11 +26,20 @@ pub(super) fn check_snapshots(all: &[Dataset], input: &Input) -> Result<()> {
         && input.selection.embedding.is_none()
         && have_own_components(all)
     {
-        let advice = Advice::new("the principal components seem to have been computed for each time apart, so they share no axes")
-            .pass("pca", Value::Open, "to compute them together from the genes");
+        let advice = Advice::new(
+            "the principal components seem to have been computed for each time apart, so they share no axes",
+        );
         match &all[0].form.embedding {
-            Some(name) => advice.pass("embedding", name.as_str(), "if they do"),
-            None => advice.pass("columns", Value::Open, "if they do"),
+            Some(name) => advice.pass("pca", Value::Open, "to compute them together").pass(
+                "embedding",
+                name.as_str(),
+                "if they do share them",
+            ),
+            None => advice.pass("pca", Value::Open, "with a table of the genes").pass(
+                "columns",
+                Value::Open,
+                "if they do share them",
+            ),
         }
     } else {
         return Ok(());
@@ -38,37 +47,48 @@ pub(super) fn check_snapshots(all: &[Dataset], input: &Input) -> Result<()> {
     Err(Error::Unclear(advice))
 }
 
+/// Its masses may have been rounded to three decimals.
 fn is_histogram(data: &Dataset) -> bool {
     let values = data.points.values();
     data.points.dim() == 1
         && !data.form.is_shaped
         && values.len() > 3
         && values.iter().all(|&it| it >= 0.0)
-        && (values.iter().sum::<f64>() - 1.0).abs() < EXACT
+        && (values.iter().sum::<f64>() - 1.0).abs() < (5e-4 * values.len() as f64).min(0.02)
 }
 
 /// Their axes differ, where the files have them, or else every snapshot has been centred.
 fn have_own_components(all: &[Dataset]) -> bool {
     let is_pca = |data: &Dataset| match (&data.form.embedding, &data.columns) {
         (Some(name), _) => name == "X_pca",
-        (None, names) => {
-            names.iter().flatten().next().is_some_and(|it| it.to_lowercase().starts_with("pc"))
-        }
+        (None, names) => names.iter().flatten().next().is_some_and(|name| {
+            name.to_lowercase()
+                .strip_prefix("pc")
+                .is_some_and(|it| it.trim_start_matches(['a', '_', ' ', '.']).parse::<u8>().is_ok())
+        }),
     };
-    let loadings: Vec<f64> = all.iter().filter_map(|data| data.form.loadings).collect();
+    let loadings: Vec<(usize, f64)> = all.iter().filter_map(|data| data.form.loadings).collect();
+    let differ = |[a, b]: &[(usize, f64); 2]| a.0 == b.0 && (a.1 - b.1).abs() > 1e-6 * a.1;
     all.iter().all(is_pca)
-        && (loadings.iter().any(|it| (it - loadings[0]).abs() > EXACT / 100.0 * it)
-            || (all.iter().all(|data| is_centred(&data.points))
-                && all.iter().any(|data| data.points != all[0].points)))
+        && (loadings.array_windows().any(differ)
+            || (all.iter().any(|data| data.points != all[0].points) && are_centred(all)))
 }
 
-fn is_centred(points: &Points) -> bool {
-    let mean = points.weighted_mean(std::iter::repeat(1.0 / points.len() as f64));
-    points.len() > 3
-        && mean
-            .iter()
-            .zip(points.extents())
-            .all(|(mean, (low, high))| mean.abs() <= EXACT * (high - low) / 4.0)
+/// Whether the means are far nearer to zero than sampling leaves them, as they still are after some cells are dropped.
+/// Their Σ n·mean²/variance would be χ² with k degrees of freedom, which is below kp^(2/k)/e less often than p.
+fn are_centred(all: &[Dataset]) -> bool {
+    let chi_square = |points: &Points| {
+        let (count, mut squares) = (points.len() as f64, vec![0.0; points.dim()]);
+        let mean = points.weighted_mean(std::iter::repeat(count.recip()));
+        points
+            .rows()
+            .for_each(|row| squares.iter_mut().zip(row).for_each(|(sum, x)| *sum += x * x));
+        mean.iter().zip(squares).map(|(mean, square)| (count * mean).powi(2) / square).sum::<f64>()
+    };
+    let freedom = ((all.len() - 1) * all[0].points.dim()) as f64;
+    all.iter().all(|data| data.points.len() > 3)
+        && all.iter().map(|data| chi_square(&data.points)).sum::<f64>()
+            < freedom * (2.0 / freedom * FALSE_ALARMS.ln() - 1.0).exp()
 }
 
 /// Refuses whole counts with unequal totals, whose first component would be the depth of sequencing.

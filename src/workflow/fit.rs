@@ -106,13 +106,7 @@ impl Fitting {
             (false, horizon) => Clouds::pair(sources, input, horizon.unwrap_or(1.0), notes)?,
         };
         let snapshots = &clouds.snapshots;
-        let sizes = snapshots
-            .array_windows()
-            .map(|[from, to]| from.leaving.points().len() + to.arriving.points().len());
-        Error::check_memory(working_memory(
-            sizes.max().unwrap_or(0),
-            snapshots[0].leaving.points().dim(),
-        ))?;
+        clouds.check_memory()?;
         let count = |done, all| progress(Stage::Tuning(done, all));
         let tuned = self.tune.then(|| self.dynamics.tuned(snapshots, &self.options, &count));
         let (dynamics, tuning) = tuned.transpose()?.unzip();
@@ -140,11 +134,6 @@ impl Fitting {
         };
         Ok(Prepared { fitting, clouds, tuning, problems })
     }
-}
-
-/// About how many bytes the fit of one interval takes beside its clouds: for each point, and for a truncated plan.
-fn working_memory(points: usize, dim: usize) -> usize {
-    points * (240 + 32 * dim) + (1000 * points).min(128 << 20)
 }
 
 /// The intervals of a fit, which can be solved here or elsewhere.

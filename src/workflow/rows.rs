@@ -74,7 +74,7 @@ impl<'a> Rows<'a> {
                 && index.numerals().is_some_and(|it| !it.is_sorted() && it.iter().all(is_row))
         };
         match alignment.is_by_key() {
-            false if origin.is_unordered => Err("this model does not know the order of its data; give values with their IDs, or fit it as one course".into()),
+            false if origin.is_unordered => Err("this model does not know the order of its data; give values with their IDs, or fit it from one file".into()),
             false if is_whole_table && !cells.places.is_sorted() => Err("its rows could be in the order of the table, or the source's and then the target's; give them with their IDs or their index".into()),
             false if is_resorted() => Err("its index is out of order, and the model's data had none to match it by; sort it, or leave it out".into()),
             _ => Ok(alignment),

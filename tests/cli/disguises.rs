@@ -79,7 +79,7 @@ fn no_disguise_gives_another_fit() {
         (|k, day| [format!("AC{k}-1"), day.to_string()], "barcode"),
         (|k, day| [(100 + 7 * k).to_string(), format!("day {day}")], "nucleus"),
         (|k, day| [format!("{:03}", 24 - k), format!("2024-03-0{}", 1 + day)], "cell"),
-        (|k, day| [(1 + k).to_string(), format!("D{day}")], "spot"),
+        (|k, day| [(1 + k).to_string(), format!("D{day}")], "cell"),
     ];
     let sandbox = Sandbox::new();
     for (spell, id_name) in spellings {

@@ -127,6 +127,7 @@ fn times_are_those_that_the_user_meant() {
     for (case, arguments, times) in [
         ("seuratdisk-factors", "cells.h5ad", &[0.0, 2.0, 7.0][..]),
         ("other-containers", "period-months.parquet", &[0.0, 31.0, 91.0]),
+        ("cytometry-time-channel", "merged.csv", &[0.0, 3.0, 7.0]),
         ("no-break-space", "days.csv", &[0.0, 2.0]),
         ("cellrank-float32-days", "cells.h5ad", &[6.5, 7.2, 8.1]),
         ("pca-of-each-day", "joined.h5ad --embedding X_pca", &[0.0, 2.0]),
@@ -139,7 +140,7 @@ fn times_are_those_that_the_user_meant() {
 fn each_remedy_gives_the_right_distance() {
     for (case, arguments, distance) in [
         ("no-break-space", "header-a.csv header-b.csv", 0.8862),
-        ("cytometry-time-channel", "day0.csv day3.csv --time-column none", 1.7745),
+        ("cytometry-time-channel", "day0.csv day3.csv", 1.7745),
         ("histograms", "bins.npy bins.npy --source-weights a.npy --target-weights b.npy", 20.0),
         ("mesh-files", "a.xyz b.xyz --columns 1..3", 2.0),
         ("pixel-columns-advice", "a.csv b.csv --columns x,y", 30.0),
@@ -157,9 +158,7 @@ fn each_remedy_gives_the_right_distance() {
 #[test]
 fn what_is_no_table_of_points_or_has_two_readings_is_refused_with_its_remedy() {
     for (case, arguments, words) in [
-        ("cytometry-time-channel", "merged.csv", &["--time-column day", "--time-column Time"][..]),
-        ("cytometry-time-channel", "day0.csv day3.csv", &["column Time", "--time-column none"]),
-        ("genes-by-cells", "day0.tsv day2.tsv", &["seem to be genes", "transpose"]),
+        ("genes-by-cells", "day0.tsv day2.tsv", &["seem to be genes", "transpose"][..]),
         ("histograms", "a.npy b.npy", &["look like weights", "(50, 1)", "--source-weights"]),
         ("matrix-market", "a.mtx b.mtx", &["Matrix Market", ".h5ad"]),
         ("mesh-files", "a.obj b.obj", &["OBJ", "vertices"]),
@@ -235,4 +234,44 @@ fn labels_stay_text_in_a_spreadsheet_and_in_xml() {
         let picture = String::from_utf8(sandbox.read("out.svg")).unwrap();
         assert!(picture.contains("neuron") && !picture.contains(['\u{fffe}', '\u{ffff}']));
     }
+}
+
+#[test]
+fn a_side_file_goes_by_the_column_that_holds_the_ids_or_is_refused() {
+    let sandbox = Sandbox::new();
+    let rows = |names: &str, order: fn(usize) -> usize, cell: &dyn Fn(usize) -> String| {
+        format!("{names}\n") + &(0..20).map(|k| cell(order(k)) + "\n").collect::<String>()
+    };
+    let (kind, point) =
+        (|k: usize| ["a", "b"][k % 2], |k: usize| format!("{},{}.{k}", k / 10, 9 * (k % 2)));
+    let shuffled = |k| (3 * k + k / 10) % 10 + 10 * (1 - k / 10);
+    let fit = "fit cells.csv --columns x --label-column side.csv:type -o m";
+    type Key = fn(usize) -> usize;
+    for (name, id) in [("cell_id", (|k| k % 10) as Key), ("spot", |k| 50 + 3 * k)] {
+        sandbox.write(
+            "cells.csv",
+            rows(&format!("{name},day,x"), |k| k, &|k| format!("{},{}", id(k), point(k))),
+        );
+        sandbox.write(
+            "side.csv",
+            rows("key,timepoint,type", shuffled, &|k| format!("{},{},{}", id(k), k / 10, kind(k))),
+        );
+        sandbox.run(fit);
+        assert!(kept(&sandbox, "").1 > 0.99, "{name}");
+    }
+    sandbox.write("cells.csv", rows("id,day,x", |k| k, &|k| format!("{k},{}", point(k))));
+    sandbox.write(
+        "side.csv",
+        rows(",rank,type", |k| k, &|k| format!("{k},{},{}", shuffled(k), kind(k))),
+    );
+    sandbox.fails(fit, 2, &["could each hold the IDs"]);
+    sandbox.write(
+        "side.csv",
+        rows("key,type", shuffled, &|k| {
+            format!("{},{}", k.max(1) + 99 * usize::from(k == 0), kind(k))
+        }),
+    );
+    sandbox.fails(fit, 2, &["no value for the ID 0"]);
+    sandbox.write("cells.csv", rows("Time,day,x", |k| k, &|k| format!("{},{}", k % 4, point(k))));
+    sandbox.fails("fit cells.csv -o m", 2, &["--time-column day", "--time-column Time"]);
 }

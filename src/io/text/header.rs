@@ -112,7 +112,10 @@ fn header_above(rows: &[Record], width: usize) -> Reading<Option<Vec<String>>> {
         cell.is_empty() || (cell.starts_with(['(', '[']) && cell.ends_with([')', ']']))
     };
     let full = above.iter().rev().take_while(|row| row.width() == width && 2 * filled(row) > width);
-    if let Some(first) = full.last().filter(|_| last.cells().all(is_unit)) {
+    // Of two such rows, the first could be a title.
+    if let Some(first) =
+        full.clone().last().filter(|_| full.count() != 2 && last.cells().all(is_unit))
+    {
         return Ok(Some(names_in(first)));
     }
     if let Some(previous) =

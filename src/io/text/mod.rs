@@ -9,7 +9,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use records::{Record, Records, SEPARATORS, find_separator};
 
 use super::complaint::Reading;
-use super::selection::Selection;
+use super::selection::{Selection, is_id_like};
 use super::spelling::{
     are_numbers, could_be_thousands, number, unescape_formula, with_plain_spaces,
 };
@@ -44,6 +44,11 @@ pub(super) fn parse_values(text: &str, selection: &Selection, count: usize) -> R
             || (selection.time_column.is_some()
                 && firsts > 0
                 && text.trim().lines().all(|line| line.contains(' ')))
+            || (firsts > 1
+                && text
+                    .split_whitespace()
+                    .next()
+                    .is_some_and(|it| !it.eq_ignore_ascii_case("cell") && is_id_like(it)))
             || (firsts > 1 && [firsts, lasts].contains(&lines().count()))
     };
     let parts = |&it: &u8| last.contains(char::from(it)) && (it != b' ' || is_spaced());

@@ -1,7 +1,7 @@
 //! Whether the GPU serves some sources, and what follows when it fails them.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::gpu::Gpu;
 use super::opening::shared;
@@ -9,7 +9,7 @@ use super::self_check::checked_variant;
 use super::spot_check::check_pass;
 use super::sums;
 use crate::kernel::device::Device;
-use crate::kernel::pass::{Backend, Pass, Request};
+use crate::kernel::pass::{Backend, Pass};
 use crate::{Error, Result};
 
 static HAS_MISMATCHED: AtomicBool = AtomicBool::new(false);
@@ -33,13 +33,11 @@ pub(in crate::kernel) struct DeviceSources {
     used: OnceLock<&'static Gpu>,
     /// Whether it has failed them under `Auto`, which then leaves them to the CPU. Other sums try it anew.
     has_failed: AtomicBool,
-    /// The sums, the means and the draws that it has done.
-    passes: [AtomicUsize; 3],
 }
 
 impl DeviceSources {
     pub fn new(device: Device) -> Self {
-        Self { device, used: OnceLock::new(), has_failed: false.into(), passes: Default::default() }
+        Self { device, used: OnceLock::new(), has_failed: false.into() }
     }
 
     pub fn is_available(&self) -> bool {
@@ -72,14 +70,6 @@ pub(in crate::kernel) struct OnGpu<'a>(pub &'a DeviceSources);
 impl Backend for OnGpu<'_> {
     fn fill(&self, pass: &Pass, output: &mut [f64]) -> Result<()> {
         let (dim, columns) = (pass.queries.unit.dim(), pass.request.columns());
-        let kind = match pass.request {
-            Request::Sums => 0,
-            Request::Means(_) => 1,
-            Request::Draws(_) => 2,
-        };
-        // The first of each kind is checked, and then ever fewer.
-        let is_checked =
-            (self.0.passes[kind].fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two();
         let run = |gpu| {
             sums::run(
                 gpu,
@@ -87,8 +77,7 @@ impl Backend for OnGpu<'_> {
                 pass,
                 output,
             )?;
-            let outcome = if is_checked { check_pass(pass, output) } else { Ok(()) };
-            outcome.inspect_err(|_| output.fill(f64::NAN))
+            check_pass(pass, output).inspect_err(|_| output.fill(f64::NAN))
         };
         self.0.attempt(run).map(drop)
     }
