@@ -9,9 +9,7 @@ class Exact:
         """
         From a recipe as JSON.
         """
-    def evaluate(
-        self, /, what: str, points: Incomplete, time: SupportsFloat | SupportsIndex
-    ) -> list[list[float]]:
+    def evaluate(self, /, what: str, points: Incomplete, time: SupportsFloat | SupportsIndex) -> list[list[float]]:
         """
         A row for each point, which may hold an infinity.
         """
@@ -21,82 +19,31 @@ class Exact:
 @final
 class Model:
     def coefficients(self, /) -> str: ...
-    def coupling(
-        self,
-        /,
-        between: SupportsGetItem[int, str],
-        mass: SupportsFloat | SupportsIndex,
-        most: SupportsIndex | None,
-        run: Incomplete,
-    ) -> tuple[tuple[Incomplete, Incomplete, Incomplete], tuple[int, int]]: ...
-    def drift_by_row(
-        self,
-        /,
-        data: str | PathLike[str] | tuple[str | PathLike[str], Any],
-        reader: Incomplete,
-        times: Incomplete,
-        how: tuple[bool, str],
-        run: Incomplete,
-    ) -> Incomplete:
+    def coupling(self, /, between: SupportsGetItem[int, str], mass: SupportsFloat | SupportsIndex, most: SupportsIndex | None, run: Incomplete) -> tuple[tuple[Incomplete, Incomplete, Incomplete], tuple[int, int]]: ...
+    def drift_by_row(self, /, data: str | PathLike[str] | tuple[str | PathLike[str], Any], reader: Incomplete, times: Incomplete, how: tuple[bool, str], run: Incomplete) -> Incomplete:
         """
         `how` has whether to go in reverse, and the schedule.
         """
-    def evaluate(
-        self,
-        /,
-        what: tuple[str, str],
-        data: str | PathLike[str] | tuple[str | PathLike[str], Any],
-        reader: Incomplete,
-        time: str | None,
-        reverse: bool,
-        run: Incomplete,
-    ) -> Incomplete:
+    def evaluate(self, /, what: tuple[str, str], data: str | PathLike[str] | tuple[str | PathLike[str], Any], reader: Incomplete, time: str | None, reverse: bool, run: Incomplete) -> Incomplete:
         """
         `what` has the quantity and the schedule.
         """
     @staticmethod
-    def from_bytes(
-        bytes: bytes | bytearray,
-        device: str,
-        keys: tuple[str, Incomplete | tuple[SupportsGetItem[int, str], bool]] | None,
-        run: Incomplete,
-    ) -> Model:
+    def from_bytes(bytes: bytes | bytearray, device: str, keys: tuple[str, Incomplete | tuple[SupportsGetItem[int, str], bool]] | None, run: Incomplete) -> Model:
         """
         `keys` is the index of the data, which the file of a pickle may lack.
         """
     def growth(self, /, time: str, run: Incomplete) -> Incomplete: ...
     @staticmethod
-    def joined(
-        parts: SupportsGetItem[int, Model],
-        times: SupportsGetItem[int, SupportsFloat | SupportsIndex] | None,
-        run: Incomplete,
-    ) -> Model: ...
+    def joined(parts: SupportsGetItem[int, Model], times: SupportsGetItem[int, SupportsFloat | SupportsIndex] | None, run: Incomplete) -> Model: ...
     def outline(self, /) -> str:
         """
         The report without what takes a pass.
         """
-    def plot(
-        self,
-        /,
-        times: SupportsGetItem[int, str],
-        shown: tuple[SupportsGetItem[int, str], Incomplete | None],
-        paths: Incomplete,
-        seed: SupportsIndex,
-        run: Incomplete,
-    ) -> str: ...
+    def plot(self, /, times: SupportsGetItem[int, str], shown: tuple[SupportsGetItem[int, str], Incomplete | None], paths: Incomplete, seed: SupportsIndex, run: Incomplete) -> str: ...
     def report(self, /, run: Incomplete) -> str: ...
     def row_names(self, /) -> int | list[int] | list[str] | None: ...
-    def sample(
-        self,
-        /,
-        paths: Incomplete,
-        tables: tuple[
-            str | PathLike[str] | tuple[str | PathLike[str], Any] | None,
-            str | PathLike[str] | tuple[str | PathLike[str], Any] | None,
-        ],
-        reader: Incomplete,
-        run: Incomplete,
-    ) -> tuple[Incomplete, list[Incomplete | None]]:
+    def sample(self, /, paths: Incomplete, tables: tuple[str | PathLike[str] | tuple[str | PathLike[str], Any] | None, str | PathLike[str] | tuple[str | PathLike[str], Any] | None], reader: Incomplete, run: Incomplete) -> tuple[Incomplete, list[Incomplete | None]]:
         """
         The paths, with the shape (times, paths, d), and these where they are known: their starts and their ends,
         each birth as three numbers, and the rows of the starts and of the ends in the data.
@@ -117,55 +64,24 @@ class Prepared:
     """
     A course whose intervals are fitted elsewhere.
     """
-    def finish(
-        self, /, results: SupportsGetItem[int, SupportsGetItem[int, SupportsIndex]], run: Incomplete
-    ) -> Model: ...
+    def finish(self, /, results: SupportsGetItem[int, SupportsGetItem[int, SupportsIndex]], run: Incomplete) -> Model: ...
 
-def carry(
-    model: Model,
-    values: str | PathLike[str] | tuple[str | PathLike[str], Any],
-    between: SupportsGetItem[int, str],
-    forward: bool,
-    run: Incomplete,
-) -> tuple[tuple[Incomplete, dict[str, list[str]], list[str]], bool]:
+def carry(model: Model, values: str | PathLike[str] | tuple[str | PathLike[str], Any], between: SupportsGetItem[int, str], forward: bool, run: Incomplete) -> tuple[tuple[Incomplete, dict[str, list[str]], list[str]], bool]:
     """
     The result, and whether it has a row for every cell.
     """
 
-def distance(
-    data: tuple[
-        str | PathLike[str] | tuple[str | PathLike[str], Any],
-        str | PathLike[str] | tuple[str | PathLike[str], Any],
-    ],
-    reader: Incomplete,
-    how: Incomplete,
-    with_gradients: bool,
-    run: Incomplete,
-) -> tuple[float, list[Incomplete]]:
+def distance(data: tuple[str | PathLike[str] | tuple[str | PathLike[str], Any], str | PathLike[str] | tuple[str | PathLike[str], Any]], reader: Incomplete, how: Incomplete, with_gradients: bool, run: Incomplete) -> tuple[float, list[Incomplete]]:
     """
     The distance, and any gradients.
     """
 
-def drivers(
-    model: Model,
-    values: str | PathLike[str] | tuple[str | PathLike[str], Any],
-    reader: Incomplete,
-    fate: tuple[str, Incomplete | None],
-    time: str | None,
-    run: Incomplete,
-) -> tuple[Incomplete, dict[str, list[str]], list[str]]:
+def drivers(model: Model, values: str | PathLike[str] | tuple[str | PathLike[str], Any], reader: Incomplete, fate: tuple[str, Incomplete | None], time: str | None, run: Incomplete) -> tuple[Incomplete, dict[str, list[str]], list[str]]:
     """
     The fate is a label, unless it has numbers.
     """
 
-def fates(
-    model: Model,
-    labels: Incomplete | None,
-    time: str | None,
-    starts: tuple[str | PathLike[str] | tuple[str | PathLike[str], Any], str | None] | None,
-    reader: Incomplete,
-    run: Incomplete,
-) -> tuple[Incomplete, dict[str, list[str]], list[str]]:
+def fates(model: Model, labels: Incomplete | None, time: str | None, starts: tuple[str | PathLike[str] | tuple[str | PathLike[str], Any], str | None] | None, reader: Incomplete, run: Incomplete) -> tuple[Incomplete, dict[str, list[str]], list[str]]:
     """
     `starts` has any new cells and their time.
     """
@@ -175,28 +91,11 @@ def find_nvrtc_in(directory: str | PathLike[str]) -> None:
     Where to look for NVRTC, before the library path.
     """
 
-def fit(
-    data: SupportsGetItem[int, str | PathLike[str] | tuple[str | PathLike[str], Any]],
-    reader: Incomplete,
-    is_course: bool,
-    start: Model | None,
-    settings: Incomplete,
-    run: Incomplete,
-) -> Model: ...
-def fit_task(
-    task: SupportsGetItem[int, SupportsIndex], settings: Incomplete, run: Incomplete
-) -> bytes: ...
-def growth_rates(
-    model: Model, run: Incomplete
-) -> tuple[Incomplete, dict[str, list[str]], list[str]]: ...
-def interpolate(
-    model: Model,
-    values: str | PathLike[str] | tuple[str | PathLike[str], Any],
-    time: str,
-    n: SupportsIndex | None,
-    seed: SupportsIndex,
-    run: Incomplete,
-) -> tuple[Any, list[str]]:
+def fit(data: SupportsGetItem[int, str | PathLike[str] | tuple[str | PathLike[str], Any]], reader: Incomplete, is_course: bool, start: Model | None, settings: Incomplete, run: Incomplete) -> Model: ...
+def fit_task(task: SupportsGetItem[int, SupportsIndex], settings: Incomplete, run: Incomplete) -> bytes: ...
+def growth_rates(model: Model, run: Incomplete) -> tuple[Incomplete, dict[str, list[str]], list[str]]: ...
+
+def interpolate(model: Model, values: str | PathLike[str] | tuple[str | PathLike[str], Any], time: str, n: SupportsIndex | None, seed: SupportsIndex, run: Incomplete) -> tuple[Any, list[str]]:
     """
     An array, or the parts of a sparse one, and the names of its columns.
     """
@@ -207,62 +106,26 @@ def main() -> int:
     """
 
 def nvrtc_versions() -> list[tuple[int, int]]: ...
-def plot_transitions(
-    model: Model,
-    request: tuple[SupportsGetItem[int, str], Incomplete | None, bool],
-    resamples: SupportsGetItem[int, SupportsGetItem[int, SupportsFloat | SupportsIndex]],
-    run: Incomplete,
-) -> str: ...
-def prepare(
-    data: SupportsGetItem[int, str | PathLike[str] | tuple[str | PathLike[str], Any]],
-    reader: Incomplete,
-    settings: Incomplete,
-    run: Incomplete,
-) -> tuple[Prepared, list[bytes]]:
+def plot_transitions(model: Model, request: tuple[SupportsGetItem[int, str], Incomplete | None, bool], resamples: SupportsGetItem[int, SupportsGetItem[int, SupportsFloat | SupportsIndex]], run: Incomplete) -> str: ...
+
+def prepare(data: SupportsGetItem[int, str | PathLike[str] | tuple[str | PathLike[str], Any]], reader: Incomplete, settings: Incomplete, run: Incomplete) -> tuple[Prepared, list[bytes]]:
     """
     The course, and a task for each interval.
     """
 
-def resamples(
-    model: Model,
-    request: tuple[SupportsGetItem[int, str], Incomplete | None, bool],
-    numbers: tuple[SupportsIndex, SupportsIndex, SupportsIndex],
-    seed: SupportsIndex,
-    run: Incomplete,
-) -> list[list[float]]:
+def resamples(model: Model, request: tuple[SupportsGetItem[int, str], Incomplete | None, bool], numbers: tuple[SupportsIndex, SupportsIndex, SupportsIndex], seed: SupportsIndex, run: Incomplete) -> list[list[float]]:
     """
     Those from `numbers.0` to before `numbers.1`, out of `count`.
     """
 
-def trace(
-    model: Model, set: str | Incomplete, time: str, run: Incomplete
-) -> tuple[Incomplete, dict[str, list[str]], list[str]]: ...
-def transitions(
-    model: Model,
-    request: tuple[SupportsGetItem[int, str], Incomplete | None, bool],
-    resamples: SupportsGetItem[int, SupportsGetItem[int, SupportsFloat | SupportsIndex]],
-    run: Incomplete,
-) -> tuple[tuple[Incomplete, list[str], list[str]], list[int], list[Incomplete]]:
+def trace(model: Model, set: str | Incomplete, time: str, run: Incomplete) -> tuple[Incomplete, dict[str, list[str]], list[str]]: ...
+
+def transitions(model: Model, request: tuple[SupportsGetItem[int, str], Incomplete | None, bool], resamples: SupportsGetItem[int, SupportsGetItem[int, SupportsFloat | SupportsIndex]], run: Incomplete) -> tuple[tuple[Incomplete, list[str], list[str]], list[int], list[Incomplete]]:
     """
     The first table, the cells of each of its rows, and the ends of any intervals.
     """
 
-def transitions_per_point(
-    model: Model,
-    request: tuple[SupportsGetItem[int, str], Incomplete | None, bool],
-    run: Incomplete,
-) -> tuple[Incomplete, list[str], list[str]]: ...
-def trends(
-    model: Model,
-    values: str | PathLike[str] | tuple[str | PathLike[str], Any],
-    weights: Incomplete,
-    run: Incomplete,
-) -> tuple[Incomplete, dict[str, list[str]], list[str]]: ...
-def validate(
-    data: SupportsGetItem[int, str | PathLike[str] | tuple[str | PathLike[str], Any]],
-    reader: Incomplete,
-    settings: Incomplete,
-    scoring: Incomplete,
-    run: Incomplete,
-) -> str: ...
+def transitions_per_point(model: Model, request: tuple[SupportsGetItem[int, str], Incomplete | None, bool], run: Incomplete) -> tuple[Incomplete, list[str], list[str]]: ...
+def trends(model: Model, values: str | PathLike[str] | tuple[str | PathLike[str], Any], weights: Incomplete, run: Incomplete) -> tuple[Incomplete, dict[str, list[str]], list[str]]: ...
+def validate(data: SupportsGetItem[int, str | PathLike[str] | tuple[str | PathLike[str], Any]], reader: Incomplete, settings: Incomplete, scoring: Incomplete, run: Incomplete) -> str: ...
 def __getattr__(name: str) -> Incomplete: ...
