@@ -495,7 +495,7 @@ class Course(Bridge):
         as_matrix = import_module("scipy.sparse").csr_matrix
         plans = [as_matrix(self.coupling(pair, mass, most)) for pair in pairwise(self.times)]
         times, rows = zip(*self._model.snapshots(), strict=True)
-        names = self._model.row_names() if self._index is None else self._index
+        names: Any = self._model.row_names() if self._index is None else self._index
         if np.ndim(names) == 1 and isinstance(names[0], str):
             cells = import_module("pandas").DataFrame(index=names)
             plans = [
