@@ -59,7 +59,7 @@ from ._options import (
     scoring_options,
     settings,
 )
-from ._results import Paths, Transitions, as_coefficients
+from ._results import Paths, Transitions, as_coefficients, as_transitions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -115,7 +115,8 @@ class Bridge:
 
         By default there are as many paths as source points, seen at the far end. With equal weights
         and exact marginals, row i starts at point i. Otherwise the starts are resampled, and
-        `paths`, which takes the same options, tells which they are.
+        `paths`, which takes the same options, tells which they are. Under inferred growth, row i
+        starts at point i too, and `paths` has its weight; with `n`, the rows follow the weighted law.
         """
         return self.paths(time, **options).positions
 
@@ -145,11 +146,12 @@ class Bridge:
             None if get(it) is None else as_source(it, get(it)) for it in ("starts", "reference")
         )
         arguments = paths, tuple(tables), reading(options)
-        drawn, rows = self._run(self._model.sample, *arguments, progress=get("progress"))
+        drawn, weights, rows = self._run(self._model.sample, *arguments, progress=get("progress"))
         drawn = in_precision(drawn, self._single if starts is None else is_single(starts))
         is_one_time = isinstance(time, str) or not np.iterable(time)
         result = Paths(drawn[0] if is_one_time else drawn, np.asarray(rows[0]))
         result.ends, births, result.start_rows, result.end_rows = rows[1:]
+        result.weights = weights[0] if is_one_time and weights is not None else weights
         result.births = np.asarray(births).reshape(-1, 3)
         return result
 
@@ -238,26 +240,26 @@ class Bridge:
         """The fates of the earlier labels or points; with `reverse`, the ancestors of the later.
 
         `labels` has one for each cell, in place of the fit's. `bootstrap=200` adds intervals from
-        fits to that many resamples, which run on any `executor`.
+        fits to that many resamples, which run on any `executor`. Under inferred growth, `least` and
+        `most` span the table and its reading without growth; `range=True` tries more assumptions.
         """
         if len(as_texts(between)) > 2:
             raise ValueError("between: needs two times; over more, ask for each step, or plot them")
-        if per_point and options.get("bootstrap") is not None:
-            raise ValueError("bootstrap: gives intervals for labels, not for each point")
-        request, resamples = self._tabulate(between, reverse, **options)
+        if per_point and (options.get("bootstrap") is not None or options.get("range")):
+            raise ValueError(
+                "bootstrap: gives intervals for labels, not for each point, as range does"
+            )
+        request, *rest = self._tabulate(between, reverse, **options)
         if per_point:
-            return Transitions(*self._run(_native.transitions_per_point, self._model, request))
-        frame, counts, ends = self._run(_native.transitions, self._model, request, resamples)
-        table = Transitions(*frame)
-        table.counts, (table.low, table.high) = np.array(counts, np.intp), ends or (None, None)
-        return table
+            return as_transitions(*self._run(_native.transitions_per_point, self._model, request))
+        return as_transitions(*self._run(_native.transitions, self._model, request, *rest))
 
     def plot_transitions(
         self, between: Times = None, *, reverse: bool = False, **options: Unpack[TableOptions]
     ) -> str:
         """`transitions` as SVG text: a heat map, or over three or more times a Sankey diagram."""
-        request, resamples = self._tabulate(between, reverse, **options)
-        return self._run(_native.plot_transitions, self._model, request, resamples)
+        arguments = self._tabulate(between, reverse, **options)
+        return self._run(_native.plot_transitions, self._model, *arguments)
 
     def plot(
         self,
@@ -325,24 +327,27 @@ class Bridge:
         self,
         between: Times,
         reverse: bool,
+        groups: Sequence[Any] = (),
+        /,
         labels: Any = None,
+        range: bool = False,
         bootstrap: int | None = None,
         seed: Seed = 0,
         executor: Executor | None = None,
         progress: bool | None = None,
-    ) -> tuple[Any, list[list[float]]]:
-        request = as_texts(between), as_labels(labels), reverse
+    ) -> tuple[Any, list[list[float]], bool]:
+        request = as_texts(between), as_labels(labels), reverse, as_texts(groups)
         if bootstrap is None:
-            return request, []
+            return request, [], range
         non_negative({"bootstrap": bootstrap})
         resample = partial(self._resample, request, bootstrap, as_seed(seed))
         if executor is None:
-            return request, resample((0, bootstrap), progress)
+            return request, resample((0, bootstrap), progress), range
         check_executor(executor)
         resample((0, 0))  # A bad request is refused here, and not once by each worker.
         cuts = np.linspace(0, bootstrap, min(bootstrap, _TASKS) + 1, dtype=int).tolist()
         results = executor.map(resample, list(pairwise(cuts)))
-        return request, [one for some in results for one in some]
+        return request, [one for some in results for one in some], range
 
     def _resample(
         self,
@@ -385,6 +390,36 @@ class Course(Bridge):
             model = _native.Model.joined([part._model for part in parts], given, run)
         single = all(part._single for part in parts)
         return cls(model, parts[0]._device, parts[0]._threads, None, single)
+
+    @property
+    def groups(self) -> list[str]:
+        """The names in `group_column`, if it was fitted with one."""
+        return self._model.groups()
+
+    def group(self, name: Any) -> Course:
+        """The course of one group. In its results, the cells of the others have NaN."""
+        model = self._model.of_group(as_text(name))
+        return type(self)(model, self._device, self._threads, self._index, self._single)
+
+    def compare(
+        self,
+        a: Any,
+        b: Any,
+        between: Between = None,
+        *,
+        reverse: bool = False,
+        **options: Unpack[TableOptions],
+    ) -> Transitions:
+        """The `transitions` of the group `a` less those of `b`, with the interval of each entry.
+
+        By default that is from 200 resamples. It takes the cells to be independent, so it knows
+        nothing of differences between animals.
+        """
+        if len(as_texts(between)) > 2:
+            raise ValueError("between: needs two times")
+        options["bootstrap"] = options.get("bootstrap") or 200
+        arguments = self._tabulate(between, reverse, (a, b), **options)
+        return as_transitions(*self._run(_native.transitions, self._model, *arguments))
 
     def fates(
         self,
@@ -431,9 +466,9 @@ class Course(Bridge):
         return self._frame(*shares, like=cells if hasattr(cells, "loc") else None)["share"]
 
     def growth_rates(self) -> Any:
-        """A Series of each cell's posterior growth per unit of time, as moscot defines it.
+        """A Series of each cell's growth per unit of time, relative to the other cells of its day.
 
-        Unless the fit was `unbalanced`, they are the rates that it was given. The last day has NaN.
+        Rates that a balanced fit was given come back as they were. The last day has NaN.
         """
         return self._frame(*self._run(_native.growth_rates, self._model), like=None)["growth_rate"]
 
@@ -477,7 +512,10 @@ class Course(Bridge):
 
         `values` has a row for each cell: AnnData, whose `X` is taken, a frame or a matrix. `fate`
         is a label of the last time, or a number for each cell, such as a column of `fates`. Cells
-        that are absent or NaN are left out, and with `time`, so are those of other times.
+        that are absent or NaN are left out.
+
+        The ranking is among the cells of one `time`: by default the earliest at which the fate
+        varies. Later columns have the correlation at each time. `time="all"` pools the cells.
         """
         given = (as_text(fate), None) if np.ndim(fate) == 0 else ("", per_cell("fate", fate, float))
         arguments = _as_values(values), checked_reading(options), given, as_label(time)

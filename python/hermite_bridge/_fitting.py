@@ -36,7 +36,7 @@ def _fit_task(chosen: dict[str, Any], threads: int | None, task: bytes) -> bytes
 
 def _fit(
     sources: list[Any],
-    noise: tuple[float | None, float | None, Tau | None],
+    noise: tuple[float | Sequence[float] | None, float | None, Tau | None],
     horizon: float | None,
     options: Mapping[str, Any],
     how: tuple[int | None, bool | None],
@@ -44,8 +44,8 @@ def _fit(
     executor: Executor | None = None,
 ) -> _native.Model:
     check_keys(options, PairOptions)
-    epsilon, sigma = (None if value is None else float(value) for value in noise[:2])
-    chosen = settings(epsilon, sigma, None if noise[2] is None else [noise[2]], options)
+    sigma = None if noise[1] is None else float(noise[1])
+    chosen = settings(noise[0], sigma, None if noise[2] is None else [noise[2]], options)
     chosen["horizon"] = horizon
     earlier = None if start is None else start._model
     with running(*how) as run:
@@ -124,7 +124,7 @@ def fit_course(
     data: Any,
     time_column: PerPoint = None,
     *,
-    epsilon: float | None = None,
+    epsilon: float | Sequence[float] | None = None,
     sigma: float | None = None,
     unbalanced: Tau | None = None,
     executor: Executor | None = None,
@@ -138,10 +138,12 @@ def fit_course(
     with a table for each time. `times` lists the times of the last two, or maps labels to times.
     `source_weights` weight each snapshot as it starts an interval, and `target_weights` as it ends
     one; `weight_column` does both. `growth_rates` and `sigma` are per unit of time, and `epsilon`
-    is the same for every interval. Without either, each interval's ε is chosen for its coupling,
-    and paths are matched to the snapshots' spread. `process="learn"` learns a linear drift.
-    `tune=True` chooses τ, the process and the interpolation, unless you give them, by leaving
-    snapshots out. With any `executor` of `concurrent.futures`, each interval is a task of its own.
+    is one for all intervals or one for each. Without either, each interval's ε is chosen for its
+    coupling, and paths are matched to the snapshots' spread. Growth is inferred unless you give
+    ε, σ, τ, rates or source weights; `growth_rates` may also be "auto" or "none". With
+    `group_column`, cells move only within their group. `process="learn"` learns a linear drift.
+    `tune=True` chooses what you leave open, by leaving snapshots out. With any `executor` of
+    `concurrent.futures`, each interval is a task of its own.
     The rest is as in `fit`.
     """
     chosen, noise = {**options, "time_column": time_column}, (epsilon, sigma, unbalanced)

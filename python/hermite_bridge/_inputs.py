@@ -225,7 +225,7 @@ def per_point(name: str, values: PerPoint) -> str | Parts | None:
     if np.ndim(values) != 1:
         raise ValueError(f"{name}: needs a column's name, or one value for each point")
     cells = _cells(detached(values))
-    if isinstance(cells, tuple) and name in ("id_column", "label_column"):
+    if isinstance(cells, tuple) and name in ("id_column", "label_column", "group_column"):
         cells = cells[0], False
     return {"index": index_parts(values), "columns": [("values", cells)]}
 

@@ -54,6 +54,7 @@ class DataOptions(TypedDict, total=False):
     source_weights: PerPoint
     target_weights: PerPoint
     growth_rates: PerPoint
+    group_column: PerPoint
     pca: int | None
     normalise: Literal["counts", "none"] | None
 
@@ -111,6 +112,7 @@ class SampleOptions(ReadOptions, total=False):
 class TableOptions(TypedDict, total=False):
     """The options of `hbridge transitions`."""
 
+    range: bool
     labels: Any
     bootstrap: int | None
     seed: Seed
@@ -148,7 +150,7 @@ def reading(options: Mapping[str, Any]) -> dict[str, Any]:
     elif times is not None:
         times = as_texts(times)
     roles = ["id_column", "label_column", "time_column", "weight_column"]
-    roles += ["source_weights", "target_weights", "growth_rates"]
+    roles += ["source_weights", "target_weights", "growth_rates", "group_column"]
     return non_negative(
         {role: per_point(role, get(role)) for role in roles}
         | {

@@ -49,6 +49,9 @@ class Paths(_Paths):
     #: the cells. The tables of a course count as one. A course that 0.1.0 saved has None.
     start_rows: NDArray[np.intp] | None
     end_rows: NDArray[np.intp] | None
+    #: Under inferred growth, unless `n` or `starts` is given, each cell has one unbroken path. This
+    #: then has each path's weight, in a row for each time if there are several. Otherwise None.
+    weights: Array | None
 
 
 class _Transitions(NamedTuple):
@@ -67,3 +70,48 @@ class Transitions(_Transitions):
     #: With `bootstrap`, the ends of each probability's 95% interval.
     low: Array | None = None
     high: Array | None = None
+    #: The range of each probability: under inferred growth, up to its value without any; with
+    #: `range=True`, under other assumptions of noise too. It is no confidence interval.
+    least: Array | None = None
+    most: Array | None = None
+    #: The group of each row, if the model has any.
+    groups: list[str] | None = None
+
+    def __repr__(self) -> str:
+        if self.counts is None:
+            return super().__repr__()
+        names = self.rows if self.groups is None else map("{}: {}".format, self.groups, self.rows)
+        lines = [["", *self.labels]]
+        lines += [
+            [name, *(self._entry(i, j) for j in range(len(self.labels)))]
+            for i, name in enumerate(names)
+        ]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        has_ranges = any(cell.endswith("]") for line in lines[1:] for cell in line[1:])
+        return text + "\n[least, most]: its range under other assumptions" * has_ranges
+
+    def _entry(self, i: int, j: int) -> str:
+        text = f"{self.probabilities[i, j]:.3f}"
+        if self.low is not None and self.high is not None:
+            text += f" ({self.low[i, j]:.3f} to {self.high[i, j]:.3f})"
+        if (
+            self.least is not None
+            and self.most is not None
+            and self.most[i, j] - self.least[i, j] > 0.05
+        ):
+            text += f" [{self.least[i, j]:.3f}, {self.most[i, j]:.3f}]"
+        return text
+
+
+def as_transitions(values: Array, keys: dict[str, list[str]], labels: list[str]) -> Transitions:
+    """From the rows that the command writes."""
+    statistics = np.array(keys.get("statistic", ["estimate"] * len(values)))
+    rows = np.flatnonzero(statistics == "estimate")
+    own = {name: [column[row] for row in rows] for name, column in keys.items()}
+    table = Transitions(values[rows], own.get("id", own.get("row", own["label"])), labels)
+    table.groups = own.get("group")
+    table.counts = np.array(own["cells"], np.intp) if "cells" in own else None
+    for name in set(statistics) - {"estimate"}:
+        setattr(table, name, values[statistics == name])
+    return table

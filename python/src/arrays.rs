@@ -12,8 +12,6 @@ pub type Indices<'py> = Bound<'py, PyArray1<isize>>;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 /// SciPy's `data`, `indices` and `indptr`, and the shape.
 pub type Compressed<'py> = ((Vector<'py, f64>, Vector<'py, i32>, Vector<'py, i32>), (usize, usize));
-/// Numbers, the name of each row, and that of each column.
-pub type Frame<'py> = (Array<'py>, Vec<String>, Vec<String>);
 
 /// Numbers, their columns of keys such as `time` and `id`, and the name of each column of numbers.
 pub type Keyed<'py> = (Array<'py>, HashMap<&'static str, Vec<String>>, Vec<String>);

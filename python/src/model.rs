@@ -130,10 +130,19 @@ impl Model {
 
     /// Each snapshot's time as the data had it, and its rows there.
     fn snapshots(&self) -> Vec<(f64, Vec<usize>)> {
-        let hb::Model { course, cells, origin, .. } = &*self.model;
+        let hb::Model { cells, origin, .. } = &*self.model;
         let given =
             |&time: &f64| if origin.has_single_times { f64::from(time as f32) } else { time };
-        course.times().iter().map(given).zip(cells.iter().map(|it| it.places.clone())).collect()
+        self.model.times().iter().map(given).zip(cells.iter().map(|it| it.places.clone())).collect()
+    }
+
+    fn groups(&self) -> Vec<&str> {
+        self.model.group_names()
+    }
+
+    fn of_group(&self, name: String) -> PyResult<Self> {
+        let model = hb::Model::clone(&self.model).of_groups("group", &[name]).map_err(raise)?;
+        Ok(Fitted { model, summaries: self.summaries.clone() }.into())
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -141,10 +150,10 @@ impl Model {
     }
 
     fn times(&self) -> Vec<f64> {
-        self.model.course.times().to_vec()
+        self.model.times().to_vec()
     }
 
-    /// The paths, with the shape (times, paths, d), and these where they are known: their starts and their ends,
+    /// The paths, with the shape (times, paths, d), any weights, and these where they are known: their starts and their ends,
     /// each birth as three numbers, and the rows of the starts and of the ends in the data.
     fn sample<'py>(
         &self,
@@ -152,18 +161,22 @@ impl Model {
         tables: (Option<Data>, Option<Data>),
         reader: Reader,
         run: Run<'py>,
-    ) -> PyResult<(Array<'py>, [Option<Indices<'py>>; 5])> {
-        let ([start_rows, end_rows], drawn) = self.job(&run, move |model, status| {
+    ) -> PyResult<(Array<'py>, Option<Array<'py>>, [Option<Indices<'py>>; 5])> {
+        let (drawn, [start_rows, end_rows]) = self.job(&run, move |model, status| {
             let [starts, reference] =
                 [&tables.0, &tables.1].map(|data| data.as_ref().map(|it| it as _));
             let drawing = paths.0.drawing(starts, reference)?;
-            let mut samples = drawing.prepare(model, &reader.0, &status.notes())?;
-            samples.sampler = samples.sampler.cancelled_by(status.cancellation.clone());
-            let (count, counter) = (samples.sampler.count(), status.counter("paths"));
-            let paths = samples.sampler.all_with_progress(&|done| counter(done, count))?;
-            Ok((samples.rows_in_data(&paths), paths))
+            let samples = drawing.prepare(model, &reader.0, &status.notes())?;
+            let (count, counter) = (samples.count(), status.counter("paths"));
+            samples.all(&status.cancellation, &|done| counter(done, count))
         })?;
-        let hermite_bridge::Paths { positions, starts, ends, births } = drawn;
+        let hermite_bridge::Paths { positions, starts, ends, births, weights } = drawn;
+        let weights = (!weights.is_empty())
+            .then(|| {
+                PyArray1::from_vec(run.py(), weights.concat())
+                    .reshape(&[weights.len(), starts.len()][..])
+            })
+            .transpose()?;
         let shape = [positions.len(), positions[0].len(), positions[0].dim()];
         let values = positions.into_iter().map(Points::into_values).reduce(|mut all, more| {
             all.extend(more);
@@ -179,7 +192,7 @@ impl Model {
             start_rows,
             end_rows,
         ];
-        Ok((positions, rows.map(|rows| rows.map(|rows| indices(run.py(), rows)))))
+        Ok((positions, weights, rows.map(|rows| rows.map(|rows| indices(run.py(), rows)))))
     }
 
     /// `what` has the quantity and the schedule.

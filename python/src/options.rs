@@ -39,6 +39,7 @@ fn input(options: &Bound<PyAny>) -> PyResult<Input> {
         columns: get("columns")?.extract()?,
         id_column: per_point("id_column")?,
         label_column: per_point("label_column")?,
+        group_column: per_point("group_column")?,
         time_column: per_point("time_column")?,
         weight_column: per_point("weight_column")?,
         source_weights: per_point("source_weights")?,

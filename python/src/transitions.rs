@@ -1,28 +1,31 @@
 //! Transition tables, their resamples and their pictures.
 
-use hermite_bridge::workflow::Tabulation;
+use hermite_bridge::workflow::{Sensitivity, Tabulation, stacked};
 use hermite_bridge::{Result, plot};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Frame, matrix};
+use crate::arrays::{Keyed, keyed};
 use crate::model::Model;
 use crate::runtime::{Run, Status};
 use crate::tables::Given;
 
-/// The times, any labels, and whether to go in reverse.
+/// The times, any labels, whether to go in reverse, and any two groups to compare.
 #[derive(FromPyObject)]
-pub struct Request(Vec<String>, Option<Given<String>>, bool);
+pub struct Request(Vec<String>, Option<Given<String>>, bool, Vec<String>);
 
 impl Model {
     fn tabulate<T: Send + 'static>(
         &self,
-        Request(between, labels, reverse): Request,
+        Request(between, labels, reverse, groups): Request,
         run: &Run,
         job: impl FnOnce(Tabulation, &Status) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let labels = labels.map(|it| it.0);
         self.job(run, move |model, status| {
-            job(Tabulation::new(model, &between, labels.as_ref(), reverse)?, status)
+            job(
+                Tabulation::new(model, &between, labels.as_ref(), reverse)?.comparing(&groups)?,
+                status,
+            )
         })
     }
 }
@@ -45,20 +48,26 @@ pub fn resamples(
     })
 }
 
-/// The first table, the cells of each of its rows, and the ends of any intervals.
+fn sensitivity(is_wide: bool) -> Sensitivity {
+    if is_wide { Sensitivity::Wide } else { Sensitivity::Growth }
+}
+
 #[pyfunction]
 pub fn transitions<'py>(
     model: &Model,
     request: Request,
     resamples: Vec<Vec<f64>>,
+    is_wide: bool,
     run: Run<'py>,
-) -> PyResult<(Frame<'py>, Vec<usize>, Vec<Array<'py>>)> {
-    let table = model
-        .tabulate(request, &run, move |tabulation, _| tabulation.tables(&resamples))?
-        .remove(0);
-    let ([rows, columns], [counts, _]) = (table.labels, table.counts);
-    let ends = table.interval.into_iter().flatten().map(|end| matrix(run.py(), end));
-    Ok(((matrix(run.py(), table.shares)?, rows, columns), counts, ends.collect::<PyResult<_>>()?))
+) -> PyResult<Keyed<'py>> {
+    let table = model.tabulate(request, &run, move |tabulation, status| {
+        Ok(stacked(
+            &tabulation.tables(&resamples, sensitivity(is_wide), &status.cancellation)?,
+            true,
+            true,
+        ))
+    });
+    keyed(run.py(), table?)
 }
 
 #[pyfunction]
@@ -66,10 +75,8 @@ pub fn transitions_per_point<'py>(
     model: &Model,
     request: Request,
     run: Run<'py>,
-) -> PyResult<Frame<'py>> {
-    let mut table = model.tabulate(request, &run, move |tabulation, _| tabulation.per_point())?;
-    // The direction and the two times come first.
-    Ok((matrix(run.py(), table.values)?, table.keys.swap_remove(3), table.columns))
+) -> PyResult<Keyed<'py>> {
+    keyed(run.py(), model.tabulate(request, &run, move |tabulation, _| tabulation.per_point())?)
 }
 
 #[pyfunction]
@@ -77,9 +84,14 @@ pub fn plot_transitions(
     model: &Model,
     request: Request,
     resamples: Vec<Vec<f64>>,
+    is_wide: bool,
     run: Run,
 ) -> PyResult<String> {
-    model.tabulate(request, &run, move |tabulation, _| {
-        plot::transitions(&tabulation.tables(&resamples)?)
+    model.tabulate(request, &run, move |tabulation, status| {
+        plot::transitions(&tabulation.tables(
+            &resamples,
+            sensitivity(is_wide),
+            &status.cancellation,
+        )?)
     })
 }

@@ -15,6 +15,11 @@ impl Plan {
         self.atoms(0.0, starts.len(), 3).means(starts, 1.0, values)
     }
 
+    /// [`Plan::pull`] for any `starts`, to about three digits.
+    pub(crate) fn rough_pull(&self, starts: &Points, values: &Points) -> Result<Points> {
+        self.atoms(1e-3, starts.len(), 1).means(starts, 1.0, values)
+    }
+
     /// Refuses values that do not have a row for each target point.
     pub(crate) fn check_rows(&self, values: &Points) -> Result<()> {
         match (values.len(), self.problem().target().points().len()) {

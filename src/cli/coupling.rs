@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console;
-use super::options::Hardware;
+use super::options::{Hardware, OneGroup};
 use crate::io::{SparseWriter, Sparsity};
 use crate::{Result, workflow};
 
@@ -25,13 +25,15 @@ pub struct Coupling {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    group: OneGroup,
+    #[command(flatten)]
     hardware: Hardware,
 }
 
 impl Coupling {
     pub fn run(&self) -> Result<()> {
         let writer = SparseWriter::create(self.output.as_deref(), &[&self.model])?;
-        let model = self.hardware.load(&self.model)?;
+        let model = self.hardware.load(&self.model, &self.group)?;
         console::warn(&model);
         writer.finish(workflow::coupling(
             &model,

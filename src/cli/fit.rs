@@ -19,9 +19,9 @@ pub struct Fit {
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// The noise's variance over an interval, ε = σ²T [default: chosen from the data]
-    #[arg(long, value_name = "E", conflicts_with = "sigma")]
-    epsilon: Option<f64>,
+    /// The noise's variance over an interval, ε = σ²T; in a course, one for all intervals or one for each [default: chosen from the data]
+    #[arg(long, value_name = "E0,E1,…", value_delimiter = ',', conflicts_with = "sigma")]
+    epsilon: Vec<f64>,
     /// The noise's deviation per unit of time
     #[arg(long, value_name = "S")]
     sigma: Option<f64>,

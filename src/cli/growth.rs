@@ -3,10 +3,10 @@ use clap::Args;
 use super::options::Job;
 use crate::{Result, workflow};
 
-/// Tabulate each point's implied growth in an unbalanced fit: its fitted over its given weight
+/// Tabulate each point's growth, as it was inferred or as a relaxed fit implies it: its fitted over its given weight
 #[derive(Args)]
 pub struct Growth {
-    /// Give its posterior growth per unit of time instead, as moscot defines it
+    /// Give its growth per unit of time instead, relative to the other points of its time
     #[arg(long)]
     rates: bool,
     #[command(flatten)]

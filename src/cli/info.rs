@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console;
+use super::options::OneGroup;
 use crate::io::TableWriter;
 use crate::workflow::Coefficients;
 use crate::{Model, Result};
@@ -18,11 +19,13 @@ pub struct Info {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    group: OneGroup,
 }
 
 impl Info {
     pub fn run(&self) -> Result<()> {
-        let model = Model::load(&self.model)?;
+        let model = self.group.of(Model::load(&self.model)?)?;
         console::warn(&model);
         match (self.coefficients, self.json) {
             (false, _) => print_report(&model.with_transport_costs()?, &[], self.json),

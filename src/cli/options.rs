@@ -25,9 +25,9 @@ pub struct Hardware {
 
 impl Hardware {
     /// Starts, and gives a model whose sums run on the chosen device.
-    pub fn load(&self, path: &Path) -> Result<Model> {
+    pub fn load(&self, path: &Path, group: &OneGroup) -> Result<Model> {
         self.start()?;
-        Ok(Model::load(path)?.on(self.device))
+        Ok(group.of(Model::load(path)?)?.on(self.device))
     }
 
     /// Starts the threads, and refuses a device that is not there before any work is done.
@@ -51,6 +51,23 @@ impl Hardware {
     }
 }
 
+#[derive(Args)]
+pub struct OneGroup {
+    /// Only this group, of a model that has several [default: all]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+}
+
+impl OneGroup {
+    pub fn of(&self, model: Model) -> Result<Model> {
+        if self.group.is_some() {
+            model.of_groups("group", self.group.as_slice())
+        } else {
+            Ok(model)
+        }
+    }
+}
+
 /// What the commands share that make a table of a model.
 #[derive(Args)]
 pub struct Job {
@@ -60,6 +77,8 @@ pub struct Job {
     /// The .csv, .tsv or .npy file to write [default: CSV on standard output]
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub group: OneGroup,
     #[command(flatten)]
     pub hardware: Hardware,
 }
@@ -73,7 +92,7 @@ impl Job {
         let inputs: Vec<&Path> = inputs.into_iter().chain([&*self.model]).collect();
         Ok((
             TableWriter::create(self.output.as_deref(), &inputs)?,
-            self.hardware.load(&self.model)?,
+            self.hardware.load(&self.model, &self.group)?,
         ))
     }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{Hardware, Interpolating, Labels};
+use super::options::{Hardware, Interpolating, Labels, OneGroup};
 use crate::io::OutputFile;
 use crate::{Error, Result, workflow};
 
@@ -15,6 +15,8 @@ pub struct Plot {
     /// The picture to write
     #[arg(short, long, value_name = "OUT.svg")]
     output: PathBuf,
+    #[command(flatten)]
+    group: OneGroup,
     /// The times to show [default: five, or a course's snapshots and their midpoints]
     #[arg(long, value_name = "T1,T2,…", value_delimiter = ',', allow_hyphen_values = true)]
     time: Vec<String>,
@@ -39,7 +41,7 @@ impl Plot {
         }
         let files: Vec<_> = self.labels.files().chain([self.model.as_path()]).collect();
         let output = OutputFile::create(&self.output, &files)?;
-        let model = self.hardware.load(&self.model)?;
+        let model = self.hardware.load(&self.model, &self.group)?;
         let (labels, paths) = (self.labels.read(&model)?, self.paths.chosen()?);
         let shown = (&self.columns[..], labels.as_ref());
         save(output, &workflow::plot(&model, &self.time, shown, paths, self.seed)?)

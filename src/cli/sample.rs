@@ -102,7 +102,7 @@ impl Sample {
         let samples = drawing.prepare(&model, &input, &console::note)?;
         // A bar would cut into rows that go to the same terminal.
         let has_bar = !console::is_for_people(self.job.output.as_deref());
-        let bar = has_bar.then(|| console::counting_bar(samples.sampler.count(), "paths"));
+        let bar = has_bar.then(|| console::counting_bar(samples.count(), "paths"));
         samples.write(writer, self.ends, &|done| {
             bar.iter().for_each(|bar| bar.set_position(done as u64))
         })

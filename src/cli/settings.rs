@@ -18,7 +18,7 @@ const MLP: &str = "The mlp class";
 #[serde(default)]
 #[command(next_help_heading = "Fitting")]
 pub struct Settings {
-    // `fit` and `validate` spell these in ways of their own. Only `validate` takes several values.
+    // `fit` and `validate` spell these in ways of their own. Several values are compared by `validate`, and in a fit several ε are one for each interval.
     #[arg(skip)]
     pub(super) epsilon: Vec<f64>,
     #[arg(skip)]
@@ -35,7 +35,7 @@ pub struct Settings {
     /// The reference process dX = (AX + b)dt + noise: a JSON file with drift, offset and noise; or learn, to learn A and b from a course [default: brownian]
     #[arg(long, value_name = "FILE|learn")]
     pub(super) process: Option<String>,
-    /// In a course, choose τ, the process and the interpolation by leaving snapshots out; what you give is kept
+    /// In a course, choose the process, the interpolation and, without inferred growth, τ, by leaving snapshots out; what you give is kept
     #[arg(long)]
     pub(super) tune: bool,
     /// The class of potential
@@ -82,8 +82,12 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(skip)]
     weights: SideWeights,
-    /// Growth per unit of time, as a column or a file: an interval expects the mass rate^Δt from a point
+    /// Conditions, donors or replicates: a column, or a file. In a course, cells move only within their group
     #[arg(long, value_name = "NAME|FILE")]
+    #[serde(skip)]
+    group_column: Option<String>,
+    /// Growth per unit of time, as a column or a file: an interval expects the mass rate^Δt from a point [default: in a course auto, which infers it, unless you give ε, σ, τ or source weights]
+    #[arg(long, value_name = "NAME|FILE|auto|none")]
     #[serde(skip)]
     growth_rates: Option<String>,
     /// The seed of the random draws
@@ -128,11 +132,12 @@ impl Settings {
             noise: self.noises()?.pop().unwrap_or_default(),
             process: self.process()?,
             relaxation: self.unbalanced.last().copied(),
-            interpolation: None,
+            ..Dynamics::default()
         };
         let Self { tune, horizon, without_points, .. } = *self;
         Ok(Fitting {
             dynamics,
+            epsilons: if self.epsilon.len() > 1 { self.epsilon.clone() } else { Vec::new() },
             tune,
             horizon,
             options: self.options(),
@@ -191,6 +196,7 @@ impl Settings {
             ..self.weights.added_to(reader.input()?)
         };
         input.selection.growth_rates = self.growth_rates.clone().map(Into::into);
+        input.selection.group_column = self.group_column.clone().map(Into::into);
         Ok(input)
     }
 }

@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{Hardware, Labels, Reader, files_read};
+use super::options::{Hardware, Labels, OneGroup, Reader, files_read};
 use super::{console, plot};
 use crate::course::TransitionTable;
 use crate::io::{Indexed, Labelled, OutputFile, TableWriter};
-use crate::workflow::{self, Input, Tabulation};
+use crate::workflow::{self, Input, Sensitivity, Tabulation};
 use crate::{Cancellation, Error, Model, Result};
 
 /// Tabulate or draw which labels become which between snapshots
@@ -34,12 +34,20 @@ pub struct Transitions {
     /// Add 95% intervals, from fits to this many resamples; 200 are usual
     #[arg(long, value_name = "N", conflicts_with_all = ["per_point", "from"])]
     bootstrap: Option<usize>,
+    /// Add the least and the most that each share is under other assumptions of growth and noise
+    #[arg(long, conflicts_with_all = ["per_point", "from"])]
+    range: bool,
+    /// Give the table of group A less that of group B, with its interval: by default from 200 resamples
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with_all = ["per_point", "from", "group"])]
+    compare: Vec<String>,
     /// The seed of the resamples
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
     /// The .csv, .tsv or .npy file to write; or .svg for a heat map, or over more times a Sankey diagram [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    group: OneGroup,
     #[command(flatten)]
     reader: Reader,
     #[command(flatten)]
@@ -73,38 +81,60 @@ impl Transitions {
         };
         let output = self.output.as_deref().filter(|_| picture.is_none());
         let (writer, model) =
-            (TableWriter::create(output, &files)?, self.hardware.load(&self.model)?);
+            (TableWriter::create(output, &files)?, self.hardware.load(&self.model, &self.group)?);
         console::warn(&model);
         let labels = self.labels.read(&model)?;
         let labels = labels.as_ref();
-        let tabulation = || Tabulation::new(&model, &self.between, labels, self.reverse);
+        let tabulation = || {
+            Tabulation::new(&model, &self.between, labels, self.reverse)?.comparing(&self.compare)
+        };
         let table = match (&self.from, picture) {
             (Some(file), _) => self.of_new_points(&model, (file, &input), labels)?,
             (None, Some(picture)) => {
                 return plot::save(
                     picture,
-                    &crate::plot::transitions(&self.tables(&tabulation()?)?)?,
+                    &crate::plot::transitions(&self.tables(&tabulation()?, true)?)?,
                 );
             }
             (None, None) if self.per_point => tabulation()?.per_point()?,
             (None, None) => {
-                let counts =
-                    self.counts || self.bootstrap.is_some() || console::is_for_people(output);
-                workflow::stacked(&self.tables(&tabulation()?)?, counts)
+                let is_for_people = console::is_for_people(output);
+                let tables = self.tables(&tabulation()?, is_for_people)?;
+                let table = workflow::stacked(
+                    &tables,
+                    self.counts || tables[0].interval.is_some() || is_for_people,
+                    self.range,
+                );
+                if !self.range
+                    && table.keys.last().is_some_and(|keys| keys.iter().any(|key| key == "least"))
+                {
+                    console::tell(
+                        "note",
+                        "least and most span the estimate and a reading without growth; snapshots cannot tell which is right",
+                    );
+                }
+                table
             }
         };
         console::table(writer, output, &table, |share| format!("{share:.3}"))
     }
 
-    fn tables(&self, tabulation: &Tabulation) -> Result<Vec<TransitionTable>> {
-        let Some(count) = self.bootstrap else { return tabulation.tables(&[]) };
-        let bar = console::counting_bar(Tabulation::check_resamples(count)?, "resamples");
-        let progress = |done| bar.set_position(done as u64);
-        tabulation.tables(&tabulation.resamples(
-            (0..count, self.seed),
-            &Cancellation::default(),
-            &progress,
-        )?)
+    fn tables(&self, tabulation: &Tabulation, is_for_people: bool) -> Result<Vec<TransitionTable>> {
+        let (cancellation, mut resamples) = (Cancellation::default(), Vec::new());
+        if let Some(count) =
+            self.bootstrap.or((!self.compare.is_empty()).then_some(Tabulation::USUAL_RESAMPLES))
+        {
+            let bar = console::counting_bar(Tabulation::check_resamples(count)?, "resamples");
+            resamples = tabulation.resamples((0..count, self.seed), &cancellation, &|done| {
+                bar.set_position(done as u64)
+            })?;
+        }
+        let unasked = if is_for_people { Sensitivity::Growth } else { Sensitivity::None };
+        tabulation.tables(
+            &resamples,
+            if self.range { Sensitivity::Wide } else { unasked },
+            &cancellation,
+        )
     }
 
     fn of_new_points(

@@ -60,6 +60,7 @@ impl Scoring {
             relaxations: settings.unbalanced.clone(),
             options: settings.options(),
             process: settings.process()?,
+            infers_growth: None,
             tune: settings.tune,
             interpolation: self.paths.chosen()?,
             max_points: self.max_points,

@@ -84,7 +84,7 @@ pub struct Drivers {
     /// The fate is each point's chance of this label at the last time
     #[arg(long, value_name = "LABEL")]
     fate: String,
-    /// Rank among the points of this time only [default: all points]
+    /// Rank among the points of this time, or of `all` [default: the earliest at which the fate varies]
     #[arg(long, value_name = "T", allow_hyphen_values = true)]
     at_time: Option<String>,
     #[command(flatten)]
@@ -140,9 +140,9 @@ pub struct Interpolate {
 
 impl Interpolate {
     pub fn run(&self) -> Result<()> {
-        let Job { model, output, hardware } = &self.job.job;
+        let Job { model, output, group, hardware } = &self.job.job;
         let writer = SparseWriter::create(output.as_deref(), &[model, &self.job.values])?;
-        let model = hardware.load(model)?;
+        let model = hardware.load(model, group)?;
         let values = self.job.read(&model)?;
         let blends = workflow::interpolate(&model, &values, &self.time, self.count, self.seed)?;
         writer.finish_matrix(blends, &values.column_names())

@@ -124,21 +124,21 @@ impl Matrix {
         }
     }
 
-    /// For each pair of rows, the first moved the `share` of the way to the second. A sparse matrix stays sparse.
-    pub(crate) fn between_rows(&self, pairs: &[[usize; 2]], share: f64) -> crate::Result<Self> {
-        let (shape, weights) = ((pairs.len(), self.shape().1), [1.0 - share, share]);
+    /// For each pair of rows, their sum under their weights. A sparse matrix stays sparse.
+    pub(crate) fn between_rows(&self, pairs: &[[(usize, f64); 2]]) -> crate::Result<Self> {
+        let shape = (pairs.len(), self.shape().1);
         match self {
             &Self::Dense { width, ref values } => {
-                let row = |pair: &[usize; 2]| {
-                    let [first, second] = pair.map(|row| &values[row * width..][..width]);
-                    first.iter().zip(second).map(|(x, y)| weights[0] * x + weights[1] * y)
+                let row = |&pair: &[(usize, f64); 2]| {
+                    let [first, second] = pair.map(|(row, _)| &values[row * width..][..width]);
+                    first.iter().zip(second).map(move |(x, y)| pair[0].1 * x + pair[1].1 * y)
                 };
                 Ok(Self::Dense { width, values: pairs.iter().flat_map(row).collect() })
             }
             Self::Sparse(sparse) => {
-                let row = |pair: &[usize; 2]| {
-                    let parts = pair.iter().zip(weights).filter(|part| part.1 > 0.0);
-                    let scaled = |(&row, weight): (&usize, f64)| {
+                let row = |&pair: &[(usize, f64); 2]| {
+                    let parts = pair.into_iter().filter(|part| part.1 > 0.0);
+                    let scaled = |(row, weight): (usize, f64)| {
                         sparse.row(row).map(move |(k, value)| (k as u32, weight * value))
                     };
                     let mut entries: Vec<(u32, f64)> = parts.flat_map(scaled).collect();

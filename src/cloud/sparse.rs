@@ -103,6 +103,24 @@ impl Sparse {
         Ok(all)
     }
 
+    /// The weighted mean of one or more matrices of one shape.
+    pub(crate) fn mixed(mut parts: Vec<(Self, f64)>) -> Self {
+        if parts.len() == 1 {
+            return parts.remove(0).0;
+        }
+        let ((count, width), total) =
+            (parts[0].0.shape(), parts.iter().map(|it| it.1).sum::<f64>());
+        let mut all = Self { width, starts: vec![0], columns: Vec::new(), values: Vec::new() };
+        for row in 0..count {
+            for (part, weight) in &parts {
+                all.columns.extend(part.row(row).map(|entry| entry.0 as u32));
+                all.values.extend(part.row(row).map(|entry| entry.1 * weight / total));
+            }
+            all.starts.push(all.values.len());
+        }
+        all
+    }
+
     /// The stored values of each row. Entries at one place are first added up in the earliest.
     pub(super) fn rows_mut(&mut self) -> Vec<&mut [f64]> {
         let (mut rest, mut firsts) = (&mut self.values[..], vec![usize::MAX; self.width]);

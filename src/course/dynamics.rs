@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::growth::Growth;
+use super::inference::infer_growth;
 use super::learning::learn;
 use super::noise::{Noise, coupling_epsilon};
 use super::snapshot::{Snapshot, check};
-use crate::{Cloud, Error, FitOptions, Interpolation, Problem, Process, Relaxation, Result};
+use crate::{Class, Cloud, Error, FitOptions, Interpolation, Problem, Process, Relaxation, Result};
 
 /// The reference process of a fit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,21 @@ pub struct Dynamics {
     /// How a course's paths run unless a caller says: by default matched if the fit chooses ε, and
     /// otherwise as the bridge.
     pub interpolation: Option<Interpolation>,
+    /// Whether a course infers each cell's growth. By default it does unless the noise, a relaxation or growth rates
+    /// state the problem, or the class is a mixture, whose paths do not pass the cells.
+    #[serde(default)]
+    pub infers_growth: Option<bool>,
+    /// With [`Noise::PerInterval`]: the time at which each interval starts, and its ε.
+    #[serde(skip)]
+    pub epsilons: Vec<(f64, f64)>,
+}
+
+/// The problems between the snapshots of a course.
+pub(crate) struct Intervals {
+    pub times: Vec<f64>,
+    pub problems: Vec<Problem>,
+    /// That which the source of each includes.
+    pub growth: Vec<Option<Growth>>,
 }
 
 impl Dynamics {
@@ -46,7 +63,7 @@ impl Dynamics {
                 .iter()
                 .all(|it| it.relaxation() == relaxation)
                 .then_some(relaxation),
-            interpolation: None,
+            ..Self::default()
         }
     }
 
@@ -108,11 +125,55 @@ impl Dynamics {
         })
     }
 
-    /// The problem between two snapshots, for dynamics that are settled.
-    pub(super) fn interval(&self, from: &Snapshot, to: &Snapshot) -> Result<Problem> {
-        let (clouds, horizon) = (self.clouds(from, to)?, to.time - from.time);
-        let problem = self.noise.problem_under(self.linear(), clouds, horizon, coupling_epsilon)?;
-        problem.unbalanced(self.relaxation.unwrap_or_default())
+    /// The noise between two times. Across several intervals, their variances add up.
+    pub(super) fn noise_between(&self, from: f64, to: f64) -> Noise {
+        let own = self.epsilons.iter().filter(|(start, _)| (from..to).contains(start));
+        if self.epsilons.is_empty() { self.noise } else { Noise::Epsilon(own.map(|it| it.1).sum()) }
+    }
+
+    /// The problem between two snapshots of a course of `count` intervals, for dynamics that are settled.
+    fn interval(&self, [from, to]: &[Snapshot; 2], count: usize) -> Result<Problem> {
+        let (noise, clouds) = (self.noise_between(from.time, to.time), self.clouds(from, to)?);
+        let rule = |source: &Cloud, target: &Cloud| coupling_epsilon(source, target, count);
+        noise
+            .problem_under(self.linear(), clouds, to.time - from.time, rule)?
+            .unbalanced(self.relaxation.unwrap_or_default())
+    }
+
+    /// Settled dynamics, with any ε that is left to them chosen for `snapshots` of a course of `count` intervals.
+    pub(super) fn with_epsilons(self, snapshots: &[Snapshot], count: usize) -> Result<Self> {
+        if !self.chooses_epsilon() || !self.epsilons.is_empty() {
+            return Ok(self);
+        }
+        let epsilon =
+            |pair: &[Snapshot; 2]| Ok((pair[0].time, self.interval(pair, count)?.epsilon()));
+        Ok(Self {
+            epsilons: snapshots.array_windows().map(epsilon).collect::<Result<_>>()?,
+            ..self
+        })
+    }
+
+    /// The same, with the process and each ε settled on `snapshots`, for courses through any parts of them.
+    pub(crate) fn for_all(&self, snapshots: &[Snapshot], options: &FitOptions) -> Result<Self> {
+        check(snapshots)?;
+        self.settled(snapshots, options)?.with_epsilons(snapshots, snapshots.len() - 1)
+    }
+
+    /// The [problem](Dynamics::problem) between two snapshots that are no course.
+    pub(crate) fn single_interval(&self, pair: &[Snapshot]) -> Result<Intervals> {
+        Ok(Intervals {
+            times: pair.iter().map(|it| it.time).collect(),
+            problems: vec![self.problem(self.clouds(&pair[0], &pair[1])?, pair[1].time)?],
+            growth: vec![pair[0].growth_rates.clone().map(Growth::Rates)],
+        })
+    }
+
+    pub(super) fn infers_growth(&self, snapshots: &[Snapshot], options: &FitOptions) -> bool {
+        let is_open = self.chooses_epsilon()
+            && self.relaxation.is_none()
+            && options.resolved().potential != Class::Mixture;
+        self.infers_growth.unwrap_or(is_open)
+            && snapshots.iter().all(|it| it.growth_rates.is_none())
     }
 
     /// The problem of each interval of a course.
@@ -120,15 +181,55 @@ impl Dynamics {
         &self,
         snapshots: &[Snapshot],
         options: &FitOptions,
-    ) -> Result<Vec<Problem>> {
+    ) -> Result<Intervals> {
         check(snapshots)?;
-        let settled = self.settled(snapshots, options)?;
-        snapshots.array_windows().map(|[from, to]| settled.interval(from, to)).collect()
+        let (settled, count) = (self.settled(snapshots, options)?, snapshots.len() - 1);
+        let problems = snapshots.array_windows().map(|pair| settled.interval(pair, count));
+        let intervals = Intervals {
+            times: snapshots.iter().map(|it| it.time).collect(),
+            problems: problems.collect::<Result<_>>()?,
+            growth: snapshots[..count]
+                .iter()
+                .map(|it| it.growth_rates.clone().map(Growth::Rates))
+                .collect(),
+        };
+        if self.infers_growth(snapshots, options) {
+            intervals.with_inferred_growth(options)
+        } else {
+            Ok(intervals)
+        }
     }
 
     /// The source, with its growth, and the target of an interval.
-    pub(crate) fn clouds(&self, from: &Snapshot, to: &Snapshot) -> Result<[Cloud; 2]> {
+    pub(super) fn clouds(&self, from: &Snapshot, to: &Snapshot) -> Result<[Cloud; 2]> {
         let tau = self.relaxation.unwrap_or_default().checked()?.source;
         Ok([from.grown(tau * (to.time - from.time))?, to.arriving.clone()])
+    }
+}
+
+impl Intervals {
+    /// The same, whose sources had no growth, with that which they suggest.
+    pub(super) fn with_inferred_growth(self, options: &FitOptions) -> Result<Self> {
+        let factors = infer_growth(&self.problems, options)?;
+        let grown = |(problem, factors): (&Problem, &Vec<f64>)| {
+            Ok(problem.between(
+                problem.source().grown(factors, problem.relaxation().source)?,
+                problem.target().clone(),
+            ))
+        };
+        Ok(Self {
+            problems: self.problems.iter().zip(&factors).map(grown).collect::<Result<_>>()?,
+            growth: factors.into_iter().map(Growth::Inferred).map(Some).collect(),
+            times: self.times,
+        })
+    }
+
+    /// Those from the snapshot `first` on.
+    pub(super) fn starting_at(mut self, first: usize) -> Self {
+        Self {
+            times: self.times.split_off(first),
+            problems: self.problems.split_off(first),
+            growth: self.growth.split_off(first),
+        }
     }
 }

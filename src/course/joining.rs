@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::snapshot::check_times;
-use super::{Course, Dynamics};
+use super::{Course, Dynamics, Growth};
 use crate::{Bridge, Cloud, Error, Interpolation, Result};
 
 impl Course {
@@ -39,11 +39,10 @@ impl Course {
             ));
         }
         check_times(times)?;
-        let growth_rates: Vec<_> =
-            parts.iter().flat_map(|part| part.growth_rates.clone()).collect();
+        let growth: Vec<_> = parts.iter().flat_map(|part| part.growth.clone()).collect();
         let retimed = |((bridge, rates), [from, to]): ((&Bridge, &Option<_>), &[f64; 2])| {
             let (own, length) = (bridge.problem().diffusion().horizon(), to - from);
-            if rates.is_some() && (length / own - 1.0).abs() > 1e-9 {
+            if matches!(rates, Some(Growth::Rates(_))) && (length / own - 1.0).abs() > 1e-9 {
                 let reason = format!(
                     "give {length} to a bridge whose growth rates ran for {own}; fit it with that horizon"
                 );
@@ -53,7 +52,7 @@ impl Course {
         };
         let bridges: Vec<Bridge> = bridges
             .into_iter()
-            .zip(&growth_rates)
+            .zip(&growth)
             .zip(times.array_windows())
             .map(retimed)
             .collect::<Result<_>>()?;
@@ -66,7 +65,7 @@ impl Course {
                 ..Dynamics::of(bridges.iter().map(Bridge::problem))
             }
         };
-        Self::from_parts(times.to_vec(), bridges, dynamics, growth_rates)
+        Self::from_parts(times.to_vec(), bridges, dynamics, growth)
     }
 }
 

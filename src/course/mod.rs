@@ -1,30 +1,34 @@
 //! Time courses: a chain of bridges through several snapshots.
 
-mod bootstrap;
 mod chain;
 mod coupling;
 mod dynamics;
 mod evaluate;
 mod growth;
+mod inference;
 mod joining;
 mod learning;
 mod lineage;
+mod local_variance;
 mod noise;
+mod refits;
 mod snapshot;
 mod transitions;
 mod tuning;
 mod validation;
-mod width;
 
 use chain::Chain;
+pub(crate) use dynamics::Intervals;
 pub use dynamics::{Dynamics, Motion};
 pub use evaluate::Quantity;
+pub(crate) use growth::Growth;
 pub(crate) use lineage::PerRow;
 pub use noise::Noise;
+pub(crate) use refits::Reading;
 use snapshot::check_times;
 pub use snapshot::{MAX_SNAPSHOTS, Snapshot};
-pub(crate) use transitions::label_order;
 pub use transitions::{TransitionTable, Transitions};
+pub(crate) use transitions::{all_labels, label_order, widened};
 pub use tuning::{Trial, Tuning};
 pub use validation::{Distances, HeldOut, Validation};
 
@@ -39,8 +43,8 @@ pub struct Course {
     times: Vec<f64>,
     bridges: Vec<Bridge>,
     dynamics: Dynamics,
-    /// Those of the snapshot that starts each interval.
-    growth_rates: Vec<Option<Vec<f64>>>,
+    /// That of the snapshot that starts each interval.
+    growth: Vec<Option<Growth>>,
 }
 
 impl From<Bridge> for Course {
@@ -49,7 +53,7 @@ impl From<Bridge> for Course {
             times: vec![0.0, bridge.problem().diffusion().horizon()],
             dynamics: Dynamics::of([bridge.problem()].into_iter()),
             bridges: vec![bridge],
-            growth_rates: vec![None],
+            growth: vec![None],
         }
     }
 }
@@ -75,14 +79,13 @@ impl Course {
         options: &FitOptions,
         progress: &(dyn Fn(usize, Progress) + Sync),
     ) -> Result<(Self, Vec<Report>)> {
-        let fit = |(k, problem): (usize, Problem)| {
-            let times = [snapshots[k].time, snapshots[k + 1].time];
-            Self::fit_interval(&problem, times, options, &|state| progress(k, state))
+        let intervals = dynamics.intervals(snapshots, options)?;
+        let fit = |(k, (problem, &times)): (usize, (&Problem, &[f64; 2]))| {
+            Self::fit_interval(problem, times, options, &|state| progress(k, state))
         };
-        let problems = dynamics.intervals(snapshots, options)?;
-        let (bridges, reports) =
-            problems.into_iter().enumerate().map(fit).collect::<Result<_>>()?;
-        Ok((Self::through(snapshots, bridges, dynamics.clone()), reports))
+        let each = intervals.problems.iter().zip(intervals.times.array_windows());
+        let (bridges, reports) = each.enumerate().map(fit).collect::<Result<_>>()?;
+        Ok((Self::through(intervals, bridges, dynamics.clone()), reports))
     }
 
     pub(crate) fn fit_interval(
@@ -99,20 +102,10 @@ impl Course {
         })
     }
 
-    /// The course of the bridges that were fitted to some snapshots.
-    pub(crate) fn through(
-        snapshots: &[Snapshot],
-        bridges: Vec<Bridge>,
-        dynamics: Dynamics,
-    ) -> Self {
-        let growth_rates =
-            snapshots[..bridges.len()].iter().map(|it| it.growth_rates.clone()).collect();
-        Self {
-            times: snapshots.iter().map(|it| it.time).collect(),
-            bridges,
-            dynamics,
-            growth_rates,
-        }
+    /// The course of the bridges that were fitted to some intervals.
+    pub(crate) fn through(intervals: Intervals, bridges: Vec<Bridge>, dynamics: Dynamics) -> Self {
+        let dynamics = Dynamics { epsilons: Vec::new(), ..dynamics };
+        Self { times: intervals.times, bridges, dynamics, growth: intervals.growth }
     }
 
     /// A course from its parts, as a model file holds them.
@@ -120,7 +113,7 @@ impl Course {
         times: Vec<f64>,
         bridges: Vec<Bridge>,
         dynamics: Dynamics,
-        growth_rates: Vec<Option<Vec<f64>>>,
+        growth: Vec<Option<Growth>>,
     ) -> Result<Self> {
         check_times(&times)?;
         let spans = |(bridge, [from, to]): (&Bridge, &[f64; 2])| {
@@ -131,7 +124,7 @@ impl Course {
         {
             return Err(Error::Input("the bridges do not span the times".into()));
         }
-        let course = Self { times, bridges, dynamics, growth_rates };
+        let course = Self { times, bridges, dynamics, growth };
         (0..course.bridges.len()).try_for_each(|k| course.leaving(k).map(drop)).map(|()| course)
     }
 
@@ -156,13 +149,8 @@ impl Course {
     /// The same course, with each bridge [without its points](Bridge::without_points).
     pub fn without_points(&self) -> Result<Self> {
         let bridges = self.bridges.iter().map(Bridge::without_points).collect::<Result<_>>()?;
-        let growth_rates = vec![None; self.bridges.len()];
-        Ok(Self {
-            times: self.times.clone(),
-            bridges,
-            dynamics: self.dynamics.clone(),
-            growth_rates,
-        })
+        let growth = vec![None; self.bridges.len()];
+        Ok(Self { times: self.times.clone(), bridges, dynamics: self.dynamics.clone(), growth })
     }
 
     /// The times of the snapshots.
@@ -189,7 +177,11 @@ impl Course {
                 time,
                 arriving: arriving.or(leaving.as_ref())?.clone(),
                 leaving: leaving.or_else(|| arriving.cloned())?,
-                growth_rates: self.growth_rates.get(k).cloned().flatten(),
+                growth_rates: if let Some(Some(Growth::Rates(rates))) = self.growth.get(k) {
+                    Some(rates.clone())
+                } else {
+                    None
+                },
             })
         };
         self.times.iter().enumerate().filter_map(snapshot).collect()
@@ -210,11 +202,13 @@ impl Course {
         self.bridges.array_windows().all(|[a, b]| a.problem().process() == b.problem().process())
     }
 
-    /// The σ that gathers as much variance as its own bridges do between the times of two snapshots.
-    pub(crate) fn noise_between(&self, from: f64, to: f64) -> Result<Noise> {
-        let (first, last) = self.snapshots_between(from, to)?;
-        let variance: f64 = self.bridges[first..last].iter().map(|it| it.problem().epsilon()).sum();
-        Ok(Noise::Sigma((variance / (to - from)).sqrt()))
+    /// For [`Dynamics::epsilons`].
+    pub(crate) fn epsilons(&self) -> Vec<(f64, f64)> {
+        self.times
+            .iter()
+            .zip(&self.bridges)
+            .map(|(&start, bridge)| (start, bridge.problem().epsilon()))
+            .collect()
     }
 
     /// How its paths run between snapshots, unless a [`Sampling`] says otherwise.
@@ -230,18 +224,13 @@ impl Course {
     /// Checks `sampling` and prepares it, for drawing in batches.
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
         let usual = (self.interpolation(), self.dynamics.is_for_coupling());
-        Sampler::new(&self.bridges, &self.times, sampling, usual)
+        let is_weighted = self.has_inferred_growth() && self.bridges[0].plan().is_ok();
+        Sampler::new(&self.bridges, &self.times, sampling, usual, is_weighted)
     }
 
     /// The indices of the snapshots at two times, of which `from` is the earlier.
     pub fn snapshots_between(&self, from: f64, to: f64) -> Result<(usize, usize)> {
-        match [from, to].map(|time| self.times.iter().position(|&snapshot| snapshot == time)) {
-            [Some(from), Some(to)] if from < to => Ok((from, to)),
-            _ => Err(Error::setting(
-                "between",
-                format!("needs two of the snapshots' times, the earlier first: {:?}", self.times),
-            )),
-        }
+        snapshots_between(&self.times, from, to)
     }
 
     /// For each point at the time `from`, the mean of `values` over where its paths are at the later
@@ -256,5 +245,16 @@ impl Course {
     pub fn push(&self, values: &Points, from: f64, to: f64) -> Result<Points> {
         let (from, to) = self.snapshots_between(from, to)?;
         Ok(Chain::new(&self.bridges[from..to], true)?.pull(values)?.0)
+    }
+}
+
+/// [`Course::snapshots_between`] among any `times`.
+pub(crate) fn snapshots_between(times: &[f64], from: f64, to: f64) -> Result<(usize, usize)> {
+    match [from, to].map(|time| times.iter().position(|&snapshot| snapshot == time)) {
+        [Some(from), Some(to)] if from < to => Ok((from, to)),
+        _ => Err(Error::setting(
+            "between",
+            format!("needs two of the snapshots' times, the earlier first: {times:?}"),
+        )),
     }
 }

@@ -1,18 +1,9 @@
 //! The ε of each interval.
 
-use super::width::Width;
+use super::local_variance::local_variance;
 use crate::cloud::{check_dimensions, default_epsilon};
 use crate::numeric::squared_distance;
 use crate::{Cloud, Diffusion, Problem, Process, Result};
-
-/// ε as a share of the snapshots' mean leading variance. Less makes each fate follow the accidents of
-/// the sample, and more blurs it.
-const OF_WHOLE: f64 = 0.25;
-/// The most that ε may be, as a share of the leading variance within types. Noise that was gathered on
-/// the way shows in that variance, so more of it cannot be.
-const OF_TYPES: f64 = 0.8;
-/// Types far narrower than this factor are apart already, and a smaller ε would only slow the fit.
-const MOST_NARROWING: f64 = 250.0;
 
 /// How much noise each interval has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -25,8 +16,8 @@ pub enum Noise {
     Epsilon(f64),
     /// This deviation per unit of time, so that ε = σ² × the interval's length.
     Sigma(f64),
-    /// That of each bridge, in a course that was [joined](crate::Course::joined) from bridges that share neither ε
-    /// nor σ. No fit can ask for it.
+    /// Each interval has its own: one of [`Dynamics::epsilons`](crate::Dynamics::epsilons), or that of a bridge that
+    /// was [joined](crate::Course::joined).
     PerInterval,
 }
 
@@ -65,7 +56,7 @@ impl Noise {
         process: Option<&Process>,
         [source, target]: [Cloud; 2],
         horizon: f64,
-        rule: fn(&Cloud, &Cloud) -> Result<f64>,
+        rule: impl Fn(&Cloud, &Cloud) -> Result<f64>,
     ) -> Result<Problem> {
         let with = |diffusion: Result<Diffusion>| {
             let problem = Problem::with_diffusion(source.clone(), target.clone(), diffusion?)?;
@@ -93,17 +84,15 @@ impl Noise {
     }
 }
 
-/// The default ε of an interval of a course: ¼ × the mean of the two snapshots' leading variances, but
-/// at most 0.8 × the geometric mean of those within their types. A coupling depends only on the product
-/// of the clouds' scales, so that bound also keeps one wide snapshot from blurring a narrow one.
-pub(super) fn coupling_epsilon(source: &Cloud, target: &Cloud) -> Result<f64> {
-    let (first, second) = rayon::join(|| Width::of(source), || Width::of(target));
-    let wide = OF_WHOLE * first.whole.midpoint(second.whole);
-    let narrow = OF_TYPES * (first.within_types * second.within_types).sqrt();
-    Ok(match narrow.clamp(wide / MOST_NARROWING, wide) {
-        0.0 => small_epsilon(source, target)?,
-        epsilon => epsilon,
-    })
+/// The default ε of one of the K `intervals` of a course: (1 + 1/K) × the mean local variance of its two snapshots.
+/// Less makes each fate follow the accidents of the sample, and more blurs it. Blur adds up along a course,
+/// so a long one has less in each interval.
+pub(super) fn coupling_epsilon(source: &Cloud, target: &Cloud, intervals: usize) -> Result<f64> {
+    let (first, second) = rayon::join(|| local_variance(source), || local_variance(target));
+    match (1.0 + 1.0 / intervals as f64) * first?.midpoint(second?) {
+        0.0 => small_epsilon(source, target),
+        epsilon => Ok(epsilon),
+    }
 }
 
 /// [`Problem::default_epsilon`]; or between two single points, where any ε gives the same coupling, their

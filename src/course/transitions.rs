@@ -43,6 +43,72 @@ pub struct TransitionTable {
     pub shares: Points,
     /// The ends of each share's 95% interval, if there was a bootstrap.
     pub interval: Option<[Points; 2]>,
+    /// The least and the most that each share is under other assumptions, if any were tried.
+    pub range: Option<[Points; 2]>,
+    /// The group that it is of; or two, if it holds the first's shares less the second's.
+    pub groups: Vec<String>,
+}
+
+impl TransitionTable {
+    /// A range that is no wider than this is not worth showing unasked.
+    const NOTABLE: f64 = 0.05;
+
+    /// The range of a share, if it is wide enough to matter.
+    pub fn notable_range(&self, row: usize, column: usize) -> Option<[f64; 2]> {
+        let ends = self.range.as_ref()?.each_ref().map(|end| end.row(row)[column]);
+        (ends[1] - ends[0] > Self::NOTABLE).then_some(ends)
+    }
+
+    /// Its shares less those of `other`, for the rows that both have and the columns of either.
+    pub(crate) fn minus(&self, other: &Self) -> Result<Self> {
+        let place = |row: usize| {
+            Some((row, other.labels[0].iter().position(|it| *it == self.labels[0][row])?))
+        };
+        let (own, theirs): (Vec<usize>, Vec<usize>) =
+            (0..self.labels[0].len()).filter_map(place).unzip();
+        if own.is_empty() || self.times != other.times {
+            return Err(Error::setting(
+                "compare",
+                "needs two groups that share both times, and a label at the first",
+            ));
+        }
+        let columns = all_labels([&self.labels[1], &other.labels[1]]);
+        let [first, second] = [(self, &own), (other, &theirs)]
+            .map(|(table, rows)| widened(&table.shares.select(rows), &table.labels[1], &columns));
+        let count = |label: &String| {
+            let counts =
+                [self, other].into_iter().flat_map(|it| it.labels[1].iter().zip(&it.counts[1]));
+            counts.filter(|it| it.0 == label).map(|it| it.1).sum()
+        };
+        Ok(Self {
+            counts: [
+                own.iter()
+                    .zip(theirs)
+                    .map(|(&i, j)| self.counts[0][i] + other.counts[0][j])
+                    .collect(),
+                columns.iter().map(count).collect(),
+            ],
+            labels: [own.iter().map(|&row| self.labels[0][row].clone()).collect(), columns],
+            masses: own.iter().map(|&row| self.masses[row]).collect(),
+            shares: first.minus(&second),
+            groups: [&self.groups[..], &other.groups].concat(),
+            ..self.clone()
+        })
+    }
+}
+
+/// Each label of any of some lists, in the order in which they first occur.
+pub(crate) fn all_labels<'a>(lists: impl IntoIterator<Item = &'a Vec<String>>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    lists.into_iter().flatten().filter(|label| seen.insert(*label)).cloned().collect()
+}
+
+/// Shares with a column for each of `all` the labels, which is zero for those that are not their `own`.
+pub(crate) fn widened(shares: &Points, own: &[String], all: &[String]) -> Points {
+    let places: Vec<_> = all.iter().map(|label| own.iter().position(|it| it == label)).collect();
+    let rows =
+        shares.rows().flat_map(|row| places.iter().map(|place| place.map_or(0.0, |k| row[k])));
+    Points::computed(all.len(), rows.collect())
 }
 
 /// Numbered clusters come first, in the order of their numbers.
@@ -124,6 +190,8 @@ impl Course {
             masses,
             shares,
             interval: None,
+            range: None,
+            groups: Vec::new(),
         })
     }
 }

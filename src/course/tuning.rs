@@ -98,7 +98,11 @@ impl Dynamics {
             let price =
                 EVIDENCE[..candidate.1.len()].iter().sum::<f64>() / (folds.len() as f64).sqrt();
             let score = log_ratio(&energy, usual, &folds) + price;
-            if score < best.0 {
+            // A choice that changes fates must do better on every held-out day.
+            let keeps_fates =
+                (&candidate.0.process, candidate.0.relaxation) == (&self.process, self.relaxation);
+            let is_clear = keeps_fates || energy.iter().zip(usual).all(|(own, usual)| own < usual);
+            if score < best.0 && is_clear {
                 best = (score, tuning.trials.len(), &candidate.0);
             }
             tuning.trials.push(Trial { departures: candidate.1.clone(), energy, chosen: false });
@@ -125,7 +129,9 @@ impl Dynamics {
             let process = Some(Motion::Learned);
             all.push((Self { process, ..self.clone() }, vec!["learned process".into()]));
         }
-        if self.relaxation.is_none() && options.resolved().potential == Class::Sinkhorn {
+        // Inferred growth does the work of a τ, and held-out days hardly tell the two apart.
+        let is_sinkhorn = options.resolved().potential == Class::Sinkhorn;
+        if self.relaxation.is_none() && is_sinkhorn && !self.infers_growth(snapshots, options) {
             let relaxed = |(dynamics, mut departures): Candidate| {
                 departures.push(format!("tau {}", RELAXED.source));
                 (Self { relaxation: Some(RELAXED), ..dynamics }, departures)
@@ -191,13 +197,12 @@ impl<'a> Fold<'a> {
         let reach = if dynamics.has_splines() { REACH } else { 1 };
         let near = &self.others
             [self.after.saturating_sub(reach)..self.others.len().min(self.after + reach)];
+        let infers_growth = Some(dynamics.infers_growth(near, options));
         let options = options.rough();
-        let (course, _) = Course::fit_with(
-            near,
-            &dynamics.settled(&self.others, &options)?,
-            &options,
-            &|_, _| {},
-        )?;
+        let dynamics =
+            dynamics.settled(&self.others, &options)?.with_epsilons(near, self.others.len() - 1)?;
+        let (course, _) =
+            Course::fit_with(near, &Dynamics { infers_growth, ..dynamics }, &options, &|_, _| {})?;
         let sampling = Sampling { count: Some(POINTS), ..Sampling::at(&[self.held_out.time]) };
         let predicted = Cloud::from(course.sample(&sampling)?.positions.remove(0));
         let across = mean_distance(&predicted, &self.held_out.arriving);

@@ -12,14 +12,14 @@ use super::{Course, Dynamics, Motion, Noise, Snapshot, snapshot};
 use crate::error::check_count;
 use crate::metrics::{MAX_EXACT_PAIRS, Metric};
 use crate::{
-    Bridge, Cloud, Error, FitOptions, Interpolation, Points, Relaxation, Result, Sampling,
+    Bridge, Cloud, Error, FitOptions, Interpolation, Points, Problem, Relaxation, Result, Sampling,
 };
 
 /// A prediction of the snapshot at an index, under a seed, and what it is compared with.
 type Predictor<'a> = Box<dyn FnMut(usize, u64) -> Result<Option<[Cloud; 2]>> + 'a>;
 
-/// What a setting's noise comes to between two snapshots.
-type NoiseBetween<'a> = &'a dyn Fn(Noise, [&Snapshot; 2]) -> Result<Noise>;
+/// The most intervals before a gap that tell how far its cells have come.
+const LOOKBACK: usize = 8;
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub struct Validation {
     pub process: Option<Motion>,
     /// How paths run between the remaining snapshots: by default as in a course that was fitted so.
     pub interpolation: Option<Interpolation>,
+    /// Whether growth is inferred: by default as in a fit.
+    pub infers_growth: Option<bool>,
     /// Whether to score each setting [tuned](Dynamics::tuned) too, anew without each snapshot.
     pub tune: bool,
     /// Larger clouds are thinned to this many points for the distances.
@@ -52,6 +54,7 @@ impl Default for Validation {
             options: FitOptions::default(),
             process: None,
             interpolation: None,
+            infers_growth: None,
             tune: false,
             max_points: 5000,
             repeats: 1,
@@ -83,7 +86,7 @@ pub struct HeldOut {
 }
 
 impl Distances {
-    const NONE: Self = Self { w2: f64::NAN, w1: f64::NAN, energy: f64::NAN };
+    pub(crate) const NONE: Self = Self { w2: f64::NAN, w1: f64::NAN, energy: f64::NAN };
 
     fn mean(all: &[Self]) -> Self {
         let known = || all.iter().filter(|distances| !distances.w2.is_nan());
@@ -102,7 +105,7 @@ impl Validation {
         snapshots: &[Snapshot],
         progress: &dyn Fn(usize, usize),
     ) -> Result<Vec<HeldOut>> {
-        self.run_under(snapshots, &|noise, _| Ok(noise), progress)
+        self.run_under(snapshots, &[], progress)
     }
 
     /// [`Validation::run`] on a course's own snapshots. [`Noise::PerInterval`] stands for its bridges' noises,
@@ -112,17 +115,13 @@ impl Validation {
         course: &Course,
         progress: &dyn Fn(usize, usize),
     ) -> Result<Vec<HeldOut>> {
-        let noise_between = |noise, [from, to]: [&Snapshot; 2]| match noise {
-            Noise::PerInterval => course.noise_between(from.time, to.time),
-            shared => Ok(shared),
-        };
-        self.run_under(&course.snapshots(), &noise_between, progress)
+        self.run_under(&course.snapshots(), &course.epsilons(), progress)
     }
 
     fn run_under(
         &self,
         snapshots: &[Snapshot],
-        noise_between: NoiseBetween,
+        epsilons: &[(f64, f64)],
         progress: &dyn Fn(usize, usize),
     ) -> Result<Vec<HeldOut>> {
         snapshot::check(snapshots)?;
@@ -134,7 +133,12 @@ impl Validation {
         let noises = if self.noises.is_empty() { &[Noise::FromData] } else { &self.noises[..] };
         let mut relaxations: Vec<_> = self.relaxations.iter().copied().map(Some).collect();
         relaxations.resize(relaxations.len().max(1), None);
-        let interpolation = self.interpolation;
+        let Self { interpolation, infers_growth, .. } = *self;
+        let with_noise = |noise| Dynamics {
+            noise,
+            epsilons: if noise == Noise::PerInterval { epsilons.to_vec() } else { Vec::new() },
+            ..Dynamics::default()
+        };
         let around = |k: usize| &snapshots[k - 1..=k + 1];
         let scored = |k: usize, cloud: Cloud| Ok(Some([cloud, snapshots[k].arriving.clone()]));
         let tuned =
@@ -143,11 +147,13 @@ impl Validation {
         for &noise in noises {
             for &relaxation in &relaxations {
                 for tune in [false, true].into_iter().take(1 + usize::from(self.tune)) {
+                    let process = self.process.clone();
                     let dynamics = Dynamics {
-                        noise,
-                        process: self.process.clone(),
+                        process,
                         relaxation,
                         interpolation,
+                        infers_growth,
+                        ..with_noise(noise)
                     };
                     let name =
                         format!("bridge, {}{}", describe(&dynamics), if tune { tuned } else { "" });
@@ -157,15 +163,15 @@ impl Validation {
                             Some((held_out, course)) if held_out == k => course,
                             other => {
                                 let known = other.map(|it| it.1.bridges).unwrap_or_default();
-                                self.course_without(
-                                    snapshots,
-                                    k,
-                                    (&dynamics, tune, noise_between),
-                                    &known,
-                                )?
+                                self.course_without(snapshots, k, (&dynamics, tune), &known)?
                             }
                         };
-                        let sampling = Sampling { seed, ..Sampling::at(&[snapshots[k].time]) };
+                        // With a count, paths follow the weighted law.
+                        let count = course
+                            .has_inferred_growth()
+                            .then(|| snapshots[k - 1].leaving.points().len());
+                        let sampling =
+                            Sampling { seed, count, ..Sampling::at(&[snapshots[k].time]) };
                         scored(
                             k,
                             latest
@@ -184,7 +190,7 @@ impl Validation {
         for &noise in noises.iter().filter(|&&noise| noise != Noise::FromData) {
             let predict = move |k: usize, seed| {
                 let [from, _, to] = around(k) else { unreachable!("there are three") };
-                let gap = noise_between(noise, [from, to])?.problem(
+                let gap = with_noise(noise).noise_between(from.time, to.time).problem(
                     from.leaving.clone(),
                     to.arriving.clone(),
                     to.time - from.time,
@@ -236,29 +242,29 @@ impl Validation {
         &self,
         snapshots: &[Snapshot],
         held_out: usize,
-        (dynamics, tune, noise_between): (&Dynamics, bool, NoiseBetween),
+        (dynamics, tune): (&Dynamics, bool),
         known: &[Bridge],
     ) -> Result<Course> {
         let others = snapshot::without(snapshots, held_out);
-        let dynamics = match tune {
-            true => {
-                let noise = noise_between(dynamics.noise, [&others[0], &others[others.len() - 1]])?;
-                let whole = Dynamics { noise, ..dynamics.clone() };
-                let (tuned, _) = whole.tuned(&others, &self.options, &|_, _| {})?;
-                Dynamics { noise: dynamics.noise, ..tuned }
-            }
-            false => dynamics.clone(),
+        let dynamics = if tune {
+            dynamics.tuned(&others, &self.options, &|_, _| {})?.0
+        } else {
+            dynamics.clone()
         };
-        let dynamics = dynamics.settled(&others, &self.options)?;
-        let kept = if dynamics.has_splines() { &others } else { &others[held_out - 1..=held_out] };
-        let bridge = |[from, to]: &[Snapshot; 2]| {
-            let noise = noise_between(dynamics.noise, [from, to])?;
-            let problem = Dynamics { noise, ..dynamics.clone() }.interval(from, to)?;
-            let bridge = known.iter().find(|bridge| bridge.problem() == &problem);
+        let (first, last) =
+            if dynamics.has_splines() { (0, others.len() - 1) } else { (held_out - 1, held_out) };
+        let lookback =
+            if dynamics.infers_growth(&others, &self.options) { LOOKBACK.min(first) } else { 0 };
+        let near = &others[first - lookback..=last];
+        let dynamics =
+            dynamics.settled(&others, &self.options)?.with_epsilons(near, others.len() - 1)?;
+        let intervals = dynamics.intervals(near, &self.options)?.starting_at(lookback);
+        let bridge = |problem: &Problem| {
+            let bridge = known.iter().find(|bridge| bridge.problem() == problem);
             bridge.cloned().map_or_else(|| problem.fit(&self.options).map(|fit| fit.0), Ok)
         };
-        let bridges = kept.array_windows().map(bridge).collect::<Result<_>>()?;
-        Ok(Course::through(kept, bridges, dynamics))
+        let bridges = intervals.problems.iter().map(bridge).collect::<Result<_>>()?;
+        Ok(Course::through(intervals, bridges, dynamics))
     }
 
     fn distances(&self, [first, second]: [Cloud; 2], seed: u64) -> Result<Distances> {

@@ -16,6 +16,9 @@ pub struct Cells {
     pub ids: Option<Vec<String>>,
     /// Their labels.
     pub labels: Option<Vec<String>>,
+    /// Their groups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<String>>,
 }
 
 impl Cells {
@@ -26,6 +29,7 @@ impl Cells {
             places: places.collect(),
             ids: None,
             labels: None,
+            groups: None,
         }
     }
 
@@ -35,7 +39,7 @@ impl Cells {
 
     /// Whether all its parts have a row for each cell.
     pub(crate) fn is_whole(&self) -> bool {
-        let texts = [&self.ids, &self.labels].into_iter().flatten();
+        let texts = [&self.ids, &self.labels, &self.groups].into_iter().flatten();
         texts
             .map(Vec::len)
             .chain(self.index.iter().map(Index::len))
@@ -53,13 +57,14 @@ impl Cells {
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
-        let [ids, labels] =
-            [&self.ids, &self.labels].map(|texts| Some(pick(texts.as_ref()?, rows)));
+        let [ids, labels, groups] =
+            [&self.ids, &self.labels, &self.groups].map(|texts| Some(pick(texts.as_ref()?, rows)));
         Self {
             index: self.index.as_ref().map(|it| it.select(rows)),
             places: pick(&self.places, rows),
             ids,
             labels,
+            groups,
         }
     }
 
@@ -86,6 +91,7 @@ impl Cells {
             places: order.iter().map(|&[k, row]| parts[k].places[row]).collect(),
             ids: gather(parts, order, |it| it.ids.as_ref()),
             labels: None,
+            groups: gather(parts, order, |it| it.groups.as_ref()),
         }
     }
 

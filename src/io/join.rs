@@ -39,7 +39,7 @@ impl Table {
             &|&k| Some(k) != key,
             &|&k| match role {
                 "times" => is_time_like(self.name(k)) || is_same(self.name(k), "date"),
-                "IDs" | "labels" => true,
+                "IDs" | "labels" | "groups" => true,
                 _ => self.is_numeric(k),
             },
             &|&k| role != "times" || self.varies(k),

@@ -16,10 +16,12 @@ use super::table::{Form, Role, Table};
 use crate::cloud::Matrix;
 use crate::{Advice, Result};
 
-/// Places among [`Selection::per_point`]. The four kinds of weights follow.
+/// Places among [`Selection::per_point`].
 const IDS: usize = 0;
 const LABELS: usize = 1;
 const TIMES: usize = 2;
+const WEIGHTS: usize = 3;
+const GROUPS: usize = 7;
 
 /// Gives the time of each of a table's labels.
 pub(crate) type Timing<'a> = &'a mut dyn FnMut(&[&str]) -> std::result::Result<Vec<f64>, Advice>;
@@ -84,6 +86,10 @@ impl Dataset<Matrix> {
             }
             None => times,
         };
+        // Samples have weights where growth was inferred.
+        if table.name(0) == "path" && roles[WEIGHTS..GROUPS].iter().all(Option::is_none) {
+            roles[WEIGHTS] = table.find("weight").ok();
+        }
         let mut taken: Vec<usize> = roles.iter().flatten().copied().collect();
         roles[IDS] = roles[IDS].or_else(|| table.usual_ids(selection, &taken, times.as_deref()));
         taken.extend(roles[IDS]);
@@ -120,6 +126,7 @@ impl Dataset<Matrix> {
             places: (0..table.rows()).collect(),
             ids: roles[IDS].map(text),
             labels: roles[LABELS].map(text),
+            groups: roles[GROUPS].map(text),
         };
         let time_column =
             roles[TIMES].filter(|&k| k < own_columns && !is_same(table.name(k), "time"));
@@ -147,7 +154,7 @@ impl Dataset<Matrix> {
                 time_column: roles[TIMES].map_or("", |k| table.name(k)).into(),
                 ..table.form.clone()
             },
-            weights: std::array::from_fn(|k| roles[TIMES + 1 + k].map(weights)),
+            weights: std::array::from_fn(|k| roles[WEIGHTS + k].map(weights)),
             points: table.into_matrix(&coordinates)?,
         })
     }
@@ -178,7 +185,7 @@ fn read_side(
     role: &str,
     (table, ids, count): (&Table, Option<usize>, usize),
 ) -> Reading<(Table, usize)> {
-    let is_spelled = ["IDs", "labels"].contains(&role);
+    let is_spelled = ["IDs", "labels", "groups"].contains(&role);
     let read = |spelled: Option<&str>| {
         let id_column = ids.filter(|&k| !table.is_numeric(k)).map(|k| table.name(k));
         let [time_column, label_column, id_column] =

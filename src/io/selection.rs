@@ -21,6 +21,8 @@ pub struct Selection {
     pub id_column: Option<PerPoint>,
     /// Labels, such as cell types.
     pub label_column: Option<PerPoint>,
+    /// Conditions, donors or replicates. The cells of a course move only within their group.
+    pub group_column: Option<PerPoint>,
     /// The times. By default `time`, if there is such a column; `none` pools all rows.
     pub time_column: Option<PerPoint>,
     /// The weights of the points in every role.
@@ -103,7 +105,7 @@ pub enum Normalisation {
 
 impl Selection {
     /// Every setting that gives a value for each point, with what a report calls it.
-    pub(crate) fn per_point(&self) -> [(&'static str, Option<&PerPoint>); 7] {
+    pub(crate) fn per_point(&self) -> [(&'static str, Option<&PerPoint>); 8] {
         [
             ("IDs", &self.id_column),
             ("labels", &self.label_column),
@@ -112,6 +114,7 @@ impl Selection {
             ("source weights", &self.source_weights),
             ("target weights", &self.target_weights),
             ("growth rates", &self.growth_rates),
+            ("groups", &self.group_column),
         ]
         .map(|(role, setting)| (role, setting.as_ref()))
     }
@@ -151,7 +154,7 @@ impl Selection {
 
     /// Whether a column must keep its spelling, as the ID `007` must.
     pub(super) fn is_text_column(&self, name: &str) -> bool {
-        let named = [&self.id_column, &self.label_column].into_iter().flatten();
+        let named = [&self.id_column, &self.label_column, &self.group_column].into_iter().flatten();
         let mut names = named.filter_map(PerPoint::name).chain(["id"]);
         !self.is_coordinate(name) && names.any(|own| is_same(own, name))
     }

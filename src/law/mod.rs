@@ -8,7 +8,7 @@ mod whitened;
 
 pub(crate) use atoms::Atoms;
 pub(crate) use ends::EndLaw;
-pub(crate) use mixture::{Component, MixtureFit, k_means, learn};
+pub(crate) use mixture::{Component, MixtureFit, learn};
 pub use mixture::{MAX_COMPONENTS, Mixture, Shape};
 pub(crate) use streams::Streams;
 pub(crate) use whitened::WhitenedMixture;

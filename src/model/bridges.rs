@@ -8,6 +8,7 @@ use super::container::Tensors;
 use super::description::Description;
 use super::{mixture, potentials};
 use crate::bridge::{Interval, Moments};
+use crate::course::Growth;
 use crate::io::{MAX_VALUES, Reading};
 use crate::{
     Bridge, Class, Cloud, Course, Device, Diffusion, Learned, Plan, Problem, Process, Relaxation,
@@ -20,7 +21,7 @@ struct StoredProcess {
     reversed: bool,
 }
 
-pub(super) fn store(tensors: &mut Tensors, k: usize, bridge: &Bridge) -> Reading<()> {
+fn store(tensors: &mut Tensors, k: usize, bridge: &Bridge) -> Reading<()> {
     let prefix = format!("{k}.potential");
     match bridge {
         Bridge::Plan(plan) => {
@@ -69,18 +70,47 @@ pub(super) fn load_problem(
     })
 }
 
-pub(super) fn load_course(tensors: &Tensors, description: &Description) -> Reading<Course> {
-    let Description { times, intervals, dynamics, without_points, .. } = description;
-    let bridge = |(k, report)| load(tensors, k, report, *without_points);
-    let growth_rates = |k: usize| {
-        let name = format!("{k}.growth_rates");
-        tensors.has(&name).then(|| Ok(tensors.array(&name)?.0)).transpose()
+/// The intervals of a course, which the file counts from `first`.
+pub(super) fn store_course(tensors: &mut Tensors, first: usize, course: &Course) -> Reading<()> {
+    for (k, (bridge, growth)) in (first..).zip(course.bridges().iter().zip(course.prior_growth())) {
+        store(tensors, k, bridge)?;
+        match growth {
+            Some(Growth::Rates(rates)) => tensors.put_vector(format!("{k}.growth_rates"), rates),
+            Some(Growth::Inferred(factors)) => {
+                tensors.put_vector(format!("{k}.inferred_growth"), factors)
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn load_course(
+    tensors: &Tensors,
+    description: &Description,
+    first: usize,
+    times: &[f64],
+) -> Reading<Course> {
+    let Description { intervals, dynamics, without_points, .. } = description;
+    let own = first..first + times.len().saturating_sub(1);
+    let bridge = |k: usize| {
+        load(tensors, k, intervals.get(k).ok_or("it lacks an interval")?, *without_points)
     };
+    let growth = |k: usize| {
+        let kinds =
+            [("growth_rates", Growth::Rates as fn(_) -> _), ("inferred_growth", Growth::Inferred)];
+        let stored = kinds
+            .map(|(name, kind)| (format!("{k}.{name}"), kind))
+            .into_iter()
+            .find(|it| tensors.has(&it.0));
+        stored.map(|(name, kind)| Ok(kind(tensors.array(&name)?.0))).transpose()
+    };
+    let bridges = own.clone().map(bridge).collect::<Reading<_>>()?;
     Ok(Course::from_parts(
-        times.clone(),
-        intervals.iter().enumerate().map(bridge).collect::<Reading<_>>()?,
+        times.to_vec(),
+        bridges,
         dynamics.clone(),
-        (0..intervals.len()).map(growth_rates).collect::<Reading<_>>()?,
+        own.map(growth).collect::<Reading<_>>()?,
     )?)
 }
 

@@ -21,4 +21,7 @@ pub(super) struct Description {
     #[serde(default)]
     pub without_points: bool,
     pub tuning: Option<Tuning>,
+    /// The name and the times of each. Their intervals follow each other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<(String, Vec<f64>)>,
 }

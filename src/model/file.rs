@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::container::{self, FORMAT_VERSION, Tensors};
 use super::description::Description;
-use super::{Model, Projection, bridges, migrations};
+use super::{Group, Groups, Model, Part, Projection, bridges, migrations};
 use crate::Result;
 use crate::cloud::Components;
-use crate::io::{OutputFile, Reading, bad_file};
+use crate::io::{Cells, OutputFile, Reading, bad_file};
 
 impl Model {
     /// Writes the model, atomically.
@@ -59,11 +59,10 @@ impl Model {
         self.check()?;
         let mut tensors = Tensors::default();
         tensors.put_json("cells".into(), &self.cells)?;
-        for (k, bridge) in self.course.bridges().iter().enumerate() {
-            bridges::store(&mut tensors, k, bridge)?;
-            if let Some(rates) = &self.course.prior_growth_rates()[k] {
-                tensors.put_vector(format!("{k}.growth_rates"), rates);
-            }
+        let (parts, mut first) = (self.parts(), 0);
+        for Part { course, .. } in &parts {
+            bridges::store_course(&mut tensors, first, course)?;
+            first += course.bridges().len();
         }
         if let Some(Projection { columns, components: Components { mean, axes } }) =
             &self.projection
@@ -77,7 +76,11 @@ impl Model {
         tensors.seal(&Description {
             version: FORMAT_VERSION,
             is_course: self.is_course,
-            times: self.course.times().to_vec(),
+            times: self.times().to_vec(),
+            groups: parts
+                .iter()
+                .filter_map(|it| Some((it.name?.into(), it.course.times().to_vec())))
+                .collect(),
             origin: self.origin.clone(),
             intervals,
             dynamics: self.course.dynamics().clone(),
@@ -92,8 +95,26 @@ impl Model {
         if description.version < FORMAT_VERSION {
             migrations::upgrade(&mut tensors, &mut description, Tensors::describe(bytes)?)?;
         }
-        let course = bridges::load_course(&tensors, &description)?;
-        let Description { is_course, origin, intervals, clock, tuning, .. } = description;
+        let mut first = 0;
+        let mut group = |(name, times): &(String, Vec<f64>)| -> Reading<Group> {
+            let course = bridges::load_course(&tensors, &description, first, times)?;
+            let reports = &description.intervals[first..][..course.bridges().len()];
+            first += reports.len();
+            Ok(Group {
+                name: name.clone(),
+                course,
+                findings: reports.iter().map(|it| it.findings.clone()).collect(),
+            })
+        };
+        let all: Vec<Group> = description.groups.iter().map(&mut group).collect::<Reading<_>>()?;
+        let Group { course, findings, .. } = match all.first() {
+            Some(first) => first.clone(),
+            None => group(&(String::new(), description.times.clone()))?,
+        };
+        if first != description.intervals.len() {
+            return Err("its intervals do not span its times".into());
+        }
+        let Description { is_course, origin, times, clock, tuning, .. } = description;
         let projection = || -> Reading<Projection> {
             let axes = tensors.points("pca.axes")?;
             let components = Components { mean: tensors.vector("pca.mean", axes.len())?, axes };
@@ -101,7 +122,8 @@ impl Model {
         };
         let model = Self {
             course,
-            findings: intervals.into_iter().map(|report| report.findings).collect(),
+            findings,
+            groups: (!all.is_empty()).then_some(Groups { times, all }),
             is_course,
             origin,
             cells: tensors.json("cells")?,
@@ -114,10 +136,16 @@ impl Model {
 
     /// Whether the parts suit each other.
     fn check(&self) -> Reading<()> {
-        let Self { course, cells, .. } = self;
-        let (bridges, has_points) = (course.bridges(), self.bridge().has_points());
-        let covers = |k: usize| {
-            cells[k].is_whole() && (!has_points || cells[k].len() >= course.row_count(k))
+        let (cells, has_points) = (&self.cells, self.bridge().has_points());
+        let suits = |Part { course, findings, snapshots, .. }: &Part| {
+            let covers = |(k, &snapshot): (usize, &usize)| {
+                self.times().get(snapshot) == Some(&course.times()[k])
+                    && (!has_points || cells[snapshot].len() >= course.row_count(k))
+            };
+            findings.len() == course.bridges().len()
+                && course.dim() == self.course.dim()
+                && snapshots.iter().enumerate().all(covers)
+                && course.bridges().iter().all(|it| Self::kind(it) == Self::kind(self.bridge()))
         };
         let mut places: Vec<usize> = cells.iter().flat_map(|it| it.places.clone()).collect();
         places.sort_unstable();
@@ -128,11 +156,10 @@ impl Model {
                 components.axes.dim() == self.course.dim()
                     && columns.as_ref().is_none_or(|names| names.len() == components.axes.len())
             });
-        if self.findings.len() == bridges.len()
-            && cells.len() == bridges.len() + 1
-            && (0..cells.len()).all(covers)
+        if cells.len() == self.times().len()
+            && cells.iter().all(Cells::is_whole)
+            && self.parts().iter().all(suits)
             && (!self.is_course || places.iter().copied().eq(0..places.len()))
-            && bridges.iter().all(|it| Self::kind(it) == Self::kind(&bridges[0]))
             && projects_well
             && is_named_well
         {

@@ -11,6 +11,9 @@ impl Model {
     /// # Errors
     /// Also if the parts differ in their columns, or in the IDs or the labels of a snapshot that they share.
     pub fn joined(parts: &[&Self], times: Option<&[f64]>) -> Result<Self> {
+        if parts.iter().any(|part| part.groups.is_some()) {
+            return Err(Error::Input("a model with groups cannot be joined".into()));
+        }
         let course = Course::joined(parts.iter().map(|part| part.course.clone()), times)?;
         let (first, mut cells) = (parts[0], parts[0].cells.clone());
         for (k, part) in parts.iter().enumerate().skip(1) {

@@ -30,7 +30,7 @@ pub(super) fn upgrade(
     description: &mut Description,
     earlier: Earlier,
 ) -> Reading<()> {
-    let course = load_course(tensors, description)?;
+    let course = load_course(tensors, description, 0, &description.times)?;
     let own = Dynamics::of(course.bridges().iter().map(Bridge::problem));
     match (earlier.dynamics, description.dynamics.noise) {
         (None, _) => description.dynamics = own,
@@ -40,6 +40,7 @@ pub(super) fn upgrade(
         }
         _ => {}
     }
+    description.dynamics.infers_growth = Some(false);
     if !earlier.unguarded {
         add_guards(tensors, &course)?;
     }
@@ -93,7 +94,7 @@ fn cells(tensors: &Tensors, description: &mut Description, course: &Course) -> R
             None => Some(Index::Positions(count)),
             Some(_) => kept.and_then(|it| it.numerals()).map(Index::Numbers),
         };
-        all.push(Cells { index, places, ids, labels });
+        all.push(Cells { index, places, ids, labels, groups: None });
         first += count;
     }
     Ok(all)

@@ -4,6 +4,7 @@ mod bridges;
 mod container;
 mod description;
 mod file;
+mod groups;
 mod joining;
 mod migrations;
 mod mixture;
@@ -12,6 +13,8 @@ mod report;
 mod task;
 
 pub use container::FORMAT_VERSION;
+pub(crate) use groups::Part;
+pub use groups::{Group, Groups};
 pub(crate) use task::Task;
 
 use crate::cloud::{Components, default_names};
@@ -23,7 +26,7 @@ use crate::{Bridge, Course, Device, Report, Result};
 /// A bridge or a time course, with all that is needed to use it again. It holds the fitted points.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    /// The bridges. A single bridge is a course from time 0 to its horizon.
+    /// The bridges. A single bridge is a course from time 0 to its horizon. With groups, it is the first one's.
     pub course: Course,
     /// How each interval's fit went.
     pub findings: Vec<Findings>,
@@ -39,6 +42,8 @@ pub struct Model {
     pub projection: Option<Projection>,
     /// What was compared, if the course was tuned.
     pub tuning: Option<Tuning>,
+    /// Its groups, if it was fitted with any.
+    pub groups: Option<Groups>,
 }
 
 /// The map from the columns of a table to its leading principal components.
@@ -75,13 +80,13 @@ impl Model {
             clock: Clock::default(),
             projection: None,
             tuning: None,
+            groups: None,
         }
     }
 
-    /// The report of each interval's fit.
+    /// The report of each interval's fit, group after group.
     pub fn reports(&self) -> Vec<Report> {
-        let intervals = self.course.bridges().iter().zip(&self.findings);
-        intervals.map(|(bridge, findings)| Report::of(bridge, findings.clone())).collect()
+        self.parts().iter().flat_map(Part::reports).collect()
     }
 
     /// The bridge, or in a course, that of the first interval.
@@ -90,25 +95,30 @@ impl Model {
     }
 
     /// The same model, with its sums on `device`.
-    pub fn on(self, device: Device) -> Self {
+    pub fn on(mut self, device: Device) -> Self {
+        let groups = self.groups.iter_mut().flat_map(|groups| &mut groups.all);
+        groups.for_each(|group| group.course = group.course.clone().on(device));
         Self { course: self.course.on(device), ..self }
     }
 
     /// The same model, with the transport cost in each report that can have one.
-    pub fn with_transport_costs(mut self) -> Result<Self> {
-        for (findings, bridge) in self.findings.iter_mut().zip(self.course.bridges()) {
-            if let (None, Bridge::Plan(plan)) = (findings.transport_cost, bridge) {
-                findings.transport_cost =
-                    Some(plan.transport_cost(findings.tolerance.min(1e-3) / 10.0)?);
+    pub fn with_transport_costs(self) -> Result<Self> {
+        self.with_each(|course, findings| {
+            for (findings, bridge) in findings.iter_mut().zip(course.bridges()) {
+                if let (None, Bridge::Plan(plan)) = (findings.transport_cost, bridge) {
+                    findings.transport_cost =
+                        Some(plan.transport_cost(findings.tolerance.min(1e-3) / 10.0)?);
+                }
             }
-        }
-        Ok(self)
+            Ok(())
+        })
     }
 
     /// A mixture's model without its points and its cells.
     pub fn without_points(self) -> Result<Self> {
         let cells = vec![Cells::default(); self.cells.len()];
-        Ok(Self { course: self.course.without_points()?, cells, ..self })
+        Self { cells, ..self }
+            .with_each(|course, _| course.without_points().map(|bare| *course = bare))
     }
 
     /// The names of the coordinates: x1, x2 and so on if the input had none.

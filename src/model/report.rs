@@ -1,10 +1,10 @@
 //! What a model tells of its fit.
 
-use super::{Model, Projection};
+use super::{Model, Part, Projection};
 use crate::cloud::default_names;
 use crate::course::Tuning;
 use crate::io::list;
-use crate::numeric::brief;
+use crate::numeric::{brief, max, min};
 use crate::{Entries, Interpolation, Motion, Noise, Process, Report};
 
 /// The most columns of a matrix that are printed for people.
@@ -16,7 +16,7 @@ impl Model {
     pub fn report_json(&self) -> serde_json::Value {
         let mut report = match self.is_course {
             true => {
-                serde_json::json!({ "times": self.course.times(), "intervals": self.reports() })
+                serde_json::json!({ "times": self.times(), "intervals": self.reports() })
             }
             false => serde_json::json!(self.reports()[0]),
         };
@@ -24,6 +24,14 @@ impl Model {
         report["interpolation"] = self.course.interpolation().to_string().into();
         if self.is_course {
             report["default_epsilon"] = self.course.dynamics().chooses_epsilon().into();
+            for (k, (part, own)) in self.intervals().enumerate() {
+                let interval = &mut report["intervals"][k];
+                interval["inferred_growth"] = part.course.inferred_share(own).into();
+                if let Some(name) = part.name {
+                    (interval["group"], interval["times"]) =
+                        (name.into(), part.course.times()[own..=own + 1].into());
+                }
+            }
         }
         let is_shared = self.course.has_one_process();
         for (k, bridge) in self.course.bridges().iter().enumerate() {
@@ -62,12 +70,24 @@ impl Model {
 
     /// The report of each fit, for people.
     pub fn report_text(&self) -> String {
-        let titled = |(report, [from, to]): (Report, &[f64; 2])| match self.is_course {
-            true => format!("\n{:<16}{from} to {to}\n{report}", "times"),
-            false => report.to_string(),
+        let titled = |(report, (part, k)): (Report, (Part, usize))| {
+            let group = part.name.map_or(String::new(), |name| format!("{:<16}{name}\n", "group"));
+            let [from, to] = [k, k + 1].map(|k| part.course.times()[k]);
+            if self.is_course {
+                format!("\n{group}{:<16}{from} to {to}\n{report}", "times")
+            } else {
+                report.to_string()
+            }
         };
-        let fits = self.reports().into_iter().zip(self.course.times().array_windows()).map(titled);
+        let fits = self.reports().into_iter().zip(self.intervals()).map(titled);
         [self.dynamics_text()].into_iter().chain(fits).collect()
+    }
+
+    /// The course of each of its [reports](Model::reports), and the interval within that.
+    fn intervals(&self) -> impl Iterator<Item = (Part<'_>, usize)> {
+        self.parts()
+            .into_iter()
+            .flat_map(|part| (0..part.findings.len()).map(move |k| (part.clone(), k)))
     }
 
     /// What holds for all the intervals.
@@ -87,6 +107,12 @@ impl Model {
         } else if interpolation != Interpolation::Bridge {
             lines.push(("interpolation", format!("{interpolation}; {NOISELESS}")));
         }
+        let shares: Vec<f64> =
+            self.intervals().filter_map(|(part, k)| part.course.inferred_share(k)).collect();
+        if !shares.is_empty() {
+            let [least, most] = [min(&shares), max(&shares)].map(|share| 100.0 * share);
+            lines.push(("growth", format!("inferred; it moves {least:.0}% to {most:.0}% of a snapshot's mass between its cells")));
+        }
         if !self.course.has_one_process() {
             lines.push(("process", "each interval has its own; see the JSON report".into()));
         } else if let Some(Process { drift, offset, noise }) = self.bridge().problem().process() {
@@ -103,16 +129,17 @@ impl Model {
 
     /// What a user should hear of each fit.
     pub fn warnings(&self) -> Vec<String> {
-        let of_interval = |(report, [from, to]): (Report, &[f64; 2])| {
-            let place = format!("from time {from} to {to}, ");
-            let place = if self.is_course { place } else { String::new() };
+        let of_interval = |(report, (part, k)): (Report, (Part, usize))| {
+            let group = part.name.map_or(String::new(), |name| format!("in the group {name}, "));
+            let [from, to] = [k, k + 1].map(|k| part.course.times()[k]);
+            let place = if self.is_course {
+                format!("{group}from time {from} to {to}, ")
+            } else {
+                String::new()
+            };
             report.warnings().into_iter().map(move |warning| format!("{place}{warning}"))
         };
-        self.reports()
-            .into_iter()
-            .zip(self.course.times().array_windows())
-            .flat_map(of_interval)
-            .collect()
+        self.reports().into_iter().zip(self.intervals()).flat_map(of_interval).collect()
     }
 }
 

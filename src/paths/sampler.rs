@@ -40,6 +40,7 @@ pub struct Sampler<'a> {
     /// For geodesic paths: the detour at each time.
     pub(super) detours: Vec<Option<Detour>>,
     pub(super) is_noisy: bool,
+    pub(super) is_weighted: bool,
     pub(super) starts: Cloud,
     start_snapshot: Option<usize>,
     end_snapshot: usize,
@@ -59,6 +60,8 @@ pub(super) struct Leg<'a> {
     pub(super) stops: Stops,
     /// What happens to paths as they enter it, and the index of that snapshot.
     pub(super) turnover: Option<(Turnover, usize)>,
+    /// In place of that: by what a path's weight is multiplied, for each point at which it may arrive.
+    pub(super) growth: Option<Vec<f64>>,
 }
 
 impl<'a> Sampler<'a> {
@@ -67,8 +70,8 @@ impl<'a> Sampler<'a> {
         Self { cancellation, ..self }
     }
 
-    /// All but the detours, which take trial paths.
-    pub(super) fn along(route: &Route<'a, '_>) -> Result<Self> {
+    /// All but the detours, which take trial paths. If it `is_weighted`, each fitted start has one unbroken path.
+    pub(super) fn along(route: &Route<'a, '_>, is_weighted: bool) -> Result<Self> {
         let Route { bridges, snapshot_times, sampling, manner, .. } = *route;
         if manner.is_smooth && bridges[0].problem().process().is_some() {
             let reason = "this model has a process, given or tuned, which bends the paths itself; for splines, fit with the process brownian";
@@ -122,14 +125,14 @@ impl<'a> Sampler<'a> {
 
         let leg = |bridge: Cow<'a, Bridge>, stops: Stops| {
             let ends = bridge.end_law(DRAW_ACCURACY, count, stops.steps)?;
-            Ok(Leg { ends, bridge, stops, turnover: None })
+            Ok(Leg { ends, bridge, stops, turnover: None, growth: None })
         };
         let onward = |(interval, bridge)| {
             let entry = if interval == first { entry } else { 1.0 };
             leg(bridge, route.stops(interval, first, entry, &times))
         };
         let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect::<Result<_>>()?;
-        for k in (1..=reached - first).filter(|_| sampling.start_time.is_none()) {
+        for k in (1..=reached - first).filter(|_| is_weighted || sampling.start_time.is_none()) {
             let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge)?;
             if turnover.is_some() && bridges[0].plan().is_err() {
                 let advice = Advice::new(
@@ -141,7 +144,12 @@ impl<'a> Sampler<'a> {
                     "to cross a snapshot without them",
                 )));
             }
-            legs[k].turnover = turnover.map(|it| (it, route.opening_snapshot(first + k)));
+            match is_weighted {
+                true => legs[k].growth = turnover.map(|it| it.growth),
+                false => {
+                    legs[k].turnover = turnover.map(|it| (it, route.opening_snapshot(first + k)))
+                }
+            }
         }
         let latest_start = first + legs.iter().rposition(|leg| leg.turnover.is_some()).unwrap_or(0);
         let way_back = |k| leg(route.bridge(k, true)?, route.stops(k, first, 1.0, &[]));
@@ -161,7 +169,12 @@ impl<'a> Sampler<'a> {
             bends: times.iter().filter(|_| manner.is_smooth).map(bend).collect(),
             start_snapshot: sampling.starts.is_none().then(|| route.opening_snapshot(first)),
             end_snapshot: route.forward_index(reached) + usize::from(!sampling.reverse),
-            allotted: starts.allot(count, rng.random()),
+            allotted: if is_weighted {
+                (1..=count).collect()
+            } else {
+                starts.allot(count, rng.random())
+            },
+            is_weighted,
             stretches,
             detours: times.iter().map(|_| None).collect(),
             is_noisy: !manner.is_matched,
@@ -177,6 +190,11 @@ impl<'a> Sampler<'a> {
     /// The number of paths.
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// Whether they have [weights](Paths::weights).
+    pub fn is_weighted(&self) -> bool {
+        self.is_weighted
     }
 
     /// The times at which they are recorded.

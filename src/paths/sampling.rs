@@ -80,6 +80,9 @@ pub struct Paths {
     pub positions: Vec<Points>,
     /// The paths that were replaced on the way, by their number and then in the order of travel.
     pub births: Vec<Birth>,
+    /// Where a course has inferred growth, and neither a count nor starts are given, each cell has one unbroken path.
+    /// This then has each path's weight at each time, which is one on average. Otherwise it is empty.
+    pub weights: Vec<Vec<f64>>,
 }
 
 /// A path that takes the place of another, at a snapshot whose points one plan reaches under other
@@ -103,6 +106,7 @@ impl Paths {
             all.starts.extend(batch.starts);
             all.ends.extend(batch.ends);
             all.births.extend(batch.births);
+            all.weights.iter_mut().zip(batch.weights).for_each(|(all, more)| all.extend(more));
             all.positions.iter_mut().zip(&batch.positions).for_each(|(all, more)| all.extend(more));
             Ok(all)
         })

@@ -24,7 +24,13 @@ impl Bridge {
     /// Checks `sampling` and prepares it.
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
         let times = [0.0, self.problem().diffusion().horizon()];
-        Sampler::new(std::slice::from_ref(self), &times, sampling, (Interpolation::Bridge, false))
+        Sampler::new(
+            std::slice::from_ref(self),
+            &times,
+            sampling,
+            (Interpolation::Bridge, false),
+            false,
+        )
     }
 }
 
@@ -35,11 +41,14 @@ impl<'a> Sampler<'a> {
         times: &[f64],
         sampling: &Sampling,
         (usual, is_for_coupling): (Interpolation, bool),
+        has_inferred_growth: bool,
     ) -> Result<Self> {
         let manner = Manner::of(sampling.interpolation_or(usual)?, is_for_coupling);
         let route = Route::new(bridges, times, sampling, manner);
         bridges[0].interval().device.check()?;
-        let mut sampler = Self::along(&route)?;
+        let is_weighted =
+            has_inferred_growth && sampling.count.is_none() && sampling.starts.is_none();
+        let mut sampler = Self::along(&route, is_weighted)?;
         sampler.detours = route.detours(&sampler.times)?;
         Ok(sampler)
     }
@@ -69,12 +78,10 @@ impl Route<'_, '_> {
                     ..Sampling::default()
                 };
                 let manner = Manner { is_geodesic: false, ..self.manner };
-                let pilot = Sampler::along(&Route::new(
-                    self.bridges,
-                    self.snapshot_times,
-                    &sampling,
-                    manner,
-                ))?;
+                let pilot = Sampler::along(
+                    &Route::new(self.bridges, self.snapshot_times, &sampling, manner),
+                    false,
+                )?;
                 let positions = pilot.all()?.positions;
                 let chords = positions[some.len() + 1].minus(&positions[some.len()]);
                 for (&k, pilot) in some.iter().zip(positions) {

@@ -26,7 +26,17 @@ impl Sampler<'_> {
         let (mut knots, mut births) = (Vec::new(), Vec::new());
         let (mut chords, is_geodesic) = (Vec::new(), self.detours.iter().any(Option::is_some));
         let (mut end_rows, reached) = (Vec::new(), self.last_leg());
+        let weight = |&start: &usize| self.starts.weights()[start] * self.count() as f64;
+        let mut own: Vec<f64> = starts.iter().filter(|_| self.is_weighted).map(weight).collect();
+        let mut weights = vec![Vec::new(); if self.is_weighted { self.times.len() } else { 0 }];
         for (k, leg) in self.legs.iter().enumerate() {
+            if let Some(growth) = &leg.growth {
+                own.iter_mut()
+                    .zip(&ends)
+                    .for_each(|(weight, &end): (_, &usize)| *weight *= growth[end]);
+            }
+            let of_leg = weights.iter_mut().zip(&self.legs_of_times).filter(|it| *it.1 == k);
+            of_leg.for_each(|(weights, _)| weights.clone_from(&own));
             if let Some((turnover, snapshot)) = &leg.turnover {
                 self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams)?;
                 let (source, dim) = (leg.bridge.problem().source(), from.dim());
@@ -74,6 +84,7 @@ impl Sampler<'_> {
             ends: end_rows,
             positions: positions.into_iter().flatten().collect(),
             births,
+            weights,
         })
     }
 

@@ -13,8 +13,8 @@ use crate::cloud::Strata;
 use crate::law::Streams;
 
 pub(super) struct Turnover {
-    /// For each point at which paths arrive, the chance of going on.
-    survival: Vec<f64>,
+    /// α/β, for each point at which paths arrive.
+    pub growth: Vec<f64>,
     /// Over the points from which they leave.
     births: Strata,
     /// The share of the paths that are replaced.
@@ -31,21 +31,21 @@ impl Turnover {
         }
         // The two roles of a snapshot have different points where some weights are zero.
         let places: HashMap<usize, usize> = leaving.input_rows().iter().copied().zip(0..).collect();
-        let survive = |(row, &arrival): (&usize, &f64)| {
+        let grow = |(row, &arrival): (&usize, &f64)| {
             let Some(&place) = places.get(row) else { return 0.0 };
-            let kept = surplus[place].min(arrival);
-            surplus[place] -= kept;
-            kept / arrival.max(f64::MIN_POSITIVE)
+            let growth = surplus[place] / arrival.max(f64::MIN_POSITIVE);
+            surplus[place] -= surplus[place].min(arrival);
+            growth
         };
-        let survival = arriving.input_rows().iter().zip(&arrivals).map(survive).collect();
+        let growth = arriving.input_rows().iter().zip(&arrivals).map(grow).collect();
         let share = surplus.iter().sum();
-        Ok((share > 1e-12).then(|| Self { survival, births: Strata::new(&surplus, 1), share }))
+        Ok((share > 1e-12).then(|| Self { growth, births: Strata::new(&surplus, 1), share }))
     }
 
     /// For the paths that arrive at `ends`: each that dies, with the point at which another is born.
     pub fn draw(&self, ends: &[usize], streams: &mut Streams) -> Vec<(usize, usize)> {
         let (fates, places) = (streams.uniforms(), streams.uniforms());
-        let dead = (0..ends.len()).filter(|&path| fates[path] >= self.survival[ends[path]]);
+        let dead = (0..ends.len()).filter(|&path| fates[path] >= self.growth[ends[path]]);
         dead.map(|path| (path, self.births.point(0, places[path]))).collect()
     }
 }

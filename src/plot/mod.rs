@@ -12,6 +12,7 @@ mod transitions;
 #[doc(hidden)]
 pub use chart::{Axis, Chart, Series, charts};
 pub use picture::Picture;
+pub(crate) use style::stacked;
 pub use transitions::transitions;
 
 #[doc(hidden)]

@@ -68,3 +68,25 @@ pub(super) fn render(size: (u32, u32), draw: impl FnOnce(&Area) -> Drawn) -> Str
     drop(sheet);
     svg
 }
+
+/// Pictures one below the other, each under any title.
+pub(crate) fn stacked(mut pictures: Vec<(Option<String>, String)>) -> String {
+    if let [(None, _)] = pictures[..] {
+        return pictures.remove(0).1;
+    }
+    let title = |text: String| {
+        render((720, 56), |sheet| sheet.draw_text(&caption(&text, 40), &font(32), (20, 16)))
+    };
+    let size = |svg: &str, name: &str| -> u32 {
+        svg.split_once(&format!(" {name}=\""))
+            .and_then(|it| it.1.split('"').next()?.parse().ok())
+            .unwrap_or(0)
+    };
+    let (mut width, mut height, mut body) = (0, 0, String::new());
+    for svg in pictures.into_iter().flat_map(|(name, svg)| name.map(title).into_iter().chain([svg]))
+    {
+        body += &svg.replacen("<svg ", &format!("<svg y=\"{height}\" "), 1);
+        (width, height) = (width.max(size(&svg, "width")), height + size(&svg, "height"));
+    }
+    render((width, height), |_| Ok(())).replace("</svg>", &format!("{body}</svg>"))
+}

@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::style::{Area, Drawn, GRID, blend, caption, font, label_colour, render};
+use super::style::{Area, Drawn, GRID, blend, caption, font, label_colour, render, stacked};
 use crate::course::{TransitionTable, label_order};
 use crate::numeric::brief;
 use crate::{Error, Result};
@@ -14,17 +14,34 @@ const LETTERS: usize = 32;
 /// About the width of a letter of a label.
 const LETTER: i32 = 11;
 const FULL: RGBColor = RGBColor(8, 69, 128);
+const NEGATIVE: RGBColor = RGBColor(150, 45, 4);
+/// The most ranges that are listed below a Sankey diagram.
+const LISTED: usize = 8;
 
 /// The SVG text of one table, or of several of which each ends at the time where the next starts.
+/// Each group has its own picture, below the one before.
 pub fn transitions(tables: &[TransitionTable]) -> Result<String> {
     let most = tables.iter().flat_map(|table| &table.labels).map(Vec::len).max().unwrap_or(0);
-    match tables {
-        _ if !(1..=MAX_LABELS).contains(&most) => Err(Error::Input(format!(
+    if !(1..=MAX_LABELS).contains(&most) {
+        return Err(Error::Input(format!(
             "a picture takes at most {MAX_LABELS} labels at one time, not {most}"
-        ))),
-        [table] => Ok(heat_map(table)),
-        _ => Ok(Sankey::of(tables).svg()),
+        )));
     }
+    // Differences do not flow, so each of their steps has a heat map.
+    let picture = |own: &[TransitionTable]| {
+        let title = (!own[0].groups.is_empty()).then(|| own[0].groups.join(" minus "));
+        (title, if let [table] = own { heat_map(table) } else { Sankey::of(own).svg() })
+    };
+    Ok(stacked(
+        tables.chunk_by(|a, b| a.groups == b.groups && a.groups.len() < 2).map(picture).collect(),
+    ))
+}
+
+/// The row, the column and the ends of each range that is worth showing.
+fn notable_ranges(table: &TransitionTable) -> impl Iterator<Item = (usize, usize, [f64; 2])> {
+    let entries =
+        (0..table.shares.len()).flat_map(|row| (0..table.shares.dim()).map(move |k| (row, k)));
+    entries.filter_map(|(row, k)| Some((row, k, table.notable_range(row, k)?)))
 }
 
 fn anchored(size: u32, horizontal: HPos) -> TextStyle<'static> {
@@ -47,11 +64,24 @@ fn heat_map(table: &TransitionTable) -> String {
             .map(|(label, &count)| counted(label, count))
             .collect()
     });
-    let (width, height) = if table.interval.is_some() { (92, 56) } else { (64, 44) };
+    let has_ranges = notable_ranges(table).next().is_some();
+    let lines = i32::from(table.interval.is_some()) + i32::from(has_ranges);
+    let (width, height) = (
+        if has_ranges {
+            112
+        } else if lines > 0 {
+            92
+        } else {
+            64
+        },
+        44 + 18 * lines - 6 * lines.min(1),
+    );
     let is_upright = width_of(&columns) <= 150 && columns.len() <= 6;
     let width = if is_upright { width.max(width_of(&columns) + 10) } else { width };
-    let (left, top) =
-        (width_of(&rows) + 40, 110 + if is_upright { 24 } else { width_of(&columns) });
+    let (left, top) = (
+        width_of(&rows) + 40,
+        110 + 26 * i32::from(has_ranges) + if is_upright { 24 } else { width_of(&columns) },
+    );
     let size = (
         (left + width * columns.len() as i32 + 30).max(720),
         top + height * rows.len() as i32 + 30,
@@ -70,6 +100,13 @@ fn heat_map(table: &TransitionTable) -> String {
             &font(20),
             (20, 56),
         )?;
+        if has_ranges {
+            sheet.draw_text(
+                "In square brackets: its range under other assumptions",
+                &font(20),
+                (20, 82),
+            )?;
+        }
         for (k, name) in columns.iter().enumerate() {
             let at = (left + width * k as i32 + width / 2, top - 16);
             match is_upright {
@@ -85,9 +122,13 @@ fn heat_map(table: &TransitionTable) -> String {
             let y = top + height * row as i32;
             sheet.draw_text(name, &anchored(22, HPos::Right), (left - 12, y + height / 2))?;
             for (k, &share) in table.shares.row(row).iter().enumerate() {
-                let (x, ink) = (left + width * k as i32, if share > 0.55 { WHITE } else { BLACK });
+                let (x, ink) =
+                    (left + width * k as i32, if share.abs() > 0.55 { WHITE } else { BLACK });
                 let corners = [(x, y), (x + width, y + height)];
-                sheet.draw(&Rectangle::new(corners, blend(WHITE, FULL, share).filled()))?;
+                sheet.draw(&Rectangle::new(
+                    corners,
+                    blend(WHITE, if share < 0.0 { NEGATIVE } else { FULL }, share.abs()).filled(),
+                ))?;
                 sheet.draw(&Rectangle::new(corners, GRID))?;
                 let write = |text: String, size, y| {
                     sheet.draw_text(
@@ -97,6 +138,13 @@ fn heat_map(table: &TransitionTable) -> String {
                     )
                 };
                 write(percent(share), 22, y + 22)?;
+                if let Some([least, most]) = table.notable_range(row, k) {
+                    write(
+                        format!("[{} to {}]", percent(least), percent(most)),
+                        16,
+                        y + 25 + 18 * lines,
+                    )?;
+                }
                 if let Some([low, high]) = &table.interval {
                     write(
                         format!("{} to {}", percent(low.row(row)[k]), percent(high.row(row)[k])),
@@ -111,8 +159,8 @@ fn heat_map(table: &TransitionTable) -> String {
 }
 
 fn percent(share: f64) -> String {
-    let digits = usize::from((0.0005..0.0995).contains(&share));
-    format!("{:.digits$}", 100.0 * share)
+    let digits = usize::from((0.0005..0.0995).contains(&share.abs()));
+    format!("{:.digits$}", if share.abs() < 0.0005 { 0.0 } else { 100.0 * share })
 }
 
 /// A label at one time. Its height goes with its number of cells.
@@ -131,6 +179,8 @@ struct Sankey {
     /// All the labels, in order, which gives each its colour.
     labels: Vec<String>,
     height: f64,
+    /// What to say below it of the shares that other assumptions move.
+    notes: Vec<String>,
 }
 
 impl Sankey {
@@ -201,7 +251,30 @@ impl Sankey {
             flows,
             labels,
             height: Self::TOP + Self::BARS + Self::GAP * most as f64,
+            notes: Self::notes(tables),
         }
+    }
+
+    fn notes(tables: &[TransitionTable]) -> Vec<String> {
+        let mut all: Vec<_> = tables
+            .iter()
+            .flat_map(|table| notable_ranges(table).map(move |it| (table, it)))
+            .collect();
+        all.sort_by(|(_, (.., a)), (_, (.., b))| (b[1] - b[0]).total_cmp(&(a[1] - a[0])));
+        let line = |&(table, (row, k, ends)): &(&TransitionTable, (usize, usize, [f64; 2]))| {
+            let [own, other] = [(0, row), (1, k)].map(|(side, k)| {
+                format!("{} at {}", caption(&table.labels[side][k], 16), brief(table.times[side]))
+            });
+            let [least, most] = ends.map(percent);
+            format!("{own} → {other}: {}% [{least} to {most}]", percent(table.shares.row(row)[k]))
+        };
+        let title =
+            format!("The widest ranges under other assumptions, of {} over 5 points:", all.len());
+        (!all.is_empty())
+            .then_some(title)
+            .into_iter()
+            .chain(all.iter().take(LISTED).map(line))
+            .collect()
     }
 
     fn colour(&self, node: &Node) -> RGBColor {
@@ -218,35 +291,46 @@ impl Sankey {
         let (room, steps) = (width_of(&names) + 40, self.flows.len() as i32);
         let pitch = (room + 100).max(260);
         let left = |stage: usize| 50 + pitch * stage as i32;
-        render(((50 + pitch * steps + room).max(760) as u32, self.height as u32), |sheet| {
-            sheet.draw_text("Which labels become which", &font(28), (20, 18))?;
-            sheet.draw_text("A band's ends are its shares of fates and of ancestors; the number of cells in brackets", &font(20), (20, 56))?;
-            for step in 0..self.flows.len() {
-                self.bands(sheet, step, [left(step) + Self::BAR, left(step + 1)])?;
-            }
-            for (k, (time, nodes)) in self.stages.iter().enumerate() {
-                sheet.draw_text(
-                    &format!("t = {}", brief(*time)),
-                    &anchored(24, HPos::Center),
-                    (left(k) + Self::BAR / 2, 105),
-                )?;
-                for node in nodes {
-                    let (top, bottom) =
-                        (node.top.round() as i32, (node.top + node.height.max(1.0)).round() as i32);
-                    sheet.draw(&Rectangle::new(
-                        [(left(k), top), (left(k) + Self::BAR, bottom)],
-                        self.colour(node).filled(),
-                    ))?;
-                    let at = (left(k) + Self::BAR + 8, top.midpoint(bottom));
-                    sheet.draw_text(
-                        &counted(&node.label, node.count),
-                        &anchored(22, HPos::Left).color(&BLACK),
-                        at,
-                    )?;
+        render(
+            (
+                (50 + pitch * steps + room).max(760) as u32,
+                self.height as u32 + 26 * self.notes.len() as u32,
+            ),
+            |sheet| {
+                for (note, k) in self.notes.iter().zip(0..) {
+                    sheet.draw_text(note, &font(20), (20, self.height as i32 + 26 * k - 4))?;
                 }
-            }
-            Ok(())
-        })
+                sheet.draw_text("Which labels become which", &font(28), (20, 18))?;
+                sheet.draw_text("A band's ends are its shares of fates and of ancestors; the number of cells in brackets", &font(20), (20, 56))?;
+                for step in 0..self.flows.len() {
+                    self.bands(sheet, step, [left(step) + Self::BAR, left(step + 1)])?;
+                }
+                for (k, (time, nodes)) in self.stages.iter().enumerate() {
+                    sheet.draw_text(
+                        &format!("t = {}", brief(*time)),
+                        &anchored(24, HPos::Center),
+                        (left(k) + Self::BAR / 2, 105),
+                    )?;
+                    for node in nodes {
+                        let (top, bottom) = (
+                            node.top.round() as i32,
+                            (node.top + node.height.max(1.0)).round() as i32,
+                        );
+                        sheet.draw(&Rectangle::new(
+                            [(left(k), top), (left(k) + Self::BAR, bottom)],
+                            self.colour(node).filled(),
+                        ))?;
+                        let at = (left(k) + Self::BAR + 8, top.midpoint(bottom));
+                        sheet.draw_text(
+                            &counted(&node.label, node.count),
+                            &anchored(22, HPos::Left).color(&BLACK),
+                            at,
+                        )?;
+                    }
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Each node is shared out among its bands, so under growth a band's two ends differ in height.

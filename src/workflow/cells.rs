@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use super::input::{Input, Notes};
 use super::new_points::{at_their_times, time};
 use super::resolution;
-use super::results::span;
+use super::results::{snapshots_between, spanning};
 use super::rows::Rows;
-use crate::course::PerRow;
+use crate::course::{PerRow, all_labels, widened};
 use crate::io::{
-    Coupling, Index, Indexed, Labelled, Source, Sparsity, list, pick, with_plain_spaces,
+    Coupling, Index, Indexed, Labelled, Source, Sparse, Sparsity, list, pick, with_plain_spaces,
 };
-use crate::model::Model;
-use crate::{Error, Points, Result};
+use crate::model::{Model, Part};
+use crate::{Error, Points, Result, Snapshot};
 
 /// Some points of one snapshot.
 #[derive(Clone, Copy, Debug)]
@@ -35,13 +35,29 @@ pub fn fates(
     at: Option<&str>,
 ) -> Result<Labelled> {
     let rows = Rows::of_plans(model)?;
-    let snapshot = at.map_or(Ok(model.course.bridges().len()), |at| rows.snapshot("time", at))?;
+    let snapshot = at.map_or(Ok(model.cells.len() - 1), |at| rows.snapshot("time", at))?;
     if snapshot == 0 {
         return Err(Error::setting("time", "must be later than the first snapshot"));
     }
     let labels = rows.labels(labels, &[snapshot])?.remove(0);
-    let (names, parts) = resolution::for_points(model, 0..snapshot)?.fates(&labels, snapshot)?;
-    Ok(rows.table(names, parts))
+    let (parts, mut all) = (model.parts(), Vec::new());
+    for (part, own) in
+        parts.iter().filter_map(|part| Some((part, part.place(snapshot).filter(|&own| own > 0)?)))
+    {
+        let (names, fates) = resolution::for_points(part, 0..own)?.fates(&labels, own)?;
+        all.push((names, Vec::from_iter(part.in_model(fates))));
+    }
+    let names = all_labels(all.iter().map(|it| &it.0));
+    if names.is_empty() {
+        return Err(Error::setting("time", "no group has cells both then and earlier"));
+    }
+    let in_all = |(own, fates): (Vec<String>, Vec<PerRow>)| {
+        Vec::from_iter(
+            fates.into_iter().map(|it| PerRow { values: widened(&it.values, &own, &names), ..it }),
+        )
+    };
+    let fates = all.into_iter().flat_map(in_all).collect();
+    Ok(rows.table(names, fates))
 }
 
 /// [`fates`] for each row of a table of new points; with `reverse`, their ancestors, by default at the first snapshot.
@@ -52,11 +68,18 @@ pub fn fates_of(
     (labels, at, reverse): (Option<&Indexed<String>>, Option<&str>, bool),
     notes: Notes,
 ) -> Result<Labelled> {
-    let (rows, last) = (Rows::of_plans(model)?, model.course.bridges().len());
-    let snapshot = at.map_or(Ok(if reverse { 0 } else { last }), |at| rows.snapshot("time", at))?;
-    let (labels, data) =
-        (rows.labels(labels, &[snapshot])?.remove(0), at_their_times(model, source, input, notes)?);
-    let (count, knots) = (data.points.len(), model.course.times());
+    let (rows, part) = (Rows::of_plans(model)?, model.only_part()?);
+    let last = part.course.bridges().len();
+    let own = |at| {
+        part.place(rows.snapshot("time", at)?)
+            .ok_or_else(|| Error::setting("time", "the group has no cells then"))
+    };
+    let snapshot = at.map_or(Ok(if reverse { 0 } else { last }), own)?;
+    let (labels, data) = (
+        rows.labels(labels, &[part.snapshots[snapshot]])?.remove(0),
+        at_their_times(model, source, input, notes)?,
+    );
+    let (count, knots) = (data.points.len(), part.course.times());
     let times = match (data.times.filter(|_| model.is_course), from) {
         (Some(times), _) => times,
         (None, Some(label)) => vec![time(model, "from-time", label)?; count],
@@ -68,7 +91,7 @@ pub fn fates_of(
             ));
         }
     };
-    let course = resolution::for_points(model, if reverse { snapshot..last } else { 0..snapshot })?;
+    let course = resolution::for_points(&part, if reverse { snapshot..last } else { 0..snapshot })?;
     let (columns, values) =
         course.fates_of((&data.points, &times), (&labels, snapshot), reverse, notes)?;
     Ok(Labelled {
@@ -84,18 +107,20 @@ pub fn fates_of(
     })
 }
 
-/// For each row of the data, its [posterior growth](crate::Course::growth_rates) per unit of time. Those of the last
+/// For each row of the data, its [growth](crate::Course::growth_rates) per unit of time. Those of the last
 /// time have NaN.
 pub fn growth_rates(model: &Model) -> Result<Labelled> {
-    let part = |(k, bridge): (usize, &crate::Bridge)| {
-        Ok(PerRow::of(
-            k,
-            bridge.problem().source(),
-            Points::computed(1, model.course.growth_rates(k)?),
-        ))
-    };
-    let parts = model.course.bridges().iter().enumerate().map(part).collect::<Result<_>>()?;
-    Ok(Rows::of(model).table(vec!["growth_rate".into()], parts))
+    let mut all = Vec::new();
+    for Part { course, snapshots, .. } in model.parts() {
+        for (k, bridge) in course.bridges().iter().enumerate() {
+            all.push(PerRow::of(
+                snapshots[k],
+                bridge.problem().source(),
+                Points::computed(1, course.growth_rates(k)?),
+            ));
+        }
+    }
+    Ok(Rows::of(model).table(vec!["growth_rate".into()], all))
 }
 
 /// For each row of the data, its share of the ancestors or the descendants of a set at the snapshot `at`,
@@ -150,9 +175,51 @@ pub fn trace(model: &Model, set: Set, (name, at): (&'static str, &str)) -> Resul
             }
         }
     };
-    let groups = |k: usize| (k == snapshot).then_some(&is_in_set[..]);
-    let course = resolution::for_groups(model, 0..model.findings.len(), groups)?;
-    Ok(rows.table(vec!["share".into()], course.trace(&is_in_set, snapshot)?))
+    let shares = |part: &Part, own: usize| -> Result<Vec<PerRow>> {
+        let groups = |k: usize| (k == snapshot).then_some(&is_in_set[..]);
+        let course = resolution::for_groups(part, 0..part.findings.len(), groups)?;
+        Ok(part.in_model(course.trace(&is_in_set, own)?).collect())
+    };
+    let (parts, columns) = (model.parts(), vec!["share".into()]);
+    if model.groups.is_none() {
+        return Ok(rows.table(columns, shares(&parts[0], snapshot)?));
+    }
+    // Each group counts by its cells in the set, among those that have cells at a time.
+    let members = |part: &Part| {
+        let own = model.cells[snapshot].groups.iter().flatten().zip(&is_in_set);
+        own.filter(|(group, is_member)| **is_member && Some(group.as_str()) == part.name).count()
+            as f64
+    };
+    let counts: Vec<f64> = parts.iter().map(members).collect();
+    let total = |k: usize| {
+        parts.iter().zip(&counts).filter(|it| it.0.place(k).is_some()).map(|it| it.1).sum::<f64>()
+    };
+    let mut all = Vec::new();
+    for (part, count) in parts.iter().zip(&counts) {
+        let own = match part.place(snapshot).filter(|_| *count > 0.0) {
+            Some(own) => shares(part, own)?,
+            None => {
+                let none = |(own, &k): (&Snapshot, &usize)| {
+                    PerRow::of(
+                        k,
+                        &own.arriving,
+                        Points::computed(1, vec![0.0; own.arriving.points().len()]),
+                    )
+                };
+                part.course.snapshots().iter().zip(&part.snapshots).map(none).collect()
+            }
+        };
+        for mut rows in own {
+            let factor = count / total(rows.snapshot).max(1.0);
+            rows.values.values_mut().iter_mut().for_each(|share| *share *= factor);
+            all.push(rows);
+        }
+    }
+    if counts.iter().all(|count| *count == 0.0) {
+        Err(unknown("a place in the set".into()))
+    } else {
+        Ok(rows.table(columns, all))
+    }
 }
 
 /// Whether each of `own` is `wanted`. The error is one that is wanted, and absent.
@@ -162,12 +229,18 @@ fn members<'a>(own: &[String], wanted: &'a [String]) -> std::result::Result<Vec<
     absent.map_or_else(|| Ok(own.iter().map(|key| chosen.contains(key)).collect()), Err)
 }
 
-/// [`Course::coupling`](crate::Course::coupling) between two times, by default the first and the last.
+/// [`Course::coupling`](crate::Course::coupling) between two times, by default the first and the last. Each group has
+/// the share of the mass that it has of the earlier cells.
 pub fn coupling(model: &Model, between: &[String], sparsity: Sparsity) -> Result<Coupling> {
-    let (rows, (from, to)) = (Rows::of_plans(model)?, span(model, between)?);
-    let snapshots = <[usize; 2]>::from(model.course.snapshots_between(from, to)?);
-    let shape = snapshots.map(|k| rows.of_snapshot[k].len());
+    let (rows, snapshots) = (Rows::of_plans(model)?, snapshots_between(model, between)?);
+    let (shape, [from, to]) =
+        (snapshots.map(|k| rows.of_snapshot[k].len()), snapshots.map(|k| model.times()[k]));
+    let mut plans = Vec::new();
+    for (part, [first, _]) in spanning(model, snapshots)? {
+        let cells = part.course.bridges()[first].problem().source().points().len();
+        plans.push((part.course.coupling(from, to, sparsity)?.padded(shape), cells as f64));
+    }
     let ids = snapshots
         .map(|k| (0..rows.of_snapshot[k].len()).map(|row| model.cells[k].id_or_row(row)).collect());
-    Ok(Coupling { masses: model.course.coupling(from, to, sparsity)?.padded(shape), ids })
+    Ok(Coupling { masses: Sparse::mixed(plans), ids })
 }

@@ -1,18 +1,25 @@
 //! From tables to the snapshots of a bridge or of a course.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::coordinates::in_common;
 use super::doubts::check_snapshots;
 use super::input::{Input, Notes, Times, read};
 use crate::cloud::Matrix;
-use crate::course::MAX_SNAPSHOTS;
+use crate::course::{MAX_SNAPSHOTS, label_order};
+use crate::error::check_count;
 use crate::io::{Cells, Clock, Dataset, Origin, Selection, Source, in_file};
 use crate::model::Projection;
 use crate::{Advice, Error, Result, Snapshot, Value};
 
 /// Times that differ by less than this share of the course's length differ by rounding, as in an `f32`.
 const ROUNDING: f64 = 1e-7;
+
+/// More are surely no conditions, but IDs.
+const MAX_GROUPS: usize = 1000;
+
+pub(super) type OfGroup<'a> = (Option<&'a String>, Cow<'a, [Snapshot]>);
 
 /// Snapshots in common coordinates, and all that a model keeps of their tables.
 pub(super) struct Clouds {
@@ -48,6 +55,17 @@ impl Clouds {
     ) -> Result<Self> {
         if matches!(input.times, Some(Times::List(_))) {
             return Err(Error::setting("times", "takes labels with their times here"));
+        }
+        if input.selection.group_column.is_some() {
+            return Err(Error::setting(
+                "group-column",
+                "needs a time course; for two tables, give their times",
+            ));
+        } else if input.infers_growth() == Some(true) {
+            return Err(Error::setting(
+                "growth-rates",
+                "auto needs a time course; for two tables, give their times",
+            ));
         }
         let read = input.snapshots(
             sources,
@@ -95,6 +113,47 @@ impl Clouds {
         let points = self.snapshots.array_windows().map(size).fold(0, usize::max);
         let dim = self.snapshots[0].leaving.points().dim();
         Error::check_memory(points * (240 + 32 * dim) + (1000 * points).min(128 << 20))
+    }
+
+    /// The snapshots of each group, in which it has cells; or without groups, all of them.
+    pub fn groups<'a>(&'a self) -> Result<Vec<OfGroup<'a>>> {
+        let Some(groups) =
+            self.cells.iter().map(|it| it.groups.as_ref()).collect::<Option<Vec<_>>>()
+        else {
+            return Ok(vec![(None, Cow::Borrowed(&self.snapshots))]);
+        };
+        let mut names =
+            Vec::from_iter(HashSet::<&String>::from_iter(groups.iter().copied().flatten()));
+        names.sort_by_key(|name| label_order(name));
+        check_count("group-column", names.len(), MAX_GROUPS)?;
+        let of_group = |name: &'a String| {
+            let own = |(snapshot, groups): (&Snapshot, &&Vec<String>)| {
+                let [arriving, leaving] = [&snapshot.arriving, &snapshot.leaving].map(|cloud| {
+                    let rows = Vec::from_iter(
+                        (0..cloud.points().len())
+                            .filter(|&i| groups[cloud.input_rows()[i]] == *name),
+                    );
+                    (!rows.is_empty()).then(|| cloud.subset(&rows))
+                });
+                Some(Snapshot {
+                    time: snapshot.time,
+                    arriving: arriving?,
+                    leaving: leaving?,
+                    growth_rates: snapshot.growth_rates.clone(),
+                })
+            };
+            match self.snapshots.iter().zip(&groups).filter_map(own).collect::<Vec<_>>() {
+                _ if name.is_empty() => {
+                    Err(Error::setting("group-column", "some cells have no group"))
+                }
+                few if few.len() < 2 => Err(Error::setting(
+                    "group-column",
+                    format!("the group {name} needs cells at two times or more"),
+                )),
+                own => Ok((Some(name), own.into())),
+            }
+        };
+        names.into_iter().map(of_group).collect()
     }
 
     fn of_table(

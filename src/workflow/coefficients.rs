@@ -26,7 +26,7 @@ pub struct Coefficients {
 impl Coefficients {
     /// Those of each interval of a model.
     pub fn of(model: &Model) -> Result<Vec<Self>> {
-        model.course.bridges().iter().map(Self::of_bridge).collect()
+        model.only_part()?.course.bridges().iter().map(Self::of_bridge).collect()
     }
 
     fn of_bridge(bridge: &Bridge) -> Result<Self> {

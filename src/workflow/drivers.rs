@@ -3,7 +3,7 @@
 use super::cells::fates;
 use super::rows::Rows;
 use super::values::in_both;
-use crate::io::{Index, Indexed, Labelled, Values, list, with_plain_spaces};
+use crate::io::{Alignment, Index, Indexed, Labelled, Values, list, with_plain_spaces};
 use crate::metrics::correlations;
 use crate::{Error, Model, Points, Result};
 
@@ -16,80 +16,119 @@ pub enum Fate<'a> {
     Given(&'a Indexed<f64>),
 }
 
-/// For each column of `values`, such as a gene: its correlation with a `fate`, and the ends of the 95% interval,
-/// from the highest correlation down. Cells that lack either, or whose fate is NaN, are left out, as are those of another time than the one
-/// that a setting gives in `at`.
+/// The cells that have both values and a fate: the row of the one, and the other.
+type Pairs = Vec<(usize, f64)>;
+
+/// For each column of `values`, such as a gene: its correlation with a `fate`, and the ends of the 95% interval, from
+/// the highest correlation down; and then its correlation at each time.
+///
+/// Over all cells, the markers of a mature type would come first. So the ranking is that within the time that a setting
+/// gives in `at`: by default the earliest at which the fate varies, and with `all` over all the cells. Cells that lack
+/// values or a fate, or whose fate is NaN, are left out.
 pub fn drivers(
     model: &Model,
     values: &Values,
     fate: Fate,
     at: Option<(&'static str, &str)>,
 ) -> Result<Labelled> {
-    let Values { matrix, columns, index, .. } = values;
-    let rows = Rows::of(model);
-    let only = at.map(|(name, at)| rows.snapshot(name, at)).transpose()?.map(|k| (k, &[][..]));
-    let snapshots = only.map_or(0..model.cells.len(), |(k, _)| k..k + 1);
-    let has_no_keys = |index: &Index| matches!(index, Index::Positions(_));
-    let mut given: Vec<(usize, f64)> = Vec::new();
-    match fate {
-        Fate::Label(label, labels) => {
-            let (chances, found) =
-                (chances(model, label, labels)?, rows.find("values", values.keys(), only)?);
-            for k in snapshots {
-                let cells = found[k].rows.iter().zip(&rows.of_snapshot[k]);
-                given.extend(cells.filter_map(|(&row, &cell)| Some((row?, chances[cell]))));
-            }
-        }
-        // Rows that are paired already need not be the model's.
-        Fate::Given(fate)
-            if only.is_none()
-                && fate.index.len() == index.len()
-                && (fate.index == *index
-                    || (index.len() < rows.len()
-                        && (has_no_keys(index) || has_no_keys(&fate.index)))) =>
+    let (Values { matrix, columns, .. }, rows) = (values, Rows::of(model));
+    let is_pooled = at.is_some_and(|at| at.1 == "all");
+    let chosen = at.filter(|_| !is_pooled).map(|(name, at)| rows.snapshot(name, at)).transpose()?;
+    let mut times = match paired(model, values, fate, chosen) {
+        Err(_)
+            if chosen.is_none()
+                && matrix.shape().0 < rows.len()
+                && let Some(pairs) = fate.beside(values) =>
         {
-            given.extend(fate.values.iter().copied().enumerate())
+            vec![(None, pairs)]
         }
-        Fate::Given(fate) => {
-            let found = rows.find("values", values.keys(), only)?.into_iter().zip(rows.find(
-                "fate",
-                (&fate.index, None),
-                only,
-            )?);
-            let is_ambiguous =
-                fate.index.len() == index.len() && has_no_keys(index) != has_no_keys(&fate.index);
-            for (row, own) in found.take(snapshots.end).skip(snapshots.start).flat_map(in_both) {
-                if is_ambiguous && row != own {
-                    return Err(Error::setting(
-                        "fate",
-                        "only one of it and the values has an index, which is not in the data's order; give both one",
-                    ));
-                }
-                given.push((row, fate.values[own]));
-            }
-        }
+        times => times?.into_iter().enumerate().map(|(k, pairs)| (Some(k), pairs)).collect(),
+    };
+    if is_pooled {
+        times = vec![(None, times.into_iter().flat_map(|it| it.1).collect())];
     }
-    given.retain(|it| it.1.is_finite());
-    given.sort_unstable_by_key(|it| it.0);
-    if given.len() < 4 || given.iter().all(|it| it.1 == given[0].1) {
-        return Err(Error::setting(
-            "fate",
-            "needs at least four numbers that are not all the same",
-        ));
+    for (_, pairs) in &mut times {
+        pairs.retain(|it| it.1.is_finite());
+        pairs.sort_unstable_by_key(|it| it.0);
     }
-    let names =
-        columns.clone().unwrap_or_else(|| (0..matrix.shape().1).map(|k| k.to_string()).collect());
-    values.check(given.iter().map(|it| it.0))?;
-    let mut found: Vec<_> = names.into_iter().zip(correlations(matrix, &given)).collect();
-    let rank = |ends: &[f64; 3]| if ends[0].is_nan() { 2.0 } else { -ends[0] };
-    found.sort_by(|a, b| rank(&a.1).total_cmp(&rank(&b.1)));
-    let (names, values): (Vec<String>, Vec<[f64; 3]>) = found.into_iter().unzip();
+    times.retain(|(_, pairs)| {
+        pairs.len() >= 4 && pairs.iter().any(|it| (it.1 - pairs[0].1).abs() > 1e-9 * it.1.abs())
+    });
+    let ranked = times.iter().position(|it| chosen.is_none() || it.0 == chosen);
+    let ranked = ranked.ok_or_else(|| {
+        Error::setting("fate", "needs at least four numbers at one time that are not all the same")
+    })?;
+    values.check(times[ranked].1.iter().map(|it| it.0))?;
+    let each: Vec<_> = times.iter().map(|it| correlations(matrix, &it.1)).collect();
+    let rank = |k: usize| if each[ranked][k][0].is_nan() { 2.0 } else { -each[ranked][k][0] };
+    let mut order = Vec::from_iter(0..matrix.shape().1);
+    order.sort_by(|&a, &b| rank(a).total_cmp(&rank(b)));
+    let dated =
+        || times.iter().zip(&each).filter_map(|(own, found)| Some((model.times()[own.0?], found)));
+    let names = ["correlation", "low", "high"]
+        .map(String::from)
+        .into_iter()
+        .chain(dated().map(|it| format!("correlation_at_{}", it.0)));
+    let (names, numbers): (Vec<String>, _) = (names.collect(), |&k: &usize| {
+        each[ranked][k].into_iter().chain(dated().map(move |it| it.1[k][0]))
+    });
     Ok(Labelled {
         key_names: vec!["column"],
-        keys: vec![names],
-        columns: ["correlation", "low", "high"].map(String::from).into(),
-        values: Points::computed(3, values.into_flattened()),
+        keys: vec![
+            order
+                .iter()
+                .map(|&k| columns.as_ref().map_or(k.to_string(), |it| it[k].clone()))
+                .collect(),
+        ],
+        values: Points::computed(names.len(), order.iter().flat_map(numbers).collect()),
+        columns: names,
     })
+}
+
+fn has_keys(index: &Index) -> bool {
+    !matches!(index, Index::Positions(_))
+}
+
+impl Fate<'_> {
+    /// Rows that are paired already need not be the model's.
+    fn beside(self, values: &Values) -> Option<Pairs> {
+        let Self::Given(Indexed { values: fates, index }) = self else { return None };
+        let is_paired = index.len() == values.index.len()
+            && (*index == values.index || !has_keys(index) || !has_keys(&values.index));
+        is_paired.then(|| fates.iter().copied().enumerate().collect())
+    }
+}
+
+/// Those of each snapshot. They may be `only` those of one.
+fn paired(model: &Model, values: &Values, fate: Fate, only: Option<usize>) -> Result<Vec<Pairs>> {
+    let (rows, only) = (Rows::of(model), only.map(|k| (k, &[][..])));
+    let found = rows.find("values", values.keys(), only)?;
+    let fate = match fate {
+        Fate::Given(fate) => fate,
+        Fate::Label(label, labels) => {
+            let chances = chances(model, label, labels)?;
+            let pairs = |(found, cells): (&Alignment, &Vec<usize>)| {
+                found
+                    .rows
+                    .iter()
+                    .zip(cells)
+                    .filter_map(|(&row, &cell)| Some((row?, chances[cell])))
+                    .collect()
+            };
+            return Ok(found.iter().zip(&rows.of_snapshot).map(pairs).collect());
+        }
+    };
+    let is_ambiguous =
+        fate.index.len() == values.index.len() && has_keys(&values.index) != has_keys(&fate.index);
+    let pair = |(row, own): (usize, usize)| match is_ambiguous && row != own {
+        true => Err(Error::setting(
+            "fate",
+            "only one of it and the values has an index, which is not in the data's order; give both one",
+        )),
+        false => Ok((row, fate.values[own])),
+    };
+    let both = found.into_iter().zip(rows.find("fate", (&fate.index, None), only)?);
+    both.map(|both| in_both(both).map(pair).collect()).collect()
 }
 
 /// One column of [`fates`].

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::clouds::Clouds;
+use super::clouds::{Clouds, OfGroup};
 use super::input::{Input, Notes, Times};
-use crate::course::Tuning;
+use crate::course::{Intervals, Tuning};
 use crate::io::{OutputFile, Selection, Source};
-use crate::model::{Model, Task};
+use crate::model::{Group, Groups, Model, Task};
 use crate::{
-    Advice, Bridge, Class, Course, Dynamics, Error, FitOptions, Problem, Progress, Report, Result,
+    Advice, Bridge, Class, Course, Dynamics, Error, FitOptions, Noise, Problem, Progress, Report,
+    Result, Snapshot,
 };
 
 /// The settings of a fit, apart from how its tables are read.
@@ -16,6 +17,8 @@ use crate::{
 pub struct Fitting {
     /// The noise, the process, and how firmly the marginals bind.
     pub dynamics: Dynamics,
+    /// In a course: the ε of each interval, in place of one noise for all.
+    pub epsilons: Vec<f64>,
     /// In a course: whether to choose what those leave open, by leaving snapshots out.
     pub tune: bool,
     /// The time of a single bridge's target: by default 1.
@@ -107,33 +110,64 @@ impl Fitting {
         };
         let snapshots = &clouds.snapshots;
         clouds.check_memory()?;
-        let count = |done, all| progress(Stage::Tuning(done, all));
-        let tuned = self.tune.then(|| self.dynamics.tuned(snapshots, &self.options, &count));
-        let (dynamics, tuning) = tuned.transpose()?.unzip();
-        let dynamics = dynamics.unwrap_or_else(|| self.dynamics.clone());
-        let problems = match is_course {
-            true => dynamics.intervals(snapshots, &self.options)?,
-            false => vec![
-                dynamics
-                    .problem(dynamics.clouds(&snapshots[0], &snapshots[1])?, snapshots[1].time)?,
-            ],
+        let (count, dynamics) =
+            (|done, all| progress(Stage::Tuning(done, all)), self.dynamics_for(snapshots, input)?);
+        let tuned = self.tune.then(|| dynamics.tuned(snapshots, &self.options, &count));
+        let (tuned, tuning) = tuned.transpose()?.unzip();
+        let dynamics = tuned.unwrap_or(dynamics);
+        let courses = match is_course {
+            true => {
+                // Groups share their process and their ε, so that those explain no difference between them.
+                let shared = dynamics.for_all(snapshots, &self.options)?;
+                let of_group = |(name, own): OfGroup| {
+                    Ok((name.cloned(), shared.intervals(&own, &self.options)?))
+                };
+                clouds.groups()?.into_iter().map(of_group).collect::<Result<_>>()?
+            }
+            false => vec![(None, dynamics.single_interval(snapshots)?)],
         };
-        let labelled = problems.iter().zip(clouds.cells.array_windows()).flat_map(
-            |(problem, [start, end])| {
-                [
-                    (problem.source(), start.labels.as_deref()),
-                    (problem.target(), end.labels.as_deref()),
-                ]
-            },
-        );
+        let labels = |time: f64| {
+            clouds.cells[snapshots.partition_point(|it| it.time < time)].labels.as_deref()
+        };
+        let labelled = intervals(&courses).flat_map(|(problem, [from, to])| {
+            [(problem.source(), labels(from)), (problem.target(), labels(to))]
+        });
         let fitting = Self {
             options: self.options.for_labels(labelled),
             dynamics,
             is_course,
             ..self.clone()
         };
-        Ok(Prepared { fitting, clouds, tuning, problems })
+        Ok(Prepared { fitting, clouds, tuning, courses })
     }
+
+    /// Its dynamics, with what its ε and the input say of them.
+    fn dynamics_for(&self, snapshots: &[Snapshot], input: &Input) -> Result<Dynamics> {
+        let dynamics = Dynamics {
+            infers_growth: self.dynamics.infers_growth.or(input.infers_growth()),
+            ..self.dynamics.clone()
+        };
+        let epsilons =
+            snapshots.iter().map(|it| it.time).zip(self.epsilons.iter().copied()).collect();
+        match (self.epsilons.len(), snapshots.len() - 1) {
+            (0, _) => Ok(dynamics),
+            (given, count) if given == count => {
+                Ok(Dynamics { noise: Noise::PerInterval, epsilons, ..dynamics })
+            }
+            (given, count) => Err(Error::setting(
+                "epsilon",
+                format!("needs one value, or one for each of the {count} intervals, not {given}"),
+            )),
+        }
+    }
+}
+
+/// The name of a group, if there are any, and its intervals.
+type Unfitted = (Option<String>, Intervals);
+
+/// Each problem with its times, group after group.
+fn intervals(courses: &[Unfitted]) -> impl Iterator<Item = (&Problem, [f64; 2])> {
+    courses.iter().flat_map(|(_, own)| own.problems.iter().zip(own.times.array_windows().copied()))
 }
 
 /// The intervals of a fit, which can be solved here or elsewhere.
@@ -141,37 +175,32 @@ pub struct Prepared {
     fitting: Fitting,
     clouds: Clouds,
     tuning: Option<Tuning>,
-    problems: Vec<Problem>,
+    courses: Vec<Unfitted>,
 }
 
 impl Prepared {
-    fn times(&self, interval: usize) -> [f64; 2] {
-        [interval, interval + 1].map(|k| self.clouds.snapshots[k].time)
-    }
-
     fn fit(self, progress: &(dyn Fn(Stage) + Sync)) -> Result<Fitted> {
         let Fitting { options, is_course, .. } = &self.fitting;
-        let fit = |(k, problem): (usize, &Problem)| {
-            let progress =
-                |state| progress(Stage::Fitting(is_course.then(|| self.times(k)), state));
+        let fit = |(problem, times): (&Problem, [f64; 2])| {
+            let progress = |state| progress(Stage::Fitting(is_course.then_some(times), state));
             match is_course {
-                true => Course::fit_interval(problem, self.times(k), options, &progress),
+                true => Course::fit_interval(problem, times, options, &progress),
                 false => problem.fit_with_progress(options, &progress),
             }
         };
-        let fits = self.problems.iter().enumerate().map(fit).collect::<Result<_>>()?;
+        let fits = intervals(&self.courses).map(fit).collect::<Result<_>>()?;
         self.with_fits(fits)
     }
 
     /// Each interval of a course, for [`Prepared::fit_task`] in any process.
     pub fn tasks(&self) -> Result<Vec<Vec<u8>>> {
         let rarest_share = self.fitting.options.rarest_share;
-        let task = |(k, problem): (usize, &Problem)| Task {
+        let task = |(problem, times): (&Problem, _)| Task {
             problem: problem.clone(),
-            times: self.times(k),
+            times,
             rarest_share,
         };
-        self.problems.iter().enumerate().map(|it| task(it).to_bytes()).collect()
+        intervals(&self.courses).map(|it| task(it).to_bytes()).collect()
     }
 
     /// The result of a task, under the options of its [`Fitting`].
@@ -194,7 +223,7 @@ impl Prepared {
         };
         let fits: Fits = results.iter().map(fit).collect::<Result<_>>()?;
         let sources = fits.0.iter().map(|bridge| bridge.problem().source());
-        if !sources.eq(self.problems.iter().map(Problem::source)) {
+        if !sources.eq(intervals(&self.courses).map(|it| it.0.source())) {
             return Err(Error::Input(
                 "the results are not those of the tasks, in their order".into(),
             ));
@@ -205,10 +234,30 @@ impl Prepared {
     fn with_fits(self, (bridges, reports): Fits) -> Result<Fitted> {
         let Fitting { dynamics, is_course, without_points, options, .. } = self.fitting;
         let Clouds { snapshots, cells, origin, clock, projection, summaries, .. } = self.clouds;
-        let dynamics =
-            if is_course { dynamics } else { dynamics.of_pair(&self.problems[0], &options) };
-        let course = Course::through(&snapshots, bridges, dynamics);
-        let findings = reports.into_iter().map(|report| report.findings).collect();
+        let dynamics = if is_course {
+            dynamics
+        } else {
+            dynamics.of_pair(&self.courses[0].1.problems[0], &options)
+        };
+        let (mut fits, has_groups) =
+            (bridges.into_iter().zip(reports), self.courses[0].0.is_some());
+        let group = |(name, own): Unfitted| {
+            let (bridges, findings) = fits
+                .by_ref()
+                .take(own.problems.len())
+                .map(|(bridge, report)| (bridge, report.findings))
+                .unzip();
+            Group {
+                name: name.unwrap_or_default(),
+                course: Course::through(own, bridges, dynamics.clone()),
+                findings,
+            }
+        };
+        let mut all: Vec<Group> = self.courses.into_iter().map(group).collect();
+        let Group { course, findings, .. } =
+            if has_groups { all[0].clone() } else { all.remove(0) };
+        let groups =
+            has_groups.then(|| Groups { times: snapshots.iter().map(|it| it.time).collect(), all });
         let model = Model {
             course,
             findings,
@@ -218,6 +267,7 @@ impl Prepared {
             clock,
             projection,
             tuning: self.tuning,
+            groups,
         };
         Ok(Fitted {
             model: if without_points { model.without_points()? } else { model },

@@ -82,9 +82,18 @@ impl Input {
         }
     }
 
+    /// For [`Dynamics::infers_growth`](crate::Dynamics::infers_growth). The growth rates may be `auto` or `none`.
+    pub(super) fn infers_growth(&self) -> Option<bool> {
+        match self.selection.growth_rates.as_ref().map(|rates| rates.name()) {
+            Some(name) => Some(name == Some("auto")),
+            None => self.selection.source_weights.as_ref().map(|_| false),
+        }
+    }
+
     /// How to read the table `k` of `count`. A column that weights one table is a coordinate of none.
     pub(super) fn selection(&self, k: usize, count: usize) -> Result<Selection> {
         let mut selection = self.selection.clone();
+        selection.growth_rates.take_if(|rates| matches!(rates.name(), Some("auto" | "none")));
         let Selection { weight_column, source_weights, target_weights, growth_rates, .. } =
             &selection;
         let has_sides = source_weights.is_some() || target_weights.is_some();

@@ -45,6 +45,6 @@ pub use input::{Input, Notes, Times};
 pub use results::{drift_by_row, evaluate, growth, plot};
 pub use rows::{read_labels, row_names, with_index};
 pub use samples::{Drawing, Integrator, Samples};
-pub use transitions::{Tabulation, stacked};
+pub use transitions::{Sensitivity, Tabulation, stacked};
 pub use validate::{Scores, validate, validate_model};
 pub use values::{Carried, carry, interpolate, read_values, trends};

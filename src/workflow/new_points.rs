@@ -96,7 +96,7 @@ pub(super) fn time_of(
     (name, given): (&'static str, Option<&str>),
     notes: Notes,
 ) -> Result<Option<f64>> {
-    let (own, times) = (data.distinct_times().pop(), model.course.times());
+    let (own, times) = (data.distinct_times().pop(), model.times());
     match (given, own) {
         (Some(label), _) => return time(model, name, label).map(Some),
         (None, Some(own)) if !model.is_course && times[0] < own && own < times[1] => {
@@ -116,9 +116,7 @@ pub(super) fn time(model: &Model, name: &'static str, label: &str) -> Result<f64
     let mut clock = model.clock.clone();
     match label.trim().parse() {
         Ok(number) if !(clock.has_dates() && label.len() == 8 && number >= 1e7) => {
-            Ok(Some(as_typed(number))
-                .filter(|it| model.course.times().contains(it))
-                .unwrap_or(number))
+            Ok(Some(as_typed(number)).filter(|it| model.times().contains(it)).unwrap_or(number))
         }
         _ => match clock.read(&[label]) {
             Ok(times) if model.is_course && clock.has_dates() == model.clock.has_dates() => {

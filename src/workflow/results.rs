@@ -3,10 +3,10 @@
 use super::input::{Input, Notes};
 use super::new_points::{at_their_times, for_model, time, time_of, times};
 use super::rows::Rows;
-use crate::course::Quantity;
+use crate::course::{PerRow, Quantity};
 use crate::io::{Index, Indexed, Labelled, Source, list, pick, places_of};
-use crate::model::Model;
-use crate::plot::Picture;
+use crate::model::{Model, Part};
+use crate::plot::{Picture, stacked};
 use crate::{Error, Interpolation, Points, Result, Schedule};
 
 /// A quantity at each point of a table, for paths that are there at `time`: by default at their start,
@@ -23,7 +23,7 @@ pub fn evaluate(
     let is_potential = what == Quantity::LogPotential;
     let time = time_of(&data, model, ("time", time), if is_potential { &|_| {} } else { notes })?;
     Ok(Labelled {
-        values: model.course.evaluate(what, &data.points, time, reverse, schedule)?,
+        values: model.only_part()?.course.evaluate(what, &data.points, time, reverse, schedule)?,
         key_names: data.cells.ids.iter().map(|_| "id").collect(),
         keys: data.cells.ids.into_iter().collect(),
         columns: if is_potential { vec!["log_potential".into()] } else { model.column_names() },
@@ -43,39 +43,60 @@ pub fn drift_by_row(
         Error::setting("time", format!("needs one time, or one for each point; {reason}"))
     })?;
     let times = pick(&times.values, &rows);
-    model.course.drift_by_row(&data.points, &times, reverse, schedule)
+    model.only_part()?.course.drift_by_row(&data.points, &times, reverse, schedule)
 }
 
 /// Two times: by default the first and the last.
-pub(super) fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
-    match (&times(model, "between", between)?[..], model.course.times()) {
+fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
+    match (&times(model, "between", between)?[..], model.times()) {
         (&[from, to], _) | ([], &[from, .., to]) => Ok((from, to)),
         _ => Err(Error::setting("between", "needs two times")),
     }
 }
 
+/// The snapshots at those times.
+pub(super) fn snapshots_between(model: &Model, between: &[String]) -> Result<[usize; 2]> {
+    let (from, to) = span(model, between)?;
+    Ok(crate::course::snapshots_between(model.times(), from, to)?.into())
+}
+
+/// The courses that have both of two `snapshots`, with their own indices of them.
+pub(super) fn spanning(
+    model: &Model,
+    snapshots: [usize; 2],
+) -> Result<Vec<(Part<'_>, [usize; 2])>> {
+    let own = |part: &Part| Some([part.place(snapshots[0])?, part.place(snapshots[1])?]);
+    let parts: Vec<_> =
+        model.parts().into_iter().filter_map(|part| own(&part).map(|own| (part, own))).collect();
+    if parts.is_empty() {
+        Err(Error::setting("between", "no group has cells at both times"))
+    } else {
+        Ok(parts)
+    }
+}
+
 /// Each point's fitted over its given weight, at the snapshot `at`, or at all that start an interval.
 pub fn growth(model: &Model, at: Option<&str>) -> Result<Labelled> {
-    let (bridges, at) =
-        (model.course.bridges(), at.map(|label| time(model, "time", label)).transpose()?);
-    let (starts, mut times, mut ids, mut values) =
-        (&model.course.times()[..bridges.len()], Vec::new(), Vec::new(), Vec::new());
+    let (starts, at) = (
+        &model.times()[..model.cells.len() - 1],
+        at.map(|label| time(model, "time", label)).transpose()?,
+    );
     if at.is_some_and(|at| !starts.contains(&at)) {
         return Err(Error::setting("time", format!("must be one of {}", list(starts))));
     }
-    for k in (0..bridges.len()).filter(|&k| at.is_none_or(|at| at == starts[k])) {
-        let rows = bridges[k].problem().source().input_rows();
-        times.extend(rows.iter().map(|_| starts[k].to_string()));
-        ids.extend(rows.iter().map(|&row| model.cells[k].id_or_row(row)));
-        values.extend(model.course.growth(k)?);
+    let mut all = Vec::new();
+    for part in model.parts() {
+        for (k, bridge) in part.course.bridges().iter().enumerate() {
+            if at.is_none_or(|at| at == part.course.times()[k]) {
+                all.push(PerRow::of(
+                    part.snapshots[k],
+                    bridge.problem().source(),
+                    Points::computed(1, part.course.growth(k)?),
+                ));
+            }
+        }
     }
-    let key_names = vec!["time", model.cells[0].key_name()];
-    Ok(Labelled {
-        key_names,
-        keys: vec![times, ids],
-        columns: vec!["growth".into()],
-        values: Points::computed(1, values),
-    })
+    Ok(Rows::of(model).listing(vec!["growth".into()], &all))
 }
 
 /// A picture as SVG, at some times and on two columns, where they are given. A column goes by its
@@ -103,6 +124,17 @@ pub fn plot(
     let is_labelled = labels.is_some() || model.cells.iter().all(|it| it.labels.is_some());
     let snapshots = Vec::from_iter(0..model.cells.len());
     let labels = if is_labelled { Rows::of(model).labels(labels, &snapshots)? } else { Vec::new() };
-    Picture { times, names: model.origin.columns.clone(), columns, labels, interpolation, seed }
-        .draw(&model.course)
+    let draw = |part: &Part| {
+        let labels = part.snapshots.iter().filter_map(|&k| labels.get(k).cloned()).collect();
+        let picture = Picture {
+            times: times.clone(),
+            names: model.origin.columns.clone(),
+            columns,
+            labels,
+            interpolation,
+            seed,
+        };
+        Ok((part.name.map(String::from), picture.draw(part.course)?))
+    };
+    Ok(stacked(model.parts().iter().map(draw).collect::<Result<_>>()?))
 }

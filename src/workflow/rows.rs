@@ -55,7 +55,7 @@ impl<'a> Rows<'a> {
 
     /// The snapshot at a time.
     pub fn snapshot(&self, name: &'static str, label: &str) -> Result<usize> {
-        let (at, times) = (time(self.model, name, label)?, self.model.course.times());
+        let (at, times) = (time(self.model, name, label)?, self.model.times());
         let place = times.iter().position(|&time| time == at);
         place.ok_or_else(|| Error::setting(name, format!("must be one of {}", list(times))))
     }
@@ -89,7 +89,7 @@ impl<'a> Rows<'a> {
         (index, times): (&Index, Option<&[f64]>),
         only: Option<(usize, &[usize])>,
     ) -> Result<Vec<Alignment>> {
-        let (cells, knots) = (&self.model.cells, self.model.course.times());
+        let (cells, knots) = (&self.model.cells, self.model.times());
         let absent = |k: usize| Alignment {
             rows: vec![None; cells[k].len()],
             keys: Index::Positions(cells[k].len()),
@@ -151,7 +151,7 @@ impl<'a> Rows<'a> {
 
     /// The rows that were `found` for all those of the snapshot `k`.
     pub fn complete(&self, name: &'static str, found: &Alignment, k: usize) -> Result<Vec<usize>> {
-        let time = self.model.course.times()[k];
+        let time = self.model.times()[k];
         found.complete().map_err(|reason| Error::setting(name, format!("at time {time}, {reason}")))
     }
 
@@ -188,9 +188,42 @@ impl<'a> Rows<'a> {
         labels.ok_or(Error::Unclear(advice))
     }
 
+    /// A row for each that some part has, time after time, under its time and its ID.
+    pub fn listing(&self, columns: Vec<String>, parts: &[PerRow]) -> Labelled {
+        let own = parts.iter().flat_map(|part| {
+            part.rows
+                .iter()
+                .zip(part.values.rows())
+                .map(|(&row, values)| (part.snapshot, row, values))
+        });
+        let (mut rows, cells) = (Vec::from_iter(own), &self.model.cells);
+        rows.sort_by_key(|&(snapshot, row, _)| (snapshot, row));
+        let times = rows.iter().map(|it| self.model.times()[it.0].to_string()).collect();
+        let mut table = Labelled {
+            key_names: vec!["time", cells[rows.first().map_or(0, |it| it.0)].key_name()],
+            keys: vec![times, rows.iter().map(|it| cells[it.0].id_or_row(it.1)).collect()],
+            values: Points::computed(
+                columns.len(),
+                rows.iter().flat_map(|it| it.2).copied().collect(),
+            ),
+            columns,
+        };
+        if self.model.groups.is_some() {
+            table.key_names.push("group");
+            table.keys.push(
+                rows.iter()
+                    .map(|it| {
+                        cells[it.0].groups.as_ref().map_or(String::new(), |own| own[it.1].clone())
+                    })
+                    .collect(),
+            );
+        }
+        table
+    }
+
     /// A row for each of the data's, under its time and its ID. Those that no part has are NaN.
     pub fn table(&self, columns: Vec<String>, parts: Vec<PerRow>) -> Labelled {
-        let Model { course, cells, .. } = self.model;
+        let (times, cells) = (self.model.times(), &self.model.cells);
         let mut values = vec![f64::NAN; self.len() * columns.len()];
         for PerRow { snapshot, rows, values: own } in parts {
             for (row, own) in rows.into_iter().zip(own.rows()) {
@@ -201,12 +234,15 @@ impl<'a> Rows<'a> {
         let mut keys = vec![vec![String::new(); self.len()]; 2];
         for (k, rows) in self.of_snapshot.iter().enumerate() {
             for (own, &row) in rows.iter().enumerate() {
-                (keys[0][row], keys[1][row]) =
-                    (course.times()[k].to_string(), cells[k].id_or_row(own));
+                (keys[0][row], keys[1][row]) = (times[k].to_string(), cells[k].id_or_row(own));
             }
         }
-        let key_names =
+        let mut key_names =
             vec!["time", if cells.iter().all(|it| it.ids.is_some()) { "id" } else { "row" }];
+        if let Some(groups) = self.model.groups.as_ref().and_then(|_| self.cells().groups) {
+            key_names.push("group");
+            keys.push(groups);
+        }
         Labelled { key_names, keys, values: Points::computed(columns.len(), values), columns }
     }
 }

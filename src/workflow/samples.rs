@@ -3,8 +3,10 @@
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
 use crate::io::{Cells, Dataset, Source, TableWriter, pick};
-use crate::model::Model;
-use crate::{Advice, Error, Interpolation, Method, Paths, Result, Sampler, Sampling, Schedule};
+use crate::model::{Model, Part};
+use crate::{
+    Advice, Cancellation, Error, Interpolation, Method, Paths, Result, Sampler, Sampling, Schedule,
+};
 
 /// A [`Method`] by its name.
 #[derive(
@@ -57,8 +59,8 @@ pub struct Drawing<'a> {
 
 /// Paths that are ready to be drawn.
 pub struct Samples<'a> {
-    /// It draws them.
-    pub sampler: Sampler<'a>,
+    /// Those of each group, or the only one.
+    samplers: Vec<(Part<'a>, Sampler<'a>)>,
     model: &'a Model,
     /// The starting points and those to end on, where they are new.
     new: [Option<Dataset>; 2],
@@ -98,57 +100,139 @@ impl Drawing<'_> {
             (Some(starts), given) => time_of(starts, model, ("from-time", given), notes)?,
             (None, given) => given.map(|label| time(model, "from-time", label)).transpose()?,
         };
-        let sampler = model.course.sampler(&Sampling {
-            times: times(model, "time", &self.times)?,
-            starts: starts.as_ref().map(|data| data.cloud()).transpose()?,
-            start_time,
-            count: self.count,
-            reverse: self.reverse,
-            reference: reference.as_ref().map(|data| data.cloud()).transpose()?,
-            method,
-            schedule: self.schedule,
-            interpolation: self.interpolation,
-            seed: self.seed,
-        })?;
-        sampler.doubts()?.into_iter().chain(sampler.note()).for_each(notes);
-        Ok(Samples { sampler, model, new: [starts, reference] })
+        let samplers = samplers(
+            model,
+            &Sampling {
+                times: times(model, "time", &self.times)?,
+                starts: starts.as_ref().map(|data| data.cloud()).transpose()?,
+                start_time,
+                count: self.count,
+                reverse: self.reverse,
+                reference: reference.as_ref().map(|data| data.cloud()).transpose()?,
+                method,
+                schedule: self.schedule,
+                interpolation: self.interpolation,
+                seed: self.seed,
+            },
+        )?;
+        samplers[0]
+            .1
+            .doubts()?
+            .into_iter()
+            .chain(samplers.iter().find_map(|it| it.1.note()))
+            .for_each(notes);
+        Ok(Samples { samplers, model, new: [starts, reference] })
+    }
+}
+
+/// A sampler for each group whose course holds the times. They share any count by their numbers of cells.
+pub(super) fn samplers<'a>(
+    model: &'a Model,
+    sampling: &Sampling,
+) -> Result<Vec<(Part<'a>, Sampler<'a>)>> {
+    if model.parts().len() == 1 || sampling.starts.is_some() || sampling.reference.is_some() {
+        let part = model.only_part()?;
+        let sampler = part.course.sampler(sampling)?;
+        return Ok(vec![(part, sampler)]);
+    }
+    let far_end = model.times()[if sampling.reverse { 0 } else { model.cells.len() - 1 }];
+    let times = if sampling.times.is_empty() { vec![far_end] } else { sampling.times.clone() };
+    let holds = |part: &Part| {
+        let own = part.course.times();
+        times
+            .iter()
+            .chain(&sampling.start_time)
+            .all(|time| (own[0]..=own[own.len() - 1]).contains(time))
+    };
+    let parts: Vec<Part> = model.parts().into_iter().filter(holds).collect();
+    let cells = |part: &Part| {
+        part.course.bridges().iter().map(|it| it.problem().source().points().len()).sum::<usize>()
+            / part.findings.len()
+    };
+    let (total, mut so_far, mut all) = (parts.iter().map(cells).sum::<usize>(), 0, Vec::new());
+    for part in parts {
+        let ends = [so_far, so_far + cells(&part)];
+        let count = sampling
+            .count
+            .map(|count| ends.map(|end| (count as u128 * end as u128 / total as u128) as usize))
+            .map(|[from, to]| to - from);
+        so_far = ends[1];
+        if count != Some(0) || sampling.count == count {
+            let sampler = part.course.sampler(&Sampling {
+                times: times.clone(),
+                count,
+                ..sampling.clone()
+            })?;
+            all.push((part, sampler));
+        }
+    }
+    if all.is_empty() {
+        Err(Error::setting("time", "lies outside the course of every group"))
+    } else {
+        Ok(all)
     }
 }
 
 impl Samples<'_> {
-    /// The snapshot of the starts (0) or of the ends (1), unless they are new.
-    fn snapshot(&self, side: usize) -> usize {
-        [self.sampler.start_snapshot().unwrap_or(0), self.sampler.end_snapshot()][side]
+    /// The number of paths.
+    pub fn count(&self) -> usize {
+        self.samplers.iter().map(|it| it.1.count()).sum()
     }
 
-    fn cells(&self, side: usize) -> &Cells {
+    /// Those among which a sampler's paths start (0) or end (1).
+    fn cells(&self, (part, sampler): &(Part, Sampler), side: usize) -> &Cells {
+        let snapshot = [sampler.start_snapshot().unwrap_or(0), sampler.end_snapshot()][side];
         self.new[side]
             .as_ref()
-            .map_or_else(|| &self.model.cells[self.snapshot(side)], |data| &data.cells)
+            .map_or(&self.model.cells[part.snapshots[snapshot]], |data| &data.cells)
     }
 
-    /// The rows of the starts and of the ends of some paths in the data as it was given, where those are known.
-    pub fn rows_in_data(&self, paths: &Paths) -> [Option<Vec<usize>>; 2] {
-        [(0, &paths.starts), (1, &paths.ends)].map(|(side, own)| {
-            let is_known = self.new[side].is_some() || !self.model.origin.is_unordered;
-            (is_known && !own.is_empty()).then(|| pick(&self.cells(side).places, own))
-        })
+    /// All the paths, group after group, and the rows of their starts and ends in the data as it was given, where
+    /// those are known. `progress` hears after each batch how many are done.
+    pub fn all(
+        mut self,
+        cancellation: &Cancellation,
+        progress: &dyn Fn(usize),
+    ) -> Result<(Paths, [Option<Vec<usize>>; 2])> {
+        let (mut all, mut rows, mut first) = (Vec::new(), [Vec::new(), Vec::new()], 0);
+        for (part, sampler) in std::mem::take(&mut self.samplers) {
+            let own = (part, sampler.cancelled_by(cancellation.clone()));
+            let mut paths = own.1.all_with_progress(&|done| progress(first + done))?;
+            for (side, places) in [&paths.starts, &paths.ends].into_iter().enumerate() {
+                if self.new[side].is_some() || !self.model.origin.is_unordered {
+                    rows[side].extend(pick(&self.cells(&own, side).places, places));
+                }
+            }
+            for birth in &mut paths.births {
+                (birth.path, birth.snapshot) =
+                    (first + birth.path, own.0.snapshots[birth.snapshot]);
+            }
+            first += paths.starts.len();
+            all.push(Ok(paths));
+        }
+        Ok((Paths::joined(all.into_iter())?, rows.map(|rows| (!rows.is_empty()).then_some(rows))))
     }
 
-    /// Writes the columns `path`, `time`, the start's `id` if there is one, `with_ends` the ID or the row of the `end`,
-    /// and the coordinates. `progress` hears after each batch how many paths are done.
+    /// Writes the columns `path`, `time`, the start's `id` and `group` if there are any, `with_ends` the ID or the row of
+    /// the `end`, any `weight`, and the coordinates. `progress` hears after each batch how many paths are done.
     pub fn write(
         &self,
         mut writer: TableWriter,
         with_ends: bool,
         progress: &dyn Fn(usize),
     ) -> Result<()> {
-        let (sampler, has_ids, mut first) = (&self.sampler, self.cells(0).ids.is_some(), 0);
+        let own @ (part, sampler) = &self.samplers[0];
+        let (has_ids, mut first) = (self.cells(own, 0).ids.is_some(), 0);
         let times: Vec<String> = sampler.times().iter().map(f64::to_string).collect();
+        let more = [
+            ("id", has_ids),
+            ("group", part.name.is_some()),
+            ("end", with_ends),
+            ("weight", sampler.is_weighted()),
+        ];
         let labels: Vec<&str> = ["path", "time"]
             .into_iter()
-            .chain(has_ids.then_some("id"))
-            .chain(with_ends.then_some("end"))
+            .chain(more.iter().filter(|it| it.1).map(|it| it.0))
             .collect();
         if with_ends && !writer.is_text() {
             return Err(Error::setting(
@@ -156,30 +240,39 @@ impl Samples<'_> {
                 "needs a table of text, since .npy holds only the coordinates",
             ));
         }
-        writer.begin(&labels, &self.model.column_names(), times.len(), sampler.count())?;
-        for paths in sampler.batches() {
-            let paths = paths?;
-            if with_ends && paths.ends.is_empty() {
-                let reason =
-                    "are not known for a mixture, nor where Euler's steps stop short of a snapshot";
-                return Err(Error::setting("ends", reason));
-            }
-            let keys = |path: usize, time: usize| {
-                let (number, cells, row) = match sampler.birth_at(&paths, path, time) {
-                    Some(birth) => (
-                        path + birth.snapshot * sampler.count(),
-                        &self.model.cells[birth.snapshot],
-                        birth.row,
-                    ),
-                    None => (path, self.cells(0), paths.starts[path - first]),
+        writer.begin(&labels, &self.model.column_names(), times.len(), self.count())?;
+        for own @ (part, sampler) in &self.samplers {
+            let skipped = first;
+            for paths in sampler.batches() {
+                let paths = paths?;
+                if with_ends && paths.ends.is_empty() {
+                    let reason = "are not known for a mixture, nor where Euler's steps stop short of a snapshot";
+                    return Err(Error::setting("ends", reason));
+                }
+                let keys = |path: usize, time: usize| {
+                    let (number, cells, row) = match sampler.birth_at(&paths, path - skipped, time)
+                    {
+                        Some(birth) => {
+                            let snapshot = part.snapshots[birth.snapshot];
+                            (path + snapshot * self.count(), &self.model.cells[snapshot], birth.row)
+                        }
+                        None => (path, self.cells(own, 0), paths.starts[path - first]),
+                    };
+                    let more = [
+                        has_ids.then(|| cells.id_or_row(row)),
+                        part.name.map(String::from),
+                        with_ends.then(|| self.cells(own, 1).id_or_row(paths.ends[path - first])),
+                        paths.weights.get(time).map(|weights| weights[path - first].to_string()),
+                    ];
+                    [number.to_string(), times[time].clone()]
+                        .into_iter()
+                        .chain(more.into_iter().flatten())
+                        .collect()
                 };
-                let id = has_ids.then(|| cells.id_or_row(row));
-                let end = with_ends.then(|| self.cells(1).id_or_row(paths.ends[path - first]));
-                [number.to_string(), times[time].clone()].into_iter().chain(id).chain(end).collect()
-            };
-            writer.write(&paths.positions, keys)?;
-            first += paths.starts.len();
-            progress(first);
+                writer.write(&paths.positions, keys)?;
+                first += paths.starts.len();
+                progress(first);
+            }
         }
         writer.commit()
     }

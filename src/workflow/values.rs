@@ -3,11 +3,12 @@
 use super::input::Input;
 use super::new_points::time;
 use super::resolution;
-use super::results::span;
+use super::results::{snapshots_between, spanning};
 use super::rows::Rows;
+use super::samples::samplers;
 use crate::cloud::{Matrix, default_names};
-use crate::course::PerRow;
 use crate::io::{Alignment, Index, Indexed, Labelled, Selection, Source, Values, check_shape};
+use crate::model::Part;
 use crate::{Advice, Error, Model, Paths, Points, Result, Sampling};
 
 /// Reads values for a model's cells: by default AnnData's `X`, or a table's columns of numbers.
@@ -16,7 +17,7 @@ pub fn read_values(model: &Model, source: &dyn Source, input: &Input) -> Result<
         return Err(Error::setting("at-time", "picks no rows of values; pass time"));
     }
     let selection = Selection { expected: model.origin.clone(), ..input.selection(0, 1)? };
-    let knots = model.course.times();
+    let knots = model.times();
     let mut timing = |labels: &[&str]| {
         let are_knots = |times: &Vec<f64>| {
             model.is_course
@@ -80,30 +81,33 @@ fn check_size(setting: &'static str, rows: usize, width: usize) -> Result<()> {
 /// For the points between two times, the mean over their paths of the values at the later; or if they are
 /// carried `forward`, at the earlier. The values of other times play no part.
 pub fn carry(model: &Model, values: &Values, between: &[String], forward: bool) -> Result<Carried> {
-    let (rows, (from, to), (count, width)) =
-        (Rows::of_plans(model)?, span(model, between)?, values.matrix.shape());
-    let (earlier, later) = model.course.snapshots_between(from, to)?;
-    let (from, to) = if forward { (later, earlier) } else { (earlier, later) };
-    let problem = model.course.bridges()[if forward { earlier } else { later - 1 }].problem();
-    let given = if forward { problem.source() } else { problem.target() }.input_rows();
-    let found = rows.find("values", values.keys(), Some((to, given)))?;
-    let own = rows.complete("values", &found[to].select(given), to)?;
+    let (rows, snapshots, (count, width)) =
+        (Rows::of_plans(model)?, snapshots_between(model, between)?, values.matrix.shape());
+    let (parts, ahead) = (spanning(model, snapshots)?, usize::from(!forward));
+    let given = |(part, [earlier, later]): &(Part, [usize; 2])| match forward {
+        true => part.course.bridges()[*earlier].problem().source().input_rows().to_vec(),
+        false => part.course.bridges()[later - 1].problem().target().input_rows().to_vec(),
+    };
+    let (to, mut weighty) = (snapshots[ahead], Vec::from_iter(parts.iter().flat_map(given)));
+    weighty.sort_unstable();
+    let found = rows.find("values", values.keys(), Some((to, &weighty)))?;
     check_size("values", rows.len().min(count), width)?;
-    values.check(own.iter().copied())?;
-    let own = Points::new(width, values.matrix.select_rows(&own).into_values())?;
-    let mut parts = resolution::for_points(model, earlier..later)?.carried(from, to, own)?;
-    if count >= rows.len() {
-        return Ok(Carried::EveryCell(rows.table(values.column_names(), parts)));
+    let mut all = Vec::new();
+    for both @ (part, own) in &parts {
+        let places = rows.complete("values", &found[to].select(&given(both)), to)?;
+        values.check(places.iter().copied())?;
+        let known = Points::new(width, values.matrix.select_rows(&places).into_values())?;
+        all.extend(part.in_model(resolution::for_points(part, own[0]..own[1])?.carried(
+            own[1 - ahead],
+            own[ahead],
+            known,
+        )?));
     }
-    let PerRow { rows, values: means, .. } = parts.swap_remove(later - earlier - 1);
-    let cells = &model.cells[from];
-    let times = vec![model.course.times()[from].to_string(); rows.len()];
-    Ok(Carried::OneTime(Labelled {
-        key_names: vec!["time", cells.key_name()],
-        keys: vec![times, rows.iter().map(|&row| cells.id_or_row(row)).collect()],
-        columns: values.column_names(),
-        values: means,
-    }))
+    if count >= rows.len() {
+        return Ok(Carried::EveryCell(rows.table(values.column_names(), all)));
+    }
+    all.retain(|it| it.snapshot == snapshots[1 - ahead]);
+    Ok(Carried::OneTime(rows.listing(values.column_names(), &all)))
 }
 
 /// The values at any time: for each of `count` paths, those of its start and of its end, each weighted by its
@@ -117,16 +121,22 @@ pub fn interpolate(
 ) -> Result<Matrix> {
     let (rows, at) = (Rows::of_plans(model)?, time(model, "time", at)?);
     let found = rows.find("values", values.keys(), None)?;
-    let sampler = model.course.sampler(&Sampling { count, seed, ..Sampling::at(&[at]) })?;
+    let samplers = samplers(model, &Sampling { count, seed, ..Sampling::at(&[at]) })?;
     if matches!(values.matrix, Matrix::Dense { .. }) {
-        check_size("count", sampler.count(), values.matrix.shape().1)?;
+        check_size("count", samplers.iter().map(|it| it.1.count()).sum(), values.matrix.shape().1)?;
     }
-    let (Paths { starts, ends, .. }, k) = (sampler.all()?, sampler.end_snapshot() - 1);
-    let [starts, ends] = [(k, starts), (k + 1, ends)]
-        .map(|(k, own)| rows.complete("values", &found[k].select(&own), k));
-    let pairs: Vec<[usize; 2]> = starts?.into_iter().zip(ends?).map(Into::into).collect();
-    let times = model.course.times();
-    values.matrix.between_rows(&pairs, (at - times[k]) / (times[k + 1] - times[k]))
+    let mut pairs = Vec::new();
+    for (part, sampler) in samplers {
+        let (Paths { starts, ends, .. }, k) = (sampler.all()?, sampler.end_snapshot() - 1);
+        let [starts, ends] = [(part.snapshots[k], starts), (part.snapshots[k + 1], ends)]
+            .map(|(k, own)| rows.complete("values", &found[k].select(&own), k));
+        let times = part.course.times();
+        let share = (at - times[k]) / (times[k + 1] - times[k]);
+        pairs.extend(
+            starts?.into_iter().zip(ends?).map(|(start, end)| [(start, 1.0 - share), (end, share)]),
+        );
+    }
+    values.matrix.between_rows(&pairs)
 }
 
 /// For each snapshot, the mean of the values under some `weights`, such as a [trace](super::trace). A cell that lacks
@@ -152,7 +162,7 @@ pub fn trends(model: &Model, values: &Values, weights: &Indexed<f64>) -> Result<
     )?);
     Ok(Labelled {
         key_names: vec!["time"],
-        keys: vec![model.course.times().iter().map(f64::to_string).collect()],
+        keys: vec![model.times().iter().map(f64::to_string).collect()],
         columns: values.column_names(),
         values: Points::computed(width, snapshots.flat_map(mean).collect()),
     })

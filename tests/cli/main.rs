@@ -5,6 +5,7 @@ mod courses;
 mod disguises;
 mod dynamics;
 mod formats;
+mod groups;
 mod matching;
 mod mixture;
 mod models;

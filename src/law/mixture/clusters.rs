@@ -4,7 +4,7 @@ use faer::{Col, Mat};
 use rayon::prelude::*;
 
 use super::sample::{Moments, Sample};
-use crate::{Cloud, synthetic};
+use crate::synthetic;
 
 /// Lloyd's iterations after each growth. The rounds of the fit do the rest.
 const LLOYD: usize = 4;
@@ -108,22 +108,4 @@ impl Clusters {
         self.moments.iter().map(entropy).sum::<f64>()
             + parameters * sample.size.ln() / (2.0 * sample.size)
     }
-}
-
-/// The rows of each of at most `count` clusters.
-pub(crate) fn k_means(cloud: &Cloud, count: usize) -> Vec<Vec<usize>> {
-    let rows: Vec<usize> = (0..cloud.points().len()).collect();
-    let sample = Sample::new(
-        cloud,
-        &rows,
-        &cloud.mean(),
-        cloud.points().radius(&cloud.mean()).max(f64::MIN_POSITIVE),
-    );
-    let sizes = std::iter::successors(Some(1), |&size| (size < count).then(|| count.min(2 * size)));
-    let clusters = sizes.skip(1).fold(Clusters::one(&sample), |it, size| it.grown(&sample, size));
-    let members = |k: usize| {
-        let shares = clusters.members.iter().flat_map(|block| block.col_as_slice(k));
-        rows.iter().zip(shares).filter(|pair| *pair.1 > 0.0).map(|pair| *pair.0).collect::<Vec<_>>()
-    };
-    (0..clusters.moments.len()).map(members).filter(|rows| !rows.is_empty()).collect()
 }

@@ -9,7 +9,6 @@ mod search;
 mod split;
 mod weights;
 
-pub(crate) use clusters::k_means;
 pub(crate) use component::Component;
 use faer::Col;
 pub use law::Mixture;

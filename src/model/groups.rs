@@ -1,0 +1,136 @@
+//! Conditions, donors or replicates, each with a course of its own.
+
+use super::Model;
+use crate::course::PerRow;
+use crate::fit::Findings;
+use crate::io::list;
+use crate::{Advice, Course, Error, Report, Result, Value};
+
+/// The courses of a model's groups. Their clouds count the rows of the whole snapshots.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Groups {
+    /// The time of each snapshot. A group may lack some.
+    pub times: Vec<f64>,
+    /// At least one.
+    pub all: Vec<Group>,
+}
+
+/// The cells that move only among themselves.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    /// What its column calls it.
+    pub name: String,
+    /// Through the snapshots in which it has cells.
+    pub course: Course,
+    /// How each interval's fit went.
+    pub findings: Vec<Findings>,
+}
+
+/// One course of a model: that of a group, or its only one.
+#[derive(Clone)]
+pub(crate) struct Part<'a> {
+    pub name: Option<&'a str>,
+    pub course: &'a Course,
+    pub findings: &'a [Findings],
+    /// For each of its snapshots, that of the model.
+    pub snapshots: Vec<usize>,
+}
+
+impl Part<'_> {
+    /// Its own index of a snapshot of the model.
+    pub fn place(&self, snapshot: usize) -> Option<usize> {
+        self.snapshots.binary_search(&snapshot).ok()
+    }
+
+    /// Results of its course, under the model's snapshots.
+    pub fn in_model(&self, own: Vec<PerRow>) -> impl Iterator<Item = PerRow> {
+        own.into_iter().map(|rows| PerRow { snapshot: self.snapshots[rows.snapshot], ..rows })
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = Report> {
+        let intervals = self.course.bridges().iter().zip(self.findings);
+        intervals.map(|(bridge, findings)| Report::of(bridge, findings.clone()))
+    }
+}
+
+impl Model {
+    /// The time of each snapshot.
+    pub fn times(&self) -> &[f64] {
+        self.groups.as_ref().map_or(self.course.times(), |groups| &groups.times)
+    }
+
+    /// The names of its groups, if it has any.
+    pub fn group_names(&self) -> Vec<&str> {
+        self.parts().iter().filter_map(|part| part.name).collect()
+    }
+
+    pub(crate) fn parts(&self) -> Vec<Part<'_>> {
+        let place = |time: &f64| self.times().partition_point(|other| other < time);
+        let own = self
+            .groups
+            .iter()
+            .flat_map(|groups| &groups.all)
+            .map(|it| (Some(&*it.name), &it.course, &it.findings));
+        let only = self.groups.is_none().then_some((None, &self.course, &self.findings));
+        let all = own.chain(only).map(|(name, course, findings)| Part {
+            name,
+            course,
+            findings,
+            snapshots: course.times().iter().map(place).collect(),
+        });
+        all.collect()
+    }
+
+    /// Its only course, for points that belong to no group.
+    pub(crate) fn only_part(&self) -> Result<Part<'_>> {
+        <[Part; 1]>::try_from(self.parts()).map(|[only]| only).map_err(|_| {
+            let advice =
+                Advice::new(format!("the model has the groups {}", list(&self.group_names())));
+            Error::Unclear(advice.pass("group", Value::Open, "to pick one"))
+        })
+    }
+
+    /// The same model with only some groups, which the `setting` names. The cells of the others have no results.
+    pub fn of_groups(self, setting: &'static str, names: &[String]) -> Result<Self> {
+        let Some(Groups { times, all }) = &self.groups else {
+            return Err(Error::setting(
+                setting,
+                "needs a model that was fitted with a column of groups",
+            ));
+        };
+        let find = |name: &String| {
+            let unknown = || {
+                Error::setting(
+                    setting,
+                    format!("there is no group {name}, but {}", list(&self.group_names())),
+                )
+            };
+            all.iter().find(|group| group.name == *name).cloned().ok_or_else(unknown)
+        };
+        let groups =
+            Groups { times: times.clone(), all: names.iter().map(find).collect::<Result<_>>()? };
+        Ok(self.with_groups(groups))
+    }
+
+    pub(crate) fn with_groups(self, groups: Groups) -> Self {
+        let Group { course, findings, .. } = groups.all[0].clone();
+        Self { course, findings, groups: Some(groups), ..self }
+    }
+
+    /// The same model, after a `change` to each course and its findings.
+    pub(super) fn with_each(
+        mut self,
+        change: impl Fn(&mut Course, &mut [Findings]) -> Result<()>,
+    ) -> Result<Self> {
+        match self.groups.take() {
+            Some(mut groups) => {
+                groups
+                    .all
+                    .iter_mut()
+                    .try_for_each(|it| change(&mut it.course, &mut it.findings))?;
+                Ok(self.with_groups(groups))
+            }
+            None => change(&mut self.course, &mut self.findings).map(|()| self),
+        }
+    }
+}
