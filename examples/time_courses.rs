@@ -115,7 +115,10 @@ fn distances(snapshots: &[Snapshot], k: usize) -> Result<[f64; 4]> {
     let predict = |dynamics: Dynamics| -> Result<f64> {
         let (course, _) = Course::fit_with(&others, &dynamics, &options, &|_, _| {})?;
         let draw = |seed| {
-            let mut paths = course.sample(&Sampling { seed, ..Sampling::at(&[unseen.time]) })?;
+            // With a count, paths follow the weighted law.
+            let count = Some(before.leaving.points().len());
+            let mut paths =
+                course.sample(&Sampling { seed, count, ..Sampling::at(&[unseen.time]) })?;
             energy(&paths.positions.remove(0).into())
         };
         Ok((0..SEEDS).map(draw).collect::<Result<Vec<_>>>()?.mean())

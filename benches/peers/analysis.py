@@ -46,6 +46,14 @@ def cells(data: Path, every: int = 1) -> anndata.AnnData:
     return anndata.AnnData(points, obs=obs, obsm={"X_pca": points})
 
 
+def relative(rates: pd.Series, adata: anndata.AnnData) -> np.ndarray:
+    """Over the mean of their day, since moscot's level follows the number of cells."""
+    rates = rates.astype(float)
+    return (
+        (rates / rates.groupby(adata.obs.day, observed=True).transform("mean")).dropna().to_numpy()
+    )
+
+
 def ours(adata: anndata.AnnData, setting: Setting) -> Steps:
     import hermite_bridge as hb
 
@@ -58,8 +66,8 @@ def ours(adata: anndata.AnnData, setting: Setting) -> Steps:
     yield "fates", fates[adata.obs.day != DAYS[-1]].to_numpy()
     course.trace("0", DAYS[1])
     yield "trace", None
-    yield "growth", course.growth_rates().dropna().to_numpy()
-    course.drivers(adata, fates["0"])
+    yield "growth", relative(course.growth_rates(), adata)
+    course.drivers(adata, fates["0"], time="all")
     yield "drivers", None
     course.couplings()
     yield "couplings", None
@@ -99,7 +107,7 @@ def theirs(adata: anndata.AnnData, setting: Setting) -> Steps:
     problem.pull(first, DAYS[1], "type", "0", key_added=None, return_all=True)
     problem.push(DAYS[1], last, "type", "0", key_added=None, return_all=True)
     yield "trace", None
-    yield "growth", problem.posterior_growth_rates.iloc[:, 0].dropna().to_numpy(float)
+    yield "growth", relative(problem.posterior_growth_rates.iloc[:, 0], adata)
     adata.obs["fate"] = np.r_[np.vstack(fates)[:, 0], adata.obs.type[adata.obs.day == last] == "0"]
     problem.compute_feature_correlation("fate")
     yield "drivers", None

@@ -105,8 +105,8 @@ def test_joined_bridges_keep_their_own_noise_in_validation_and_in_a_file():
     own = course.validate()[0]
     assert "own noise" in own["method"]
     for gap, scores in enumerate(own["by_time"]):
-        sigma = np.sqrt(np.square(sigmas[gap : gap + 2]).mean())
-        assert scores == pytest.approx(course.validate(sigma=sigma)[0]["by_time"][gap], rel=0.02)
+        epsilon = np.square(sigmas[gap : gap + 2]).sum()
+        assert scores == course.validate(epsilon=epsilon)[0]["by_time"][gap]
 
     same = hb.Course.from_bridges(hb.fit(*pair, sigma=0.5) for pair in pairwise(days))
     assert same.validate()[0] == hb.validate(days, sigma=0.5)[0]

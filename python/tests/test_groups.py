@@ -47,9 +47,9 @@ def test_uneven_sampling_is_read_as_growth_unless_the_problem_is_stated():
 
 
 def test_the_bootstrap_infers_growth_again():
-    # With the weights held fixed, each resample's proportions would force some percent to switch.
+    # Were it left out, two thirds of the first type would switch in each resample.
     table = fit(UNEVEN).transitions(bootstrap=40)
-    assert table.high[0, 0] - table.low[0, 0] < 0.04
+    assert 0.85 < table.low[0, 0] < table.probabilities[0, 0] < table.high[0, 0]
 
 
 def test_each_cell_has_one_path_whose_weights_give_each_day_its_proportions():

@@ -143,7 +143,7 @@ def test_drivers_are_pearson_s_correlations_for_cells_in_any_order(frame):
     cells = anndata.AnnData(shuffled)
     cells.X = scipy.sparse.csr_matrix(cells.X)
     for values in (cells, shuffled):
-        drivers = course.drivers(values, fate[::-1])
+        drivers = course.drivers(values, fate[::-1], time="all")
         assert list(drivers.index[[0, -3, -2, -1]]) == ["rising", "far", "flat", "silent"]
         assert drivers[-2:].isna().all(axis=None)
         for gene, ours in drivers[:-2].iterrows():
@@ -211,7 +211,9 @@ def relaxed_plan(first, second, length, tau):
 
 
 @pytest.mark.parametrize("tau", [(0.8, 0.95), (0.9, 1.0), (1.0, 0.7)])
-def test_growth_rates_move_only_the_marginal_and_come_back_as_moscot_s(frame, tau, hbridge):
+def test_growth_rates_move_only_the_marginal_and_come_back_relative_to_their_day(
+    frame, tau, hbridge
+):
     frame = frame.assign(rate=frame.w + 0.5)
     options = {"columns": ["x", "y"], "epsilon": EPSILON, "tolerance": 1e-10, "unbalanced": tau}
     hb.fit_course(frame, "day", growth_rates="rate", **options).save("m")
@@ -221,7 +223,7 @@ def test_growth_rates_move_only_the_marginal_and_come_back_as_moscot_s(frame, ta
         parts = (frame[frame.day == day] for day in (start, end))
         plan, grown = relaxed_plan(*parts, end - start, tau)
         assert_allclose(course.coupling((start, end), 1).toarray(), plan / plan.sum(), atol=1e-9)
-        posterior = (plan.sum(1) * grown.sum()) ** (1 / (end - start))
+        posterior = (plan.sum(1) / plan.sum() * grown.sum()) ** (1 / (end - start))
         assert_allclose(rates[frame.day == start], posterior, rtol=1e-6)
         fitted = plan.sum(1) / plan.sum()
         assert_allclose(course.growth(start), fitted / (grown / grown.sum()), rtol=1e-6)

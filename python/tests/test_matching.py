@@ -56,7 +56,8 @@ def test_a_subset_serves_where_the_other_cells_play_no_part():
     course, early = fit(ALL), ALL[ALL.day == 1]
     pd.testing.assert_frame_equal(course.fates(ALL.kind[ALL.day == 2]), course.fates())
     pd.testing.assert_frame_equal(
-        course.drivers(is_b(early), "B"), course.drivers(is_b(ALL), "B", time=1)
+        course.drivers(is_b(early), "B").iloc[:, :3],
+        course.drivers(is_b(ALL), "B", time=1).iloc[:, :3],
     )
     trend = course.trends(is_b(early), course.trace(early.kind == "B", 1)).g
     np.testing.assert_allclose(trend, [np.nan, 1, np.nan])

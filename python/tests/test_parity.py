@@ -184,8 +184,9 @@ def test_every_result_is_the_same_through_both_front_ends(study, hbridge):
 def test_drivers_at_a_time_are_those_of_its_cells_alone(study):
     course, cells, genes, _ = study
     early = course.fates()["up"].where(cells.day == 0)
-    assert course.drivers(genes, "up", time=0).equals(course.drivers(genes, early))
-    assert not course.drivers(genes, "up").equals(course.drivers(genes, early))
+    alone = course.drivers(genes, early, time="all")
+    assert course.drivers(genes, "up", time=0)[alone.columns].equals(alone)
+    assert not course.drivers(genes, "up", time="all").equals(alone)
 
 
 def test_the_package_brings_the_command(hbridge):

@@ -210,16 +210,21 @@ impl Dynamics {
 impl Intervals {
     /// The same, whose sources had no growth, with that which they suggest.
     pub(super) fn with_inferred_growth(self, options: &FitOptions) -> Result<Self> {
-        let factors = infer_growth(&self.problems, options)?;
-        let grown = |(problem, factors): (&Problem, &Vec<f64>)| {
-            Ok(problem.between(
-                problem.source().grown(factors, problem.relaxation().source)?,
-                problem.target().clone(),
-            ))
+        let grown = |(problem, factors): (&Problem, Vec<f64>)| {
+            let logs: Vec<f64> = factors.into_iter().map(f64::ln).collect();
+            let weights = problem.source().tilted_weights(&logs, problem.relaxation().source);
+            let weights = weights.into_iter().map(|weight| weight.max(f64::MIN_POSITIVE)).collect();
+            problem.between(problem.source().reweighted(weights), problem.target().clone())
         };
+        let given = |problem: &Problem| Some(Growth::Inferred(problem.source().weights().to_vec()));
         Ok(Self {
-            problems: self.problems.iter().zip(&factors).map(grown).collect::<Result<_>>()?,
-            growth: factors.into_iter().map(Growth::Inferred).map(Some).collect(),
+            problems: self
+                .problems
+                .iter()
+                .zip(infer_growth(&self.problems, options)?)
+                .map(grown)
+                .collect(),
+            growth: self.problems.iter().map(given).collect(),
             times: self.times,
         })
     }

@@ -2,14 +2,14 @@
 
 use super::Course;
 use crate::numeric::{log_sum_exp, zip_with};
-use crate::{Cloud, Result};
+use crate::{Cloud, Error, Result};
 
-/// What the source of an interval was expected to do, by input row.
+/// The growth that the weights of an interval's source include.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Growth {
-    /// Factors per unit of time, as they were given.
+    /// Factors per unit of time that were given, by input row.
     Rates(Vec<f64>),
-    /// Factors over the whole interval. As rates they would overflow where that is short.
+    /// It was inferred, for points that had these weights.
     Inferred(Vec<f64>),
 }
 
@@ -23,24 +23,23 @@ impl Course {
         self.growth.iter().any(|it| matches!(it, Some(Growth::Inferred(_))))
     }
 
-    /// The factors of an interval, and the power that makes them its whole growth.
-    fn factors(&self, interval: usize) -> Option<(&[f64], f64)> {
-        self.growth[interval].as_ref().map(|growth| match growth {
-            Growth::Rates(rates) => {
-                (&rates[..], self.bridges[interval].problem().diffusion().horizon())
-            }
-            Growth::Inferred(factors) => (&factors[..], 1.0),
-        })
-    }
-
     /// The source of an interval under its weights w, before any growth.
     pub(super) fn leaving(&self, interval: usize) -> Result<Cloud> {
         let problem = self.bridges[interval].problem();
-        match self.factors(interval) {
-            Some((factors, power)) => {
-                problem.source().grown(factors, -(problem.relaxation().source * power))
+        let (source, power) =
+            (problem.source(), problem.relaxation().source * problem.diffusion().horizon());
+        match &self.growth[interval] {
+            Some(Growth::Rates(rates)) => source.grown(rates, -power),
+            Some(Growth::Inferred(weights))
+                if weights.len() == source.weights().len()
+                    && weights.iter().all(|&it| it > 0.0) =>
+            {
+                Ok(source.reweighted(weights.clone()))
             }
-            None => Ok(problem.source().clone()),
+            Some(Growth::Inferred(_)) => {
+                Err(Error::Input("the weights before growth do not suit the points".into()))
+            }
+            None => Ok(source.clone()),
         }
     }
 
@@ -67,19 +66,21 @@ impl Course {
     /// log w, and log(w·rate^Δt) under the rates that were given, for each source point of an interval.
     fn log_weights(&self, interval: usize) -> [Vec<f64>; 2] {
         let problem = self.bridges[interval].problem();
-        let (source, factors) = (problem.source(), self.factors(interval));
-        let log_growth =
-            |&row: &usize| factors.map_or(0.0, |(factors, power)| power * factors[row].ln());
-        let log_growth: Vec<f64> = source.input_rows().iter().map(log_growth).collect();
+        let (source, length) = (problem.source(), problem.diffusion().horizon());
+        let log_growth: Vec<f64> = match &self.growth[interval] {
+            Some(Growth::Rates(rates)) => {
+                source.input_rows().iter().map(|&row| length * rates[row].ln()).collect()
+            }
+            Some(Growth::Inferred(weights)) => {
+                return [(); 2].map(|()| weights.iter().map(|it| it.ln()).collect());
+            }
+            None => vec![0.0; source.weights().len()],
+        };
         let tau = problem.relaxation().source;
         let log_w =
             normalised(zip_with(&source.log_weights(), &log_growth, |a, growth| a - tau * growth));
-        match self.growth[interval] {
-            Some(Growth::Rates(_)) => {
-                [log_w.clone(), zip_with(&log_w, &log_growth, |w, growth| w + growth)]
-            }
-            _ => [log_w.clone(), log_w],
-        }
+        let log_grown = zip_with(&log_w, &log_growth, |w, growth| w + growth);
+        [log_w, log_grown]
     }
 
     /// For each source point of an interval, its fitted weight over the one that it was given, under any rates that

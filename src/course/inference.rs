@@ -18,11 +18,14 @@ const RELAXED: Relaxation = Relaxation { source: 0.2, target: 1.0 };
 /// The rounds that find the common shift, and the points of each side that take part.
 const SHIFT_ROUNDS: usize = 3;
 const SHIFT_POINTS: usize = 300;
-/// The times that growth is averaged over neighbours, and their variance over ε.
-const SMOOTHINGS: usize = 2;
+/// The variance of the neighbourhood over which growth is averaged, over ε.
 const SMOOTHING: f64 = 2.0;
-/// The weight, in cells, of the belief that nothing grows.
-const DOUBT: f64 = 0.2;
+/// The variance within which totals are kept, over that.
+const TYPES: f64 = 10.0;
+/// The variance of that average that is put down to sampling, times the cells of a neighbourhood.
+const NOISE: f64 = 0.05;
+/// No cell has less growth, so none drops out of the plan.
+const LEAST: f64 = 1e-3;
 /// The bins of maturity in each √ε, those on either side of a cell that it belongs to, and the rounds that level them.
 const BINS: f64 = 3.0;
 const NEAR_BINS: usize = 3;
@@ -30,7 +33,7 @@ const LEVELLINGS: usize = 60;
 /// The points of each side that give the components, and the plan of the ancestors.
 const SAMPLE: usize = 1000;
 
-/// For each of some consecutive `problems`, the factor by which each source point's weight grows, by input row.
+/// For each of some consecutive `problems`, the factor by which each source point's weight grows.
 /// The weighted mean of a snapshot's factors is one.
 pub(super) fn infer_growth(problems: &[Problem], options: &FitOptions) -> Result<Vec<Vec<f64>>> {
     let (options, mut all) = (options.rough(), Vec::new());
@@ -49,9 +52,7 @@ pub(super) fn infer_growth(problems: &[Problem], options: &FitOptions) -> Result
                 carried(&ancestors, &brownian.between(grown, brownian.target().clone()), &options)?;
             ancestors = by_row(&of_target, problem.target(), next.source());
         }
-        let mut factors = vec![1.0; source.input_rows().iter().max().map_or(0, |last| last + 1)];
-        source.input_rows().iter().zip(growth).for_each(|(&row, factor)| factors[row] = factor);
-        all.push(factors);
+        all.push(growth);
     }
     Ok(all)
 }
@@ -90,21 +91,31 @@ fn suggested(problem: &Problem, options: &FitOptions) -> Result<Vec<f64>> {
     Ok(zip_with(&fitted, problem.source().weights(), |fitted, given| fitted / given))
 }
 
-/// The mean growth of each cell's neighbours, drawn towards one where they are few. So no cell drops out of the plan.
+/// The mean growth of each cell's neighbours, scaled so that a type that stands apart keeps its own total.
+/// What is left is shrunk towards one by the factor (1 − noise/variance)₊ of James and Stein, so that the accidents of a
+/// small sample pass for no growth.
 fn smoothed(growth: Vec<f64>, problem: &Problem, options: &FitOptions) -> Result<Vec<f64>> {
-    let (points, log_weights) = (problem.source().points(), problem.source().log_weights());
-    let device = options.device.for_job(points.len().pow(2), points.dim(), SMOOTHINGS);
+    let (source, variance) = (problem.source(), SMOOTHING * problem.epsilon());
+    let (points, weights, log_weights) = (source.points(), source.weights(), source.log_weights());
+    let device = options.device.for_job(points.len().pow(2), points.dim(), 3);
     let kernel = Kernel::new(points, points, Compute { accuracy: 1e-3, device });
-    let (variance, mut growth) = (SMOOTHING * problem.epsilon(), Points::computed(1, growth));
-    let mut log_sums = Vec::new();
-    for _ in 0..SMOOTHINGS {
-        options.cancellation.check()?;
-        (log_sums, growth) = kernel.means(&log_weights, variance, &growth)?;
-    }
-    let doubt = DOUBT / points.len() as f64;
-    Ok(zip_with(growth.values(), &log_sums, |factor, log_sum| {
-        (factor.max(0.0) * log_sum.exp() + doubt) / (log_sum.exp() + doubt)
-    }))
+    let average = |variance: f64, values: &Points| {
+        options.cancellation.check().and_then(|()| kernel.means(&log_weights, variance, values))
+    };
+    let (log_sums, once) = average(variance, &Points::computed(1, growth.clone()))?;
+    let smooth = average(variance, &once)?.1.into_values();
+    let both = growth.iter().zip(&smooth).flat_map(|(&rough, &smooth)| [rough, smooth]);
+    let totals = average(TYPES * variance, &Points::computed(2, both.collect()))?.1;
+    let excess = |(smooth, totals): (&f64, &[f64])| {
+        (smooth * totals[0] / totals[1].max(LEAST)).max(0.0) - 1.0
+    };
+    let excess: Vec<f64> = smooth.iter().zip(totals.rows()).map(excess).collect();
+    let mean = |values: Vec<f64>| dot(&values, weights);
+    let noise =
+        NOISE * dot(weights, weights) * mean(log_sums.iter().map(|log| (-log).exp()).collect());
+    let kept =
+        (1.0 - noise / mean(zip_with(&excess, &excess, |a, b| a * b))).clamp(0.0, 1.0 - LEAST);
+    Ok(excess.iter().map(|excess| 1.0 + kept * excess).collect())
 }
 
 /// Maturity alone is no growth, or a wave of conversion would pass for one. Each cell has soft bins ∝ exp(−(3z − k)²/2)

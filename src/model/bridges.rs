@@ -76,8 +76,8 @@ pub(super) fn store_course(tensors: &mut Tensors, first: usize, course: &Course)
         store(tensors, k, bridge)?;
         match growth {
             Some(Growth::Rates(rates)) => tensors.put_vector(format!("{k}.growth_rates"), rates),
-            Some(Growth::Inferred(factors)) => {
-                tensors.put_vector(format!("{k}.inferred_growth"), factors)
+            Some(Growth::Inferred(weights)) => {
+                tensors.put_vector(format!("{k}.given_weights"), weights)
             }
             None => {}
         }
@@ -98,7 +98,7 @@ pub(super) fn load_course(
     };
     let growth = |k: usize| {
         let kinds =
-            [("growth_rates", Growth::Rates as fn(_) -> _), ("inferred_growth", Growth::Inferred)];
+            [("growth_rates", Growth::Rates as fn(_) -> _), ("given_weights", Growth::Inferred)];
         let stored = kinds
             .map(|(name, kind)| (format!("{k}.{name}"), kind))
             .into_iter()

@@ -26,7 +26,9 @@ impl Model {
             report["default_epsilon"] = self.course.dynamics().chooses_epsilon().into();
             for (k, (part, own)) in self.intervals().enumerate() {
                 let interval = &mut report["intervals"][k];
-                interval["inferred_growth"] = part.course.inferred_share(own).into();
+                if let Some(share) = part.course.inferred_share(own) {
+                    interval["inferred_growth"] = share.into();
+                }
                 if let Some(name) = part.name {
                     (interval["group"], interval["times"]) =
                         (name.into(), part.course.times()[own..=own + 1].into());

@@ -56,7 +56,7 @@ pub fn drivers(
     });
     let ranked = times.iter().position(|it| chosen.is_none() || it.0 == chosen);
     let ranked = ranked.ok_or_else(|| {
-        Error::setting("fate", "needs at least four numbers at one time that are not all the same")
+        Error::setting("fate", "needs at least four numbers at one time that are not all the same; the time all pools them")
     })?;
     values.check(times[ranked].1.iter().map(|it| it.0))?;
     let each: Vec<_> = times.iter().map(|it| correlations(matrix, &it.1)).collect();

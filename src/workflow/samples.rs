@@ -104,7 +104,17 @@ impl Drawing<'_> {
             model,
             &Sampling {
                 times: times(model, "time", &self.times)?,
-                starts: starts.as_ref().map(|data| data.cloud()).transpose()?,
+                // Earlier samples carry on one for one, whatever their weights.
+                starts: starts
+                    .as_ref()
+                    .map(|data| {
+                        if input.selection.weight_column.is_some() {
+                            data.cloud()
+                        } else {
+                            Ok(data.points.clone().into())
+                        }
+                    })
+                    .transpose()?,
                 start_time,
                 count: self.count,
                 reverse: self.reverse,

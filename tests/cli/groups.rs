@@ -30,7 +30,7 @@ fn samples_have_a_weight_which_a_distance_heeds() {
     sandbox.run("fit cells.csv -o m");
     sandbox.run("sample m --time 5 --from-time 0 -o ends.csv");
     let text = String::from_utf8(sandbox.read("ends.csv")).unwrap();
-    assert!(text.starts_with("path,time,weight,x1,x2\n") && text.lines().count() == 1001);
+    assert!(text.starts_with("path,time,weight,x1,x2\n") && text.lines().count() == 2001);
     let [weighted, plain] = ["", "--columns x1,x2"].map(|option| {
         sandbox.write(
             "e.csv",
@@ -49,7 +49,7 @@ fn each_command_covers_all_groups_or_the_one_that_is_named() {
     let donor = |(k, line): (usize, &str)| {
         format!("{line},{}\n", if k == 0 { "donor" } else { ["07", "7"][k % 2] })
     };
-    sandbox.write("cells.csv", text.lines().take(3001).enumerate().map(donor).collect::<String>());
+    sandbox.write("cells.csv", text.lines().take(6001).enumerate().map(donor).collect::<String>());
     sandbox.run("fit cells.csv --label-column type --group-column donor -o m");
     for command in
         ["transitions m", "transitions m --per-point", "growth m", "sample m --time 1.5 --ends"]

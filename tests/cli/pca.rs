@@ -31,7 +31,11 @@ fn table(points: &Points, genes: &[usize]) -> String {
 }
 
 fn coordinates(table: &str) -> Vec<f64> {
-    cells(table).iter().flat_map(|row| row[3..].iter().map(|cell| cell.parse().unwrap())).collect()
+    let first = table.split(',').position(|name| name == "PC1").unwrap();
+    cells(table)
+        .iter()
+        .flat_map(|row| row[first..].iter().map(|cell| cell.parse().unwrap()))
+        .collect()
 }
 
 #[test]
@@ -67,7 +71,7 @@ fn the_model_takes_new_genes_in_any_order_and_its_own_samples() {
     sandbox.write("fewer.csv", table(&points, &Vec::from_iter(1..GENES)));
     assert!(sandbox.run("fit t.csv --pca 3 -o m").contains("reduced to 3 principal components"));
     let fitted = sandbox.run("sample m --time 0");
-    assert!(fitted.starts_with("path,time,id,PC1,PC2,PC3\n"));
+    assert!(fitted.starts_with("path,time,id,weight,PC1,PC2,PC3\n"));
     sandbox.write("own.csv", &fitted);
     for starts in ["reversed.csv --at-time 0", "own.csv"] {
         let again = coordinates(&sandbox.run(&format!("sample m --from {starts} --time 0")));

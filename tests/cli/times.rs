@@ -115,7 +115,10 @@ fn times_come_from_another_file_or_array() {
         "spaced.txt",
         "headed.txt",
     ] {
-        assert_eq!(sandbox.times(&format!("m.txt --time-column {times}")), [0.0, 1.0]);
+        assert_eq!(
+            sandbox.times(&format!("m.txt --growth-rates none --time-column {times}")),
+            [0.0, 1.0]
+        );
         assert_eq!(
             sandbox.run("sample m --time 0"),
             "path,time,id,x\n0,0,a,0.5\n1,0,b,1.5\n",

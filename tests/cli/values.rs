@@ -35,7 +35,7 @@ fn each_command_finds_the_values_of_each_cell_by_its_id() {
     ] {
         assert_eq!(rounded(&sandbox.run(line)).join(" "), table, "{line}");
     }
-    let ranking = rounded(&sandbox.run("drivers m genes.csv --fate B"));
+    let ranking = rounded(&sandbox.run("drivers m genes.csv --fate B --at-time all"));
     assert!(
         ranking[1].starts_with("of_b,0.93,") && ranking[2].starts_with("age,0,"),
         "{ranking:?}"

@@ -58,17 +58,24 @@ fn types_that_are_well_apart_stay_apart_however_wide_the_whole() {
     }
 }
 
+/// In N(0, 1), the neighbours of x have the mean x/(1 + h) and the variance h/(1 + h).
 #[test]
-fn the_default_epsilon_is_a_quarter_of_each_intervals_leading_variance() {
-    let cloud = |scale: f64, seed| {
-        map(&synthetic::normal(2000, 3, seed).unwrap(), |z| {
-            vec![scale * z[0], 0.3 * z[1], 0.1 * z[2]]
-        })
-    };
-    let course =
-        course(&timed([cloud(1.0, 1), cloud(1.0, 2), cloud(2.0, 3)]), &Dynamics::default());
+fn the_default_epsilon_is_that_of_the_local_variance_of_a_normal_law() {
+    let cloud =
+        |scale: f64, seed| map(&synthetic::normal(600, 1, seed).unwrap(), |z| vec![scale * z[0]]);
+    let clouds = [cloud(1.0, 1), cloud(1.0, 2), cloud(2.0, 3)];
+    let local = (0..4).fold(0.5 / 2.25, |v: f64, _| {
+        let h = 2.25 * v;
+        (h / (1.0 + h) + (h / (1.0 + h)).powi(2)) / 2.0
+    });
+    let [a, b, c] = clouds.each_ref().map(|it| local * Cloud::from(it.clone()).covariance()[0]);
+    let course = course(&timed(clouds), &Dynamics::default());
     let epsilons: Vec<f64> = course.bridges().iter().map(|it| it.problem().epsilon()).collect();
-    assert_relative(&epsilons, &[0.25, 0.625], 0.08);
+    assert_relative(&epsilons, &[1.5 * a.midpoint(b), 1.5 * b.midpoint(c)], 0.08);
+}
+
+fn without_growth() -> Dynamics {
+    Dynamics { infers_growth: Some(false), ..Dynamics::default() }
 }
 
 #[test]
@@ -77,7 +84,7 @@ fn matched_paths_have_the_covariance_of_the_bures_geodesic() {
     let laws = [([0.0, 0.0], [4.0, 0.0, 0.0, 0.01]), ([3.0, 1.0], [1.0, 0.0, 0.0, 0.09])];
     let clouds =
         (0..2).map(|k| Gaussian::new(&laws[k].0, &laws[k].1).unwrap().sample(20_000, k as u64));
-    let course = course(&timed(clouds.map(Result::unwrap)), &Dynamics::default());
+    let course = course(&timed(clouds.map(Result::unwrap)), &without_growth());
     for reverse in [false, true] {
         for time in [0.25, 0.5] {
             let paths = course.sample(&Sampling { reverse, ..Sampling::at(&[time]) }).unwrap();
@@ -192,7 +199,7 @@ fn geodesics_bend_towards_where_the_points_lie() {
         };
         map(&synthetic::normal(1000, 2, seed).unwrap(), at)
     };
-    let course = course(&timed([arc(-0.6, 1), arc(0.6, 2)]), &Dynamics::default());
+    let course = course(&timed([arc(-0.6, 1), arc(0.6, 2)]), &without_growth());
     let [straight, bent] = [Interpolation::Smooth, Interpolation::Geodesic]
         .map(|interpolation| predict(&course, 0.5, Some(interpolation)));
     let truth = arc(0.0, 3).into();

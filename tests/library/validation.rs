@@ -70,8 +70,9 @@ fn a_prediction_is_that_of_a_course_that_never_saw_the_held_out_time() {
     assert_eq!(blind.noise(), Noise::FromData);
     let predicted = Cloud::from(blind.sample(&Sampling::at(&[1.0])).unwrap().positions.remove(0));
     let expected = Metric::W2.between(&predicted, &wide.clone().into(), 0).unwrap();
-    let scores =
-        Validation::default().run(&[first, Snapshot::new(1.0, wide), last], &|_, _| {}).unwrap();
+    let scores = Validation { infers_growth: Some(false), ..Validation::default() }
+        .run(&[first, Snapshot::new(1.0, wide), last], &|_, _| {})
+        .unwrap();
     assert_eq!(named(&scores, "bridge, default epsilon").mean.w2, expected);
 }
 
