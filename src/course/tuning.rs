@@ -197,7 +197,8 @@ impl<'a> Fold<'a> {
         let reach = if dynamics.has_splines() { REACH } else { 1 };
         let near = &self.others
             [self.after.saturating_sub(reach)..self.others.len().min(self.after + reach)];
-        let infers_growth = Some(dynamics.infers_growth(near, options));
+        // Inferred growth depends on the intervals before, of which candidates see different numbers.
+        let infers_growth = Some(false);
         let options = options.rough();
         let dynamics =
             dynamics.settled(&self.others, &options)?.with_epsilons(near, self.others.len() - 1)?;

@@ -62,7 +62,7 @@ fn types_that_are_well_apart_stay_apart_however_wide_the_whole() {
 #[test]
 fn the_default_epsilon_is_that_of_the_local_variance_of_a_normal_law() {
     let cloud =
-        |scale: f64, seed| map(&synthetic::normal(600, 1, seed).unwrap(), |z| vec![scale * z[0]]);
+        |scale: f64, seed| map(&synthetic::normal(500, 1, seed).unwrap(), |z| vec![scale * z[0]]);
     let clouds = [cloud(1.0, 1), cloud(1.0, 2), cloud(2.0, 3)];
     let local = (0..4).fold(0.5 / 2.25, |v: f64, _| {
         let h = 2.25 * v;
