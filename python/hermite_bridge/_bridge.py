@@ -116,7 +116,7 @@ class Bridge:
         By default there are as many paths as source points, seen at the far end. With equal weights
         and exact marginals, row i starts at point i. Otherwise the starts are resampled, and
         `paths`, which takes the same options, tells which they are. Under inferred growth, row i
-        starts at point i too, and `paths` has its weight; with `n`, the rows follow the weighted law.
+        starts at point i too, and `paths` has its weight; with `n`, rows follow the weighted law.
         """
         return self.paths(time, **options).positions
 
@@ -246,9 +246,7 @@ class Bridge:
         if len(as_texts(between)) > 2:
             raise ValueError("between: needs two times; over more, ask for each step, or plot them")
         if per_point and (options.get("bootstrap") is not None or options.get("range")):
-            raise ValueError(
-                "bootstrap: gives intervals for labels, not for each point, as range does"
-            )
+            raise ValueError("bootstrap and range: are for labels, not for each point")
         request, *rest = self._tabulate(between, reverse, **options)
         if per_point:
             return as_transitions(*self._run(_native.transitions_per_point, self._model, request))
@@ -476,7 +474,8 @@ class Course(Bridge):
         """Any `values` with a row for each cell, such as expression, carried to an unseen time.
 
         Each row blends the two ends of a path, and belongs to the same row of `paths(time)` with
-        this `n` and `seed`. AnnData, frames and sparse matrices each give their own kind.
+        this `n` and `seed`. Under inferred growth, `n` is by default the number of cells at the
+        snapshot before. AnnData, frames and sparse matrices each give their own kind.
         """
         non_negative({"n": n})
         values = whole(values)

@@ -76,11 +76,16 @@ class Transitions(_Transitions):
     most: Array | None = None
     #: The group of each row, if the model has any.
     groups: list[str] | None = None
+    #: The time of each row and that of its columns, which differ where a group lacks a day.
+    times: list[tuple[float, float]] | None = None
 
     def __repr__(self) -> str:
         if self.counts is None:
             return super().__repr__()
-        names = self.rows if self.groups is None else map("{}: {}".format, self.groups, self.rows)
+        names = self.rows
+        if self.groups is not None and self.times is not None:
+            each = zip(self.groups, self.times, names, strict=True)
+            names = [f"{group}, {own:g} to {other:g}: {row}" for group, (own, other), row in each]
         lines = [["", *self.labels]]
         lines += [
             [name, *(self._entry(i, j) for j in range(len(self.labels)))]
@@ -110,7 +115,8 @@ def as_transitions(values: Array, keys: dict[str, list[str]], labels: list[str])
     rows = np.flatnonzero(statistics == "estimate")
     own = {name: [column[row] for row in rows] for name, column in keys.items()}
     table = Transitions(values[rows], own.get("id", own.get("row", own["label"])), labels)
-    table.groups = own.get("group")
+    table.groups, others = own.get("group"), own.get("fate_time") or own["ancestor_time"]
+    table.times = [(float(a), float(b)) for a, b in zip(own["time"], others, strict=True)]
     table.counts = np.array(own["cells"], np.intp) if "cells" in own else None
     for name in set(statistics) - {"estimate"}:
         setattr(table, name, values[statistics == name])

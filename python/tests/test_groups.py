@@ -56,8 +56,11 @@ def test_each_cell_has_one_path_whose_weights_give_each_day_its_proportions():
     course = pickle.loads(pickle.dumps(fit(UNEVEN)))
     paths = course.paths([0.5, 1.5, 2])
     assert paths.starts.tolist() == list(range(600)) and len(paths.births) == 0
+    # Halfway, the odds of the types are the geometric mean of those on either side.
     is_b = paths.positions[..., 0] > 4
-    assert_allclose((paths.weights * is_b).mean(axis=1), [0.5, 0.75, 0.75], atol=0.04)
+    assert_allclose((paths.weights * is_b).mean(axis=1), [0.366, 0.634, 0.75], atol=0.04)
+    assert abs((course.sample(0, n=4000)[:, 0] > 4).mean() - 0.25) < 0.01
+    assert abs(course.interpolate(1.0 * (UNEVEN.kind == "b"), 2).mean() - 0.75) < 0.02
     drawn = course.paths(2, n=4000)
     assert drawn.weights is None and abs((drawn.positions[:, 0] > 4).mean() - 0.75) < 0.01
 

@@ -100,6 +100,12 @@ impl Sample {
             [&self.from, &self.reference].map(|file| file.as_ref().map(|it| it as &dyn Source));
         let drawing = self.options.drawing(starts, reference)?;
         let samples = drawing.prepare(&model, &input, &console::note)?;
+        if samples.are_weighted() && !writer.is_text() {
+            console::tell(
+                "note",
+                "an array lacks the weights of these paths; for their law, pass --count, or write a table",
+            );
+        }
         // A bar would cut into rows that go to the same terminal.
         let has_bar = !console::is_for_people(self.job.output.as_deref());
         let bar = has_bar.then(|| console::counting_bar(samples.count(), "paths"));

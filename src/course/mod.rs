@@ -225,7 +225,14 @@ impl Course {
     pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler<'_>> {
         let usual = (self.interpolation(), self.dynamics.is_for_coupling());
         let is_weighted = self.has_inferred_growth() && self.bridges[0].plan().is_ok();
-        Sampler::new(&self.bridges, &self.times, sampling, usual, is_weighted)
+        let before_growth = (0..self.bridges.len()).filter(|_| is_weighted).map(|k| self.stated(k));
+        Sampler::new(
+            &self.bridges,
+            &self.times,
+            sampling,
+            usual,
+            &before_growth.collect::<Result<Vec<_>>>()?,
+        )
     }
 
     /// The indices of the snapshots at two times, of which `from` is the earlier.

@@ -69,7 +69,7 @@ impl TransitionTable {
         if own.is_empty() || self.times != other.times {
             return Err(Error::setting(
                 "compare",
-                "needs two groups that share both times, and a label at the first",
+                "needs two groups that share both times, and a label at the first; pick such times with between",
             ));
         }
         let columns = all_labels([&self.labels[1], &other.labels[1]]);

@@ -81,6 +81,12 @@ impl Model {
         all.collect()
     }
 
+    /// The first and the last snapshot of any of its courses.
+    pub(crate) fn extent(&self) -> [usize; 2] {
+        let snapshots = self.parts().into_iter().flat_map(|part| part.snapshots);
+        snapshots.fold([usize::MAX, 0], |[first, last], k| [first.min(k), last.max(k)])
+    }
+
     /// Its only course, for points that belong to no group.
     pub(crate) fn only_part(&self) -> Result<Part<'_>> {
         <[Part; 1]>::try_from(self.parts()).map(|[only]| only).map_err(|_| {

@@ -1,6 +1,7 @@
 //! Paths along a chain of bridges: the samplers, their routes, and the interpolation between snapshots.
 
 mod geodesic;
+mod growing;
 mod interpolation;
 mod matching;
 mod route;

@@ -7,6 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::geodesic::Detour;
+use super::growing::Growing;
 use super::matching::Stretch;
 use super::route::Route;
 use super::sampling::{Birth, Method, Paths, Sampling};
@@ -40,7 +41,11 @@ pub struct Sampler<'a> {
     /// For geodesic paths: the detour at each time.
     pub(super) detours: Vec<Option<Detour>>,
     pub(super) is_noisy: bool,
+    /// Whether each fitted start has one unbroken path.
     pub(super) is_weighted: bool,
+    /// For each leg of such paths, and for each time the share of its leg that lies ahead.
+    pub(super) growing: Vec<Option<Growing>>,
+    pub(super) shares_ahead: Vec<f64>,
     pub(super) starts: Cloud,
     start_snapshot: Option<usize>,
     end_snapshot: usize,
@@ -70,13 +75,15 @@ impl<'a> Sampler<'a> {
         Self { cancellation, ..self }
     }
 
-    /// All but the detours, which take trial paths. If it `is_weighted`, each fitted start has one unbroken path.
-    pub(super) fn along(route: &Route<'a, '_>, is_weighted: bool) -> Result<Self> {
+    /// All but the detours, which take trial paths.
+    pub(super) fn along(route: &Route<'a, '_>, before_growth: &[Cloud]) -> Result<Self> {
         let Route { bridges, snapshot_times, sampling, manner, .. } = *route;
         if manner.is_smooth && bridges[0].problem().process().is_some() {
             let reason = "this model has a process, given or tuned, which bends the paths itself; for splines, fit with the process brownian";
             return Err(Error::setting("interpolation", reason));
         }
+        let has_growth = !before_growth.is_empty() && sampling.starts.is_none();
+        let is_weighted = has_growth && sampling.count.is_none();
         let times = checked_times(snapshot_times, sampling)?;
         sampling
             .starts
@@ -111,6 +118,34 @@ impl<'a> Sampler<'a> {
                 .map(|it| ahead[0].problem().source().reweighted(it))
         };
         let mut starts = sampling.starts.clone().map_or_else(fitted, Ok)?;
+        let growing = |k: usize| {
+            let (source, arriving) = (
+                ahead[k - first].problem().source(),
+                bridges[k.saturating_sub(1)].problem().target(),
+            );
+            let is_known = has_growth
+                && !sampling.reverse
+                && (k == first || source.input_rows() == arriving.input_rows());
+            let weights =
+                is_known.then(|| ahead[k - first].start_weights(WEIGHT_ACCURACY)).transpose()?;
+            Ok(weights.map(|weights| Growing::new(weights, before_growth[k].weights())))
+        };
+        let growing: Vec<Option<Growing>> = (first..=last).map(growing).collect::<Result<_>>()?;
+        let share_ahead = |&time: &f64| {
+            let [from, to] = [0, 1].map(|k| snapshot_times[interval(time) + k]);
+            (to - time) / (to - from)
+        };
+        let shares_ahead: Vec<f64> = times.iter().map(share_ahead).collect();
+        // Paths without weights can follow the law of one time only.
+        if let (false, [Some(growing), ..], &[share]) =
+            (is_weighted || reached > first, &growing[..], &shares_ahead[..])
+        {
+            starts = starts.reweighted(crate::numeric::zip_with(
+                starts.weights(),
+                &growing.factors(share),
+                |a, b| a * b,
+            ));
+        }
         let stretches = route.stretches((first, &ahead), &times, false)?;
         // Paths that start between snapshots have been stretched already.
         for stretch in
@@ -175,6 +210,8 @@ impl<'a> Sampler<'a> {
                 starts.allot(count, rng.random())
             },
             is_weighted,
+            growing,
+            shares_ahead,
             stretches,
             detours: times.iter().map(|_| None).collect(),
             is_noisy: !manner.is_matched,

@@ -29,26 +29,25 @@ impl Bridge {
             &times,
             sampling,
             (Interpolation::Bridge, false),
-            false,
+            &[],
         )
     }
 }
 
 impl<'a> Sampler<'a> {
-    /// `bridges` join the snapshots at `times`. The rest is as for [`Manner::of`].
+    /// `bridges` join the snapshots at `times`. Where their growth was inferred, `before_growth` has their
+    /// sources without it. The rest is as for [`Manner::of`].
     pub(crate) fn new(
         bridges: &'a [Bridge],
         times: &[f64],
         sampling: &Sampling,
         (usual, is_for_coupling): (Interpolation, bool),
-        has_inferred_growth: bool,
+        before_growth: &[Cloud],
     ) -> Result<Self> {
         let manner = Manner::of(sampling.interpolation_or(usual)?, is_for_coupling);
         let route = Route::new(bridges, times, sampling, manner);
         bridges[0].interval().device.check()?;
-        let is_weighted =
-            has_inferred_growth && sampling.count.is_none() && sampling.starts.is_none();
-        let mut sampler = Self::along(&route, is_weighted)?;
+        let mut sampler = Self::along(&route, before_growth)?;
         sampler.detours = route.detours(&sampler.times)?;
         Ok(sampler)
     }
@@ -80,7 +79,7 @@ impl Route<'_, '_> {
                 let manner = Manner { is_geodesic: false, ..self.manner };
                 let pilot = Sampler::along(
                     &Route::new(self.bridges, self.snapshot_times, &sampling, manner),
-                    false,
+                    &[],
                 )?;
                 let positions = pilot.all()?.positions;
                 let chords = positions[some.len() + 1].minus(&positions[some.len()]);

@@ -35,8 +35,20 @@ impl Sampler<'_> {
                     .zip(&ends)
                     .for_each(|(weight, &end): (_, &usize)| *weight *= growth[end]);
             }
-            let of_leg = weights.iter_mut().zip(&self.legs_of_times).filter(|it| *it.1 == k);
-            of_leg.for_each(|(weights, _)| weights.clone_from(&own));
+            for (time, weights) in
+                weights.iter_mut().enumerate().filter(|it| self.legs_of_times[it.0] == k)
+            {
+                weights.clone_from(&own);
+                if let Some(factors) =
+                    self.growing[k].as_ref().map(|it| it.factors(self.shares_ahead[time]))
+                {
+                    let entries: &[usize] = if k == 0 { &starts } else { &ends };
+                    weights
+                        .iter_mut()
+                        .zip(entries)
+                        .for_each(|(weight, &point)| *weight *= factors[point]);
+                }
+            }
             if let Some((turnover, snapshot)) = &leg.turnover {
                 self.smooth(std::mem::take(&mut knots), &from, k, &mut positions, streams)?;
                 let (source, dim) = (leg.bridge.problem().source(), from.dim());

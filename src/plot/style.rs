@@ -75,7 +75,9 @@ pub(crate) fn stacked(mut pictures: Vec<(Option<String>, String)>) -> String {
         return pictures.remove(0).1;
     }
     let title = |text: String| {
-        render((720, 56), |sheet| sheet.draw_text(&caption(&text, 40), &font(32), (20, 16)))
+        render((720.max(40 + 16 * text.chars().count().min(80) as u32), 56), |sheet| {
+            sheet.draw_text(&caption(&text, 80), &font(32), (20, 16))
+        })
     };
     let size = |svg: &str, name: &str| -> u32 {
         svg.split_once(&format!(" {name}=\""))

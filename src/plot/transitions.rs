@@ -96,7 +96,10 @@ fn heat_map(table: &TransitionTable) -> String {
         )?;
         let intervals = if table.interval.is_some() { ", with 95% intervals" } else { "" };
         sheet.draw_text(
-            &format!("Per cent of each row{intervals}; the number of cells in brackets"),
+            &match table.groups.len() {
+                2 => format!("Differences in per cent{intervals}; the cells of both in brackets"),
+                _ => format!("Per cent of each row{intervals}; the number of cells in brackets"),
+            },
             &font(20),
             (20, 56),
         )?;
@@ -269,7 +272,7 @@ impl Sankey {
             format!("{own} → {other}: {}% [{least} to {most}]", percent(table.shares.row(row)[k]))
         };
         let title =
-            format!("The widest ranges under other assumptions, of {} over 5 points:", all.len());
+            format!("Other assumptions move {} shares by over 5%. The widest ranges:", all.len());
         (!all.is_empty())
             .then_some(title)
             .into_iter()

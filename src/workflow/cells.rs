@@ -35,7 +35,7 @@ pub fn fates(
     at: Option<&str>,
 ) -> Result<Labelled> {
     let rows = Rows::of_plans(model)?;
-    let snapshot = at.map_or(Ok(model.cells.len() - 1), |at| rows.snapshot("time", at))?;
+    let snapshot = at.map_or(Ok(model.extent()[1]), |at| rows.snapshot("time", at))?;
     if snapshot == 0 {
         return Err(Error::setting("time", "must be later than the first snapshot"));
     }

@@ -48,8 +48,8 @@ pub fn drift_by_row(
 
 /// Two times: by default the first and the last.
 fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {
-    match (&times(model, "between", between)?[..], model.times()) {
-        (&[from, to], _) | ([], &[from, .., to]) => Ok((from, to)),
+    match (&times(model, "between", between)?[..], model.extent().map(|k| model.times()[k])) {
+        (&[from, to], _) | ([], [from, to]) => Ok((from, to)),
         _ => Err(Error::setting("between", "needs two times")),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
-use crate::io::{Cells, Dataset, Source, TableWriter, pick};
+use crate::io::{Cells, Dataset, Source, TableWriter, list, pick};
 use crate::model::{Model, Part};
 use crate::{
     Advice, Cancellation, Error, Interpolation, Method, Paths, Result, Sampler, Sampling, Schedule,
@@ -104,17 +104,7 @@ impl Drawing<'_> {
             model,
             &Sampling {
                 times: times(model, "time", &self.times)?,
-                // Earlier samples carry on one for one, whatever their weights.
-                starts: starts
-                    .as_ref()
-                    .map(|data| {
-                        if input.selection.weight_column.is_some() {
-                            data.cloud()
-                        } else {
-                            Ok(data.points.clone().into())
-                        }
-                    })
-                    .transpose()?,
+                starts: starts.as_ref().map(|data| data.cloud()).transpose()?,
                 start_time,
                 count: self.count,
                 reverse: self.reverse,
@@ -131,6 +121,14 @@ impl Drawing<'_> {
             .into_iter()
             .chain(samplers.iter().find_map(|it| it.1.note()))
             .for_each(notes);
+        let is_absent = |name: &&str| samplers.iter().all(|it| it.0.name != Some(name));
+        let absent = Vec::from_iter(model.group_names().into_iter().filter(is_absent));
+        if !absent.is_empty() {
+            notes(Advice::new(format!(
+                "these groups have no paths at those times: {}",
+                list(&absent)
+            )));
+        }
         Ok(Samples { samplers, model, new: [starts, reference] })
     }
 }
@@ -187,6 +185,11 @@ impl Samples<'_> {
     /// The number of paths.
     pub fn count(&self) -> usize {
         self.samplers.iter().map(|it| it.1.count()).sum()
+    }
+
+    /// Whether they have weights, which a bare array lacks.
+    pub fn are_weighted(&self) -> bool {
+        self.samplers[0].1.is_weighted()
     }
 
     /// Those among which a sampler's paths start (0) or end (1).

@@ -111,7 +111,7 @@ pub fn carry(model: &Model, values: &Values, between: &[String], forward: bool) 
 }
 
 /// The values at any time: for each of `count` paths, those of its start and of its end, each weighted by its
-/// nearness in time. The paths are the ones that [`Drawing`](super::Drawing) gives with the same seed.
+/// nearness in time. The paths are the ones that [`Drawing`](super::Drawing) gives with the same seed and count.
 pub fn interpolate(
     model: &Model,
     values: &Values,
@@ -121,6 +121,13 @@ pub fn interpolate(
 ) -> Result<Matrix> {
     let (rows, at) = (Rows::of_plans(model)?, time(model, "time", at)?);
     let found = rows.find("values", values.keys(), None)?;
+    // The result has no weights, so its rows must follow the weighted law.
+    let before = model
+        .times()
+        .partition_point(|&time| time < at)
+        .saturating_sub(1)
+        .min(model.cells.len() - 1);
+    let count = count.or(model.course.has_inferred_growth().then(|| model.cells[before].len()));
     let samplers = samplers(model, &Sampling { count, seed, ..Sampling::at(&[at]) })?;
     if matches!(values.matrix, Matrix::Dense { .. }) {
         check_size("count", samplers.iter().map(|it| it.1.count()).sum(), values.matrix.shape().1)?;

@@ -69,9 +69,13 @@ fn the_model_takes_new_genes_in_any_order_and_its_own_samples() {
     sandbox.write("t.csv", table(&points, &Vec::from_iter(0..GENES)));
     sandbox.write("reversed.csv", table(&points, &Vec::from_iter((0..GENES).rev())));
     sandbox.write("fewer.csv", table(&points, &Vec::from_iter(1..GENES)));
-    assert!(sandbox.run("fit t.csv --pca 3 -o m").contains("reduced to 3 principal components"));
+    assert!(
+        sandbox
+            .run("fit t.csv --pca 3 --growth-rates none -o m")
+            .contains("reduced to 3 principal components")
+    );
     let fitted = sandbox.run("sample m --time 0");
-    assert!(fitted.starts_with("path,time,id,weight,PC1,PC2,PC3\n"));
+    assert!(fitted.starts_with("path,time,id,PC1,PC2,PC3\n"));
     sandbox.write("own.csv", &fitted);
     for starts in ["reversed.csv --at-time 0", "own.csv"] {
         let again = coordinates(&sandbox.run(&format!("sample m --from {starts} --time 0")));
