@@ -58,6 +58,7 @@ from ._options import (
     running,
     scoring_options,
     settings,
+    warn,
 )
 from ._results import Paths, Transitions, as_coefficients, as_transitions
 
@@ -118,7 +119,10 @@ class Bridge:
         `paths`, which takes the same options, tells which they are. Under inferred growth, row i
         starts at point i too, and `paths` has its weight; with `n`, rows follow the weighted law.
         """
-        return self.paths(time, **options).positions
+        paths = self.paths(time, **options)
+        if paths.weights is not None:
+            warn("an array lacks the weights of these paths; for their law, pass n, or call paths")
+        return paths.positions
 
     def paths(self, time: Times = None, **options: Unpack[SampleOptions]) -> Paths:
         """Draw paths as `sample` does, with the rows of each one's start and end.
@@ -410,7 +414,7 @@ class Course(Bridge):
     ) -> Transitions:
         """The `transitions` of the group `a` less those of `b`, with the interval of each entry.
 
-        By default that is from 200 resamples. It takes the cells to be independent, so it knows
+        Those hold all at once, by default from 200 resamples. It takes the cells to be independent, so it knows
         nothing of differences between animals.
         """
         if len(as_texts(between)) > 2:
@@ -500,8 +504,8 @@ class Course(Bridge):
         `weights` has one for each cell: a `trace`, or a column of `fates`.
         """
         given = _as_values(values), per_cell("weights", weights, float)
-        means, _, names = self._run(_native.trends, self._model, *given)
-        times = import_module("pandas").Index(self.times, name="time")
+        means, keys, names = self._run(_native.trends, self._model, *given)
+        times = import_module("pandas").Index(np.array(keys["time"], float), name="time")
         return import_module("pandas").DataFrame(means, times, _named(names, values))
 
     def drivers(

@@ -133,7 +133,8 @@ impl Model {
         let hb::Model { cells, origin, .. } = &*self.model;
         let given =
             |&time: &f64| if origin.has_single_times { f64::from(time as f32) } else { time };
-        self.model.times().iter().map(given).zip(cells.iter().map(|it| it.places.clone())).collect()
+        let snapshot = |k: usize| (given(&self.model.times()[k]), cells[k].places.clone());
+        self.model.own_snapshots().into_iter().map(snapshot).collect()
     }
 
     fn groups(&self) -> Vec<&str> {
@@ -150,7 +151,7 @@ impl Model {
     }
 
     fn times(&self) -> Vec<f64> {
-        self.model.times().to_vec()
+        self.model.own_snapshots().into_iter().map(|k| self.model.times()[k]).collect()
     }
 
     /// The paths, with the shape (times, paths, d), any weights, and these where they are known: their starts and their ends,

@@ -22,10 +22,7 @@ impl Model {
     ) -> PyResult<T> {
         let labels = labels.map(|it| it.0);
         self.job(run, move |model, status| {
-            job(
-                Tabulation::new(model, &between, labels.as_ref(), reverse)?.comparing(&groups)?,
-                status,
-            )
+            job(Tabulation::comparing(model, &groups, &between, labels.as_ref(), reverse)?, status)
         })
     }
 }

@@ -156,6 +156,39 @@ def test_a_comparison_finds_an_effect_only_where_there_is_one():
     assert (none.low <= 0).all() and (none.high >= 0).all()
 
 
+def test_a_label_that_one_group_happens_to_lack_is_no_effect():
+    cells = pd.concat([types([(40, 40)] * 3, k).assign(half=k) for k in (0, 1)], ignore_index=True)
+    cells.loc[cells.index[-4:], "kind"] = "rare"
+    none = fit(cells, sigma=1, group_column="half").compare(0, 1)
+    assert none.probabilities[1, 2] < -0.09 and (none.low <= 0).all() and (none.high >= 0).all()
+
+
+def test_an_offset_between_groups_does_not_raise_epsilon():
+    def epsilon(offset):
+        cells = pd.concat([UNEVEN.assign(g=0), UNEVEN.assign(g=1, y=UNEVEN.y + offset)])
+        return fit(cells.reset_index(drop=True), group_column="g").report["intervals"][0]["epsilon"]
+
+    assert epsilon(2) == pytest.approx(epsilon(0))
+
+
+def test_a_group_that_ends_early_is_named_and_keeps_its_own_days():
+    short = types([(50, 50), (50, 50)], 2, days=(0, 1)).assign(dish="b, short")
+    cells = pd.concat([UNEVEN[::5].assign(dish="a"), short], ignore_index=True)
+    with pytest.warns(RuntimeWarning, match="the group b, short has no cells at time 2"):
+        course = fit(cells, group_column="dish")
+    own = course.group("b, short")
+    assert own.times == [0, 1] and list(own.couplings()) == [(0, 1)]
+    assert course.compare("a", "b, short", bootstrap=39).times[0] == (0, 1)
+    assert "b, short" in course.plot([0.5, 1.5]) and "b, short" not in course.plot(1.5)
+    with pytest.warns(RuntimeWarning, match="lacks the weights"):
+        course.sample(1)
+
+
+def test_rates_that_no_number_holds_are_refused():
+    with pytest.raises(ValueError, match="smaller unit"):
+        fit(UNEVEN.assign(day=UNEVEN.day * 1e-5)).growth_rates()
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -37,7 +37,7 @@ pub struct Transitions {
     /// Add the least and the most that each share is under other assumptions of growth and noise
     #[arg(long, conflicts_with_all = ["per_point", "from"])]
     range: bool,
-    /// Give the table of group A less that of group B, with its interval: by default from 200 resamples
+    /// Give the table of group A less that of group B, with intervals that hold all at once: by default from 200 resamples
     #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with_all = ["per_point", "from", "group"])]
     compare: Vec<String>,
     /// The seed of the resamples
@@ -85,9 +85,8 @@ impl Transitions {
         console::warn(&model);
         let labels = self.labels.read(&model)?;
         let labels = labels.as_ref();
-        let tabulation = || {
-            Tabulation::new(&model, &self.between, labels, self.reverse)?.comparing(&self.compare)
-        };
+        let tabulation =
+            || Tabulation::comparing(&model, &self.compare, &self.between, labels, self.reverse);
         let table = match (&self.from, picture) {
             (Some(file), _) => self.of_new_points(&model, (file, &input), labels)?,
             (None, Some(picture)) => {

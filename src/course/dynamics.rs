@@ -153,10 +153,32 @@ impl Dynamics {
         })
     }
 
-    /// The same, with the process and each ε settled on `snapshots`, for courses through any parts of them.
-    pub(crate) fn for_all(&self, snapshots: &[Snapshot], options: &FitOptions) -> Result<Self> {
+    /// The same, with the process settled on `snapshots`, and each ε, for courses through some `groups` of their cells.
+    /// An ε is the mean of the groups' own, by their cells, since an offset between batches is no noise.
+    pub(crate) fn for_all(
+        &self,
+        snapshots: &[Snapshot],
+        groups: &[&[Snapshot]],
+        options: &FitOptions,
+    ) -> Result<Self> {
         check(snapshots)?;
-        self.settled(snapshots, options)?.with_epsilons(snapshots, snapshots.len() - 1)
+        let (settled, count) = (self.settled(snapshots, options)?, snapshots.len() - 1);
+        if !settled.chooses_epsilon() || !settled.epsilons.is_empty() {
+            return Ok(settled);
+        }
+        let epsilon = |all: &[Snapshot; 2]| {
+            let is_then =
+                |own: &&[Snapshot; 2]| own[0].time == all[0].time && own[1].time == all[1].time;
+            let own =
+                Vec::from_iter(groups.iter().filter_map(|it| it.array_windows().find(is_then)));
+            let pairs = if own.is_empty() { vec![all] } else { own };
+            let cells = |pair: &[Snapshot; 2]| pair[0].leaving.points().len() as f64;
+            let total: f64 = pairs.iter().map(|pair| cells(pair)).sum();
+            let share = |pair| Ok(cells(pair) / total * settled.interval(pair, count)?.epsilon());
+            Ok((all[0].time, pairs.into_iter().map(share).sum::<Result<f64>>()?))
+        };
+        let epsilons = snapshots.array_windows().map(epsilon).collect::<Result<_>>()?;
+        Ok(Self { epsilons, ..settled })
     }
 
     /// The [problem](Dynamics::problem) between two snapshots that are no course.

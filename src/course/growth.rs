@@ -111,9 +111,14 @@ impl Course {
                 }))
             }
         };
-        Ok(zip_with(&log_p, &log_w, |p, w| {
-            ((p + log_total - w) / problem.diffusion().horizon()).exp()
-        }))
+        let length = problem.diffusion().horizon();
+        let rates = zip_with(&log_p, &log_w, |p, w| ((p + log_total - w) / length).exp());
+        if rates.contains(&f64::INFINITY) {
+            return Err(Error::Input(format!(
+                "growth per unit of time overflows, since an interval lasts only {length}; give the times in a smaller unit"
+            )));
+        }
+        Ok(rates)
     }
 }
 

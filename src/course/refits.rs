@@ -121,24 +121,46 @@ impl TransitionTable {
         }
     }
 
-    /// Sets the interval from the shares of some resamples: their 2.5th and 97.5th percentiles. The k-th smallest
-    /// of n has the share k/(n + 1) below it on average, so few resamples do not narrow it.
-    pub(crate) fn set_interval(&mut self, resamples: &[&[f64]]) {
-        let percentile = |share: f64| {
-            let place = (share * (resamples.len() + 1) as f64 - 1.0)
-                .clamp(0.0, (resamples.len() - 1) as f64);
-            let of_entry = |entry: usize| {
-                let mut values: Vec<f64> = resamples.iter().map(|shares| shares[entry]).collect();
-                values.sort_by(f64::total_cmp);
-                let (below, above) =
-                    (values[place.floor() as usize], values[place.ceil() as usize]);
-                below + place.fract() * (above - below)
-            };
-            Points::computed(
-                self.shares.dim(),
-                (0..self.shares.values().len()).map(of_entry).collect(),
-            )
-        };
-        self.interval = Some([0.025, 0.975].map(percentile));
+    /// The 2.5th and 97.5th percentiles of each share among some resamples.
+    pub(crate) fn percentile_interval(&self, resamples: &[&[f64]]) -> [Points; 2] {
+        [0.025, 0.975].map(|share| {
+            self.of_entries(|k| percentile(resamples.iter().map(|it| it[k]).collect(), share))
+        })
     }
+
+    /// Intervals that hold all the differences of a comparison at once, with a chance of 95%: whoever looks for an
+    /// effect looks at every entry. Each is a multiple of the entry's deviation, and the multiple is the 95th
+    /// percentile of the largest. A resample cannot show a cell that was not seen, so the deviation includes one.
+    pub(crate) fn joint_interval(&self, resamples: &[&[f64]]) -> [Points; 2] {
+        const NORMAL: f64 = 1.96;
+        let (shares, width) = (self.shares.values(), self.shares.dim());
+        let deviations = self.of_entries(|k| {
+            let squares = resamples.iter().map(|it| (it[k] - shares[k]).powi(2));
+            (squares.sum::<f64>() / resamples.len() as f64).sqrt()
+        });
+        let deviations = deviations.values();
+        let largest = |resample: &&[f64]| {
+            let scores = (0..shares.len()).map(|k| (resample[k] - shares[k]).abs() / deviations[k]);
+            scores.fold(NORMAL, f64::max)
+        };
+        let multiple = percentile(resamples.iter().map(largest).collect(), 0.95);
+        [-multiple, multiple].map(|multiple| {
+            self.of_entries(|k| {
+                (shares[k] + multiple * deviations[k].hypot(self.cell_shares[k / width]))
+                    .clamp(-1.0, 1.0)
+            })
+        })
+    }
+
+    fn of_entries(&self, value: impl Fn(usize) -> f64) -> Points {
+        Points::computed(self.shares.dim(), (0..self.shares.values().len()).map(value).collect())
+    }
+}
+
+/// The k-th smallest of n values has the share k/(n + 1) below it on average, so few do not narrow an interval.
+fn percentile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let place = (share * (values.len() + 1) as f64 - 1.0).clamp(0.0, (values.len() - 1) as f64);
+    let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
+    below + place.fract() * (above - below)
 }

@@ -37,6 +37,8 @@ pub struct TransitionTable {
     pub labels: [Vec<String>; 2],
     /// The points of positive weight that have each of those labels.
     pub counts: [Vec<usize>; 2],
+    /// The share of each row that one cell stands for. In a comparison, it is both groups' added in squares.
+    pub cell_shares: Vec<f64>,
     /// The share of the plan's mass that each row holds.
     pub masses: Vec<f64>,
     /// The table. Each row sums to one.
@@ -66,10 +68,10 @@ impl TransitionTable {
         };
         let (own, theirs): (Vec<usize>, Vec<usize>) =
             (0..self.labels[0].len()).filter_map(place).unzip();
-        if own.is_empty() || self.times != other.times {
+        if own.is_empty() {
             return Err(Error::setting(
                 "compare",
-                "needs two groups that share both times, and a label at the first; pick such times with between",
+                "needs two groups that share a label in their rows",
             ));
         }
         let columns = all_labels([&self.labels[1], &other.labels[1]]);
@@ -81,6 +83,9 @@ impl TransitionTable {
             counts.filter(|it| it.0 == label).map(|it| it.1).sum()
         };
         Ok(Self {
+            cell_shares: (own.iter().zip(&theirs))
+                .map(|(&i, &j)| self.cell_shares[i].hypot(other.cell_shares[j]))
+                .collect(),
             counts: [
                 own.iter()
                     .zip(theirs)
@@ -186,6 +191,7 @@ impl Course {
         Ok(TransitionTable {
             times,
             labels: [own, fates.labels],
+            cell_shares: counts[0].iter().map(|&count| 1.0 / count as f64).collect(),
             counts,
             masses,
             shares,

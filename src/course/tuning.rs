@@ -27,8 +27,8 @@ const POINTS: usize = 2000;
 const POINTS_TO_LEARN: usize = 10;
 /// The τ that is tried.
 const RELAXED: Relaxation = Relaxation { source: 0.95, target: 0.95 };
-/// What a first departure from the default must take off the log of the distance, times √folds. A
-/// second one needs half of that, as the default has then been left anyway.
+/// What a change of the fates must take off the log of the distance, times √folds. Any other departure
+/// from the default needs half of that.
 const EVIDENCE: [f64; 2] = [0.1, 0.05];
 
 /// What [`Dynamics::tuned`] compared.
@@ -95,12 +95,12 @@ impl Dynamics {
                 energy => energy?,
             };
             let usual = tuning.trials.first().map_or(&energy, |trial| &trial.energy);
-            let price =
-                EVIDENCE[..candidate.1.len()].iter().sum::<f64>() / (folds.len() as f64).sqrt();
-            let score = log_ratio(&energy, usual, &folds) + price;
-            // A choice that changes fates must do better on every held-out day.
             let keeps_fates =
                 (&candidate.0.process, candidate.0.relaxation) == (&self.process, self.relaxation);
+            let evidence = &EVIDENCE[usize::from(keeps_fates)..][..candidate.1.len()];
+            let price = evidence.iter().sum::<f64>() / (folds.len() as f64).sqrt();
+            let score = log_ratio(&energy, usual, &folds) + price;
+            // A choice that changes fates must do better on every held-out day.
             let is_clear = keeps_fates || energy.iter().zip(usual).all(|(own, usual)| own < usual);
             if score < best.0 && is_clear {
                 best = (score, tuning.trials.len(), &candidate.0);

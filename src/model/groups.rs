@@ -1,10 +1,14 @@
 //! Conditions, donors or replicates, each with a course of its own.
 
+use std::collections::BTreeSet;
+
 use super::Model;
 use crate::course::PerRow;
 use crate::fit::Findings;
 use crate::io::list;
 use crate::{Advice, Course, Error, Report, Result, Value};
+
+const NO_GROUPS: &str = "needs a model that was fitted with a column of groups";
 
 /// The courses of a model's groups. Their clouds count the rows of the whole snapshots.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,8 +87,28 @@ impl Model {
 
     /// The first and the last snapshot of any of its courses.
     pub(crate) fn extent(&self) -> [usize; 2] {
-        let snapshots = self.parts().into_iter().flat_map(|part| part.snapshots);
-        snapshots.fold([usize::MAX, 0], |[first, last], k| [first.min(k), last.max(k)])
+        let own = self.own_snapshots();
+        [own[0], own[own.len() - 1]]
+    }
+
+    /// The snapshots that any of its courses has.
+    pub fn own_snapshots(&self) -> Vec<usize> {
+        Vec::from_iter(BTreeSet::from_iter(self.parts().into_iter().flat_map(|it| it.snapshots)))
+    }
+
+    /// A sentence on each group that lacks a time which another has.
+    pub(super) fn gaps(&self) -> Vec<String> {
+        let all = self.own_snapshots();
+        let gap = |part: Part| {
+            let lacking = all.iter().filter(|&&k| part.place(k).is_none());
+            let times = Vec::from_iter(lacking.map(|&k| self.times()[k]));
+            let name = part.name.filter(|_| !times.is_empty())?;
+            Some(format!(
+                "the group {name} has no cells at time {}, and is left out of results that start or end then",
+                list(&times)
+            ))
+        };
+        self.parts().into_iter().filter_map(gap).collect()
     }
 
     /// Its only course, for points that belong to no group.
@@ -96,13 +120,23 @@ impl Model {
         })
     }
 
+    /// The two groups that some `words` name. A list that was cut at its commas may have cut a name too.
+    pub(crate) fn two_groups(&self, words: &[String]) -> Result<[Part<'_>; 2]> {
+        let parts = self.parts();
+        let find = |words: &[String]| parts.iter().find(|it| it.name == Some(&words.join(",")));
+        let pair = |cut: usize| Some([find(&words[..cut])?.clone(), find(&words[cut..])?.clone()]);
+        let reason = match self.group_names() {
+            none if none.is_empty() => NO_GROUPS.into(),
+            names => format!("needs two of the groups {}", list(&names)),
+        };
+        let found = (1..words.len()).filter_map(pair).find(|[a, b]| a.name != b.name);
+        found.ok_or_else(|| Error::setting("compare", reason))
+    }
+
     /// The same model with only some groups, which the `setting` names. The cells of the others have no results.
     pub fn of_groups(self, setting: &'static str, names: &[String]) -> Result<Self> {
         let Some(Groups { times, all }) = &self.groups else {
-            return Err(Error::setting(
-                setting,
-                "needs a model that was fitted with a column of groups",
-            ));
+            return Err(Error::setting(setting, NO_GROUPS));
         };
         let find = |name: &String| {
             let unknown = || {

@@ -129,7 +129,7 @@ impl Model {
         lines.chain(self.tuning.iter().map(Tuning::to_string)).collect()
     }
 
-    /// What a user should hear of each fit.
+    /// What a user should hear of each fit, and of groups that lack a time.
     pub fn warnings(&self) -> Vec<String> {
         let of_interval = |(report, (part, k)): (Report, (Part, usize))| {
             let group = part.name.map_or(String::new(), |name| format!("in the group {name}, "));
@@ -141,7 +141,8 @@ impl Model {
             };
             report.warnings().into_iter().map(move |warning| format!("{place}{warning}"))
         };
-        self.reports().into_iter().zip(self.intervals()).flat_map(of_interval).collect()
+        let of_fits = self.reports().into_iter().zip(self.intervals()).flat_map(of_interval);
+        of_fits.chain(self.gaps()).collect()
     }
 }
 

@@ -36,6 +36,11 @@ pub struct Picture {
 impl Picture {
     /// The SVG text: the source, the target and some paths, then the cloud and its density at each time.
     pub fn draw(&self, course: &Course) -> Result<String> {
+        self.draw_among(course, &[course])
+    }
+
+    /// The same, on axes that `all` of some courses share.
+    pub(crate) fn draw_among(&self, course: &Course, all: &[&Course]) -> Result<String> {
         let (knots, bridges) = (course.times(), course.bridges());
         bridges[0].check_points("a picture")?;
         let span = (knots[0], knots[bridges.len()]);
@@ -56,13 +61,11 @@ impl Picture {
         {
             return Err(Error::setting("columns", "must be two of the model's coordinates"));
         }
-        let snapshots = [bridges[0].problem().source()]
-            .into_iter()
-            .chain(bridges.iter().map(|bridge| bridge.problem().target()));
         let mut pooled = Points::computed(course.dim(), Vec::new());
-        snapshots.clone().for_each(|cloud| {
-            pooled.extend(cloud.thinned(DENSITY_PATHS / knots.len(), 0).points())
-        });
+        let each = (DENSITY_PATHS / all.iter().map(|it| it.times().len()).sum::<usize>()).max(1);
+        for cloud in all.iter().flat_map(|it| snapshots(it)) {
+            pooled.extend(cloud.thinned(each, 0).points());
+        }
         let projection = match (self.columns, course.dim()) {
             (_, 1) => Projection::onto_columns([0, 0], &names),
             (Some(columns), _) => Projection::onto_columns(columns, &names),
@@ -126,7 +129,9 @@ impl Picture {
         // Paths that crowd on a few points must not push the snapshots out of the view.
         let stride = (clouds.len() * count).div_ceil(seen.len());
         let some: Vec<usize> = (0..count).step_by(stride).collect();
-        clouds.iter().for_each(|dots| seen.extend(&dots.points.select(&some)));
+        for dots in clouds.iter().filter(|_| all.len() == 1) {
+            seen.extend(&dots.points.select(&some));
+        }
         let snapshot = |(k, cloud): (usize, &Cloud)| {
             let some = cloud.thinned(2 * DOTS, 0).shuffled(0);
             Dots {
@@ -136,7 +141,7 @@ impl Picture {
             }
         };
         let scene = Scene {
-            snapshots: snapshots.enumerate().map(snapshot).collect(),
+            snapshots: snapshots(course).enumerate().map(snapshot).collect(),
             key,
             view: view_of(&seen),
             paths,
@@ -146,6 +151,11 @@ impl Picture {
         };
         Ok(scene.svg())
     }
+}
+
+fn snapshots(course: &Course) -> impl Iterator<Item = &Cloud> {
+    let targets = course.bridges().iter().map(|bridge| bridge.problem().target());
+    [course.bridges()[0].problem().source()].into_iter().chain(targets)
 }
 
 /// The middle and half-width of a range that holds all but the outliers of a coordinate.

@@ -118,11 +118,13 @@ impl Fitting {
         let courses = match is_course {
             true => {
                 // Groups share their process and their ε, so that those explain no difference between them.
-                let shared = dynamics.for_all(snapshots, &self.options)?;
+                let groups = clouds.groups()?;
+                let each = Vec::from_iter(groups.iter().map(|group| &group.1[..]));
+                let shared = dynamics.for_all(snapshots, &each, &self.options)?;
                 let of_group = |(name, own): OfGroup| {
                     Ok((name.cloned(), shared.intervals(&own, &self.options)?))
                 };
-                clouds.groups()?.into_iter().map(of_group).collect::<Result<_>>()?
+                groups.into_iter().map(of_group).collect::<Result<_>>()?
             }
             false => vec![(None, dynamics.single_interval(snapshots)?)],
         };

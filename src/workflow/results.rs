@@ -124,17 +124,32 @@ pub fn plot(
     let is_labelled = labels.is_some() || model.cells.iter().all(|it| it.labels.is_some());
     let snapshots = Vec::from_iter(0..model.cells.len());
     let labels = if is_labelled { Rows::of(model).labels(labels, &snapshots)? } else { Vec::new() };
+    let own_times = |part: &Part| {
+        let own = part.course.times();
+        let span = own[0]..=own[own.len() - 1];
+        Vec::from_iter(times.iter().copied().filter(|it| part.name.is_none() || span.contains(it)))
+    };
+    let mut parts = model.parts();
+    parts.retain(|part| times.is_empty() || !own_times(part).is_empty());
+    let is_shown = |time: &f64| parts.iter().any(|part| own_times(part).contains(time));
+    if let Some(time) = times.iter().find(|time| model.groups.is_some() && !is_shown(time)) {
+        return Err(Error::setting(
+            "time",
+            format!("{time} lies outside the course of every group"),
+        ));
+    }
+    let courses = Vec::from_iter(parts.iter().map(|part| part.course));
     let draw = |part: &Part| {
         let labels = part.snapshots.iter().filter_map(|&k| labels.get(k).cloned()).collect();
         let picture = Picture {
-            times: times.clone(),
+            times: own_times(part),
             names: model.origin.columns.clone(),
             columns,
             labels,
             interpolation,
             seed,
         };
-        Ok((part.name.map(String::from), picture.draw(part.course)?))
+        Ok((part.name.map(String::from), picture.draw_among(part.course, &courses)?))
     };
-    Ok(stacked(model.parts().iter().map(draw).collect::<Result<_>>()?))
+    Ok(stacked(parts.iter().map(draw).collect::<Result<_>>()?))
 }

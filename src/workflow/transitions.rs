@@ -53,7 +53,45 @@ impl<'a> Tabulation<'a> {
         labels: Option<&Indexed<String>>,
         reverse: bool,
     ) -> Result<Self> {
-        let (rows, times) = (Rows::of_plans(model)?, times(model, "between", between)?);
+        Self::at(model, &times(model, "between", between)?, labels, reverse)
+    }
+
+    /// Like [`Tabulation::new`], but with two `groups` the tables are the first's less the second's. By default
+    /// they are between the first and the last time that both have.
+    pub fn comparing(
+        model: &'a Model,
+        groups: &[String],
+        between: &[String],
+        labels: Option<&Indexed<String>>,
+        reverse: bool,
+    ) -> Result<Self> {
+        if groups.is_empty() {
+            return Self::new(model, between, labels, reverse);
+        }
+        let [first, second] =
+            model.two_groups(groups)?.map(|part| (part.name, part.course.times()));
+        let shared = Vec::from_iter(first.1.iter().copied().filter(|it| second.1.contains(it)));
+        let times = match (times(model, "between", between)?, &shared[..]) {
+            (given, &[from, .., to]) if given.is_empty() => vec![from, to],
+            (given, [_, _, ..]) if given.iter().all(|time| shared.contains(time)) => given,
+            _ => {
+                let reason = format!("needs times that both groups have: {}", list(&shared));
+                return Err(Error::setting("compare", reason));
+            }
+        };
+        let all = Self::at(model, &times, labels, reverse)?;
+        let own = |name| all.parts.iter().find(|it| it.0.name == name).cloned();
+        let parts = [first.0, second.0].into_iter().filter_map(own).collect();
+        Ok(Self { parts, is_comparison: true, ..all })
+    }
+
+    fn at(
+        model: &'a Model,
+        times: &[f64],
+        labels: Option<&Indexed<String>>,
+        reverse: bool,
+    ) -> Result<Self> {
+        let rows = Rows::of_plans(model)?;
         if times.len() == 1 {
             return Err(Error::setting("between", "needs two times, or more"));
         }
@@ -79,30 +117,6 @@ impl<'a> Tabulation<'a> {
         let own = rows.labels(labels, &Vec::from_iter(snapshots.clone()))?;
         let (labels, has_new_labels) = (snapshots.into_iter().zip(own).collect(), labels.is_some());
         Ok(Self { model, parts, labels, has_new_labels, reverse, is_comparison: false })
-    }
-
-    /// The tables of the first of two `groups` less those of the second. Without any, it stays as it is.
-    pub fn comparing(self, groups: &[String]) -> Result<Self> {
-        if groups.is_empty() {
-            return Ok(self);
-        }
-        let find = |name: &String| self.parts.iter().find(|it| it.0.name == Some(name)).cloned();
-        match groups.iter().map(find).collect::<Option<Vec<_>>>() {
-            Some(parts) if parts.len() == 2 && groups[0] != groups[1] => {
-                Ok(Self { parts, is_comparison: true, ..self })
-            }
-            _ if self.model.groups.is_none() => Err(Error::setting(
-                "compare",
-                "needs a model that was fitted with a column of groups",
-            )),
-            _ => {
-                let names = Vec::from_iter(self.parts.iter().filter_map(|it| it.0.name));
-                Err(Error::setting(
-                    "compare",
-                    format!("needs two of the groups that have these times: {}", list(&names)),
-                ))
-            }
-        }
     }
 
     /// For each step, a course's snapshot of its rows, and that of its columns.
@@ -178,9 +192,12 @@ impl<'a> Tabulation<'a> {
             let entries = first..first + table.shares.values().len();
             let own: Option<Vec<&[f64]>> =
                 resamples.iter().map(|all| all.get(entries.clone())).collect();
-            table.set_interval(
-                &own.ok_or_else(|| Error::Input("the resamples are those of other tables".into()))?,
-            );
+            let own =
+                own.ok_or_else(|| Error::Input("the resamples are those of other tables".into()))?;
+            table.interval = Some(match self.is_comparison {
+                true => table.joint_interval(&own),
+                false => table.percentile_interval(&own),
+            });
             first = entries.end;
         }
         Ok(tables)
