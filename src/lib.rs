@@ -40,7 +40,7 @@
 //! | `problem.rs`, [`operator`], [`solver`] | Two clouds and their process; the operator C; its fixed point |
 //! | [`synthetic`] | Toy clouds, and problems with known answers |
 //! | [`potential`] | The functions g |
-//! | [`law`] | Where a path ends: on the target's points, or by a learned mixture |
+//! | [`law`] | Where a path ends: on the target's points, or by a learned mixture or Hermite density |
 //! | `bridge` | One interval: a [`Plan`] between the points, or a [`Learned`] law |
 //! | `paths` | The [`Sampler`], and the [`Interpolation`] between snapshots |
 //! | [`fit`] | The minimisers, the choice of degree, and the [`Report`] |
@@ -78,7 +78,7 @@ pub mod solver;
 pub mod synthetic;
 pub mod workflow;
 
-pub use bridge::{Bridge, Learned, Plan};
+pub use bridge::{Bridge, Law, Learned, Plan};
 pub use cancellation::Cancellation;
 pub use choice::Choice;
 pub use cloud::{Cloud, MAX_COORDINATE, MAX_DIMENSION, Points};

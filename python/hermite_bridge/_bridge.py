@@ -36,6 +36,7 @@ from ._inputs import (
 from ._options import (
     Between,
     Device,
+    EndLaw,
     FitOptions,
     Interpolation,
     ReadOptions,
@@ -104,7 +105,7 @@ class Bridge:
     @property
     def coefficients(self) -> Any:
         """The `Coefficients` of a Hermite class, in true units. A course has a list of them."""
-        each = [as_coefficients(parts) for parts in json.loads(self._model.coefficients())]
+        each = [as_coefficients(parts) for parts in json.loads(self._run(self._model.coefficients))]
         return each if "intervals" in json.loads(self._model.outline()) else each[0]
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -118,8 +119,10 @@ class Bridge:
         and exact marginals, row i starts at point i. Otherwise the starts are resampled, and
         `paths`, which takes the same options, tells which they are. Under inferred growth, row i
         starts at point i too, and `paths` has its weight; with `n`, rows follow the weighted law.
+
+        Paths from `starts` that are not fitted points may end by a learned mixture: see `end_law`.
         """
-        paths = self.paths(time, **options)
+        paths = self._draw(time, options, with_ends=False)
         if paths.weights is not None:
             warn("an array lacks the weights of these paths; for their law, pass n, or call paths")
         return paths.positions
@@ -128,15 +131,19 @@ class Bridge:
         """Draw paths as `sample` does, with the rows of each one's start and end.
 
         The options are those of `hbridge sample`: n, starts (its `--from`), from_time, reverse,
-        reference, method, steps, schedule, interpolation, smooth and seed. A path ends on a
-        point of the target or of `reference`, unless the class is `mixture`.
-        One model and one seed give one result, and another
-        model has other noise. For fresh paths from the same model, pass `seed=None` or a generator.
+        reference, end_law, method, steps, schedule, interpolation, smooth and seed. A path ends on
+        a point of the target or of `reference`, unless the class or `end_law` is a learned one.
+        One model and one seed give one result, and another model has other noise. For fresh
+        paths from the same model, pass `seed=None` or a generator.
         """
+        return self._draw(time, options, with_ends=True)
+
+    def _draw(self, time: Times, options: SampleOptions, with_ends: bool) -> Paths:
         check_keys(options, SampleOptions)
         given: Mapping[str, Any] = options
         get, starts = given.get, given.get("starts")
-        paths = non_negative({name: get(name) for name in ("n", "method", "steps", "schedule")})
+        plain = "n", "end_law", "method", "steps", "schedule"
+        paths = non_negative({name: get(name) for name in plain})
         paths = {name: value for name, value in paths.items() if value is not None} | {
             "time": as_texts(time),
             "from_time": as_label(get("from_time")),
@@ -149,7 +156,7 @@ class Bridge:
         tables = (
             None if get(it) is None else as_source(it, get(it)) for it in ("starts", "reference")
         )
-        arguments = paths, tuple(tables), reading(options)
+        arguments = paths, with_ends, tuple(tables), reading(options)
         drawn, weights, rows = self._run(self._model.sample, *arguments, progress=get("progress"))
         drawn = in_precision(drawn, self._single if starts is None else is_single(starts))
         is_one_time = isinstance(time, str) or not np.iterable(time)
@@ -166,16 +173,21 @@ class Bridge:
         *,
         reverse: bool = False,
         schedule: Schedule = "constant",
+        standard_error: bool = False,
         **options: Unpack[ReadOptions],
-    ) -> Array:
+    ) -> Any:
         """The mean velocity of a path that is at each point at `time`.
 
         By default that is the start, or in a course the points' own time. An array gives each row
-        a time of its own.
+        a time of its own. With `standard_error`, a `hermite-density` gives the values and their
+        standard errors.
         """
         given = detached(time)
         if np.ndim(given) == 0:
-            return self._evaluate(("drift", schedule), points, given, reverse, options)
+            what = "drift", schedule, "auto", standard_error
+            return self._evaluate(what, points, given, reverse, options)
+        if standard_error:
+            raise ValueError("standard_error: needs one time for all the points")
         # A float32 0.7 is the snapshot at 0.7, and not a moment before it.
         times = as_floats(given).ravel().astype(str)
         index = index_parts(time)
@@ -191,16 +203,23 @@ class Bridge:
         *,
         reverse: bool = False,
         schedule: Schedule = "constant",
+        end_law: EndLaw = "auto",
+        standard_error: bool = False,
         **options: Unpack[ReadOptions],
-    ) -> Array:
-        """The mean position at the next snapshot of a path that is at each point at `time`."""
-        return self._evaluate(("destination", schedule), points, time, reverse, options)
+    ) -> Any:
+        """The mean position at the next snapshot of a path that is at each point at `time`.
+
+        `end_law` is as in `sample`, and `standard_error` as in `drift`.
+        """
+        what = "destination", schedule, end_law, standard_error
+        return self._evaluate(what, points, time, reverse, options)
 
     def log_potential(
         self, points: Any, time: Time | None = None, **options: Unpack[ReadOptions]
     ) -> Array:
         """log g, where 1/g has mean 1 over the target. In a course, `time` picks the interval."""
-        return self._evaluate(("log-potential", "constant"), points, time, False, options).ravel()
+        what = "log-potential", "constant", "auto", False
+        return np.ravel(self._evaluate(what, points, time, False, options))
 
     def pull(self, values: Any, between: Between = None) -> Any:
         """For each earlier point, the mean over its paths of `values` at the later time.
@@ -315,15 +334,20 @@ class Bridge:
 
     def _evaluate(
         self,
-        what: tuple[str, str],
+        what: tuple[str, str, str, bool],
         points: Any,
         time: Any,
         reverse: bool,
         options: ReadOptions,
-    ) -> Array:
-        source, how = as_source("points", points), checked_reading(options)
-        values = self._run(self._model.evaluate, what, source, how, as_label(time), reverse)
-        return in_precision(values, is_single(points))
+    ) -> Any:
+        """`what` has the quantity, the schedule, the end law, and whether to add its errors."""
+        rest = as_source("points", points), checked_reading(options), as_label(time), reverse
+
+        def evaluate(errors: bool) -> Any:
+            values = self._run(self._model.evaluate, (*what[:3], errors), *rest)
+            return in_precision(values, is_single(points))
+
+        return (evaluate(False), evaluate(True)) if what[3] else evaluate(False)
 
     def _tabulate(
         self,
@@ -414,8 +438,8 @@ class Course(Bridge):
     ) -> Transitions:
         """The `transitions` of the group `a` less those of `b`, with the interval of each entry.
 
-        Those hold all at once, by default from 200 resamples. It takes the cells to be independent, so it knows
-        nothing of differences between animals.
+        Those hold all at once, by default from 200 resamples. They take the cells to be
+        independent, and so know nothing of differences between animals.
         """
         if len(as_texts(between)) > 2:
             raise ValueError("between: needs two times")
@@ -589,6 +613,8 @@ def _named(names: list[str], values: Any) -> Any:
 
 
 def _worth(fits: list[dict[str, Any]]) -> str:
+    if "blocks" in fits[0]:
+        return f"degree={max(fit['degree'] for fit in fits)}"
     if "held_out" in fits[0]:
         return f"components={max(fit['held_out']['components'] for fit in fits)}"
     return f"marginal_error={max(fit['marginal_error'] for fit in fits):.2g}"

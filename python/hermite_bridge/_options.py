@@ -15,6 +15,7 @@ import numpy as np
 from ._inputs import PerPoint, as_text, detached, per_point
 
 Device = Literal["auto", "cpu", "cuda"]
+EndLaw = Literal["auto", "points", "learned"]
 Schedule = Literal["constant", "cosine"]
 #: One τ for both sides, or (source, target).
 Tau = float | tuple[float, float]
@@ -64,7 +65,7 @@ class FitOptions(TypedDict, total=False):
 
     process: Process
     tune: bool
-    potential: Literal["auto", "hermite", "log-hermite", "mixture", "mlp", "sinkhorn"]
+    potential: Literal["auto", "hermite", "hermite-density", "log-hermite", "mixture", "mlp", "sinkhorn"]
     tolerance: float | None
     max_iterations: int | None
     degree: int | Literal["cv"] | None
@@ -100,6 +101,7 @@ class SampleOptions(ReadOptions, total=False):
     from_time: Time | None
     reverse: bool
     reference: Any
+    end_law: EndLaw
     method: Literal["exact", "euler"]
     steps: int | None
     schedule: Schedule

@@ -17,6 +17,8 @@ class _Coefficients(NamedTuple):
 class Coefficients(_Coefficients):
     """Those of a Hermite class, whose basis is taken at `(y - centre) @ whitening.T`."""
 
+    #: For `hermite-density` with its points, and `log-hermite` under its default loss.
+    standard_errors: Array | None
     centre: Array
     whitening: Array
     #: What `hermite` clips g to: its `centre`, `log_floor`, `decay` and `log_ceiling`.
@@ -26,7 +28,8 @@ class Coefficients(_Coefficients):
 def as_coefficients(parts: dict[str, Any]) -> Coefficients:
     own = Coefficients(np.array(parts["indices"], np.intp), np.array(parts["values"]))
     own.centre, own.whitening = np.array(parts["centre"]), np.array(parts["whitening"])
-    own.envelope = parts["envelope"]
+    errors, own.envelope = parts["standard_errors"], parts["envelope"]
+    own.standard_errors = None if errors is None else np.array(errors, float)
     return own
 
 
@@ -43,7 +46,7 @@ class Paths(_Paths):
     #: its number, the index of that snapshot, and the row there of the new path's start.
     births: NDArray[np.intp]
     #: The row of each path's end, within the reference or the snapshot that closes the interval of
-    #: its last time. It is None for a mixture, and where Euler's steps stop short of an end.
+    #: its last time. It is None for a learned law, and where Euler's steps stop short of an end.
     ends: NDArray[np.intp] | None
     #: The same starts and ends as rows of the data as it was given, so that `adata[end_rows]` has
     #: the cells. The tables of a course count as one. A course that 0.1.0 saved has None.

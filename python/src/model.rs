@@ -116,8 +116,10 @@ impl Model {
         self.with_report(&run, move |model| Ok(model.report_text_under(&summaries)))
     }
 
-    fn coefficients(&self) -> PyResult<String> {
-        Ok(serde_json::json!(workflow::Coefficients::of(&self.model).map_err(raise)?).to_string())
+    fn coefficients(&self, run: Run) -> PyResult<String> {
+        self.job(&run, |model, _| {
+            Ok(serde_json::json!(workflow::Coefficients::of(model)?).to_string())
+        })
     }
 
     fn row_names(&self) -> Option<RowNames> {
@@ -159,6 +161,7 @@ impl Model {
     fn sample<'py>(
         &self,
         paths: Options<PathOptions>,
+        with_ends: bool,
         tables: (Option<Data>, Option<Data>),
         reader: Reader,
         run: Run<'py>,
@@ -167,6 +170,7 @@ impl Model {
             let [starts, reference] =
                 [&tables.0, &tables.1].map(|data| data.as_ref().map(|it| it as _));
             let drawing = paths.0.drawing(starts, reference)?;
+            let drawing = if with_ends { drawing.with_ends(model) } else { drawing };
             let samples = drawing.prepare(model, &reader.0, &status.notes())?;
             let (count, counter) = (samples.count(), status.counter("paths"));
             samples.all(&status.cancellation, &|done| counter(done, count))
@@ -196,10 +200,10 @@ impl Model {
         Ok((positions, weights, rows.map(|rows| rows.map(|rows| indices(run.py(), rows)))))
     }
 
-    /// `what` has the quantity and the schedule.
+    /// `what` has the quantity, the schedule, the end law, and whether to give standard errors.
     fn evaluate<'py>(
         &self,
-        what: (String, String),
+        what: (String, String, String, bool),
         data: Data,
         reader: Reader,
         time: Option<String>,
@@ -207,9 +211,15 @@ impl Model {
         run: Run<'py>,
     ) -> PyResult<Array<'py>> {
         let table = self.job(&run, move |model, status| {
-            let what = (Choice::choose("what", &what.0)?, Choice::choose("schedule", &what.1)?);
-            let points = (&data as _, &reader.0);
-            workflow::evaluate(model, what, points, time.as_deref(), reverse, &status.notes())
+            let evaluation = workflow::Evaluation {
+                what: Choice::choose("what", &what.0)?,
+                time,
+                reverse,
+                schedule: Choice::choose("schedule", &what.1)?,
+                end_law: Choice::choose("end-law", &what.2)?,
+                standard_error: what.3,
+            };
+            evaluation.at(model, (&data, &reader.0), &status.notes())
         })?;
         matrix(run.py(), table.values)
     }

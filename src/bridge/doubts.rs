@@ -7,13 +7,21 @@ use crate::{Advice, Cloud, Result};
 /// The starts whose ends are counted.
 const LOOKED_AT: usize = 32;
 
+pub(crate) enum Doubt {
+    /// The starts do not lie where the fitted cloud does.
+    Strange(Advice),
+    /// A plan has few ends for each.
+    FewEnds(Advice),
+}
+
 impl Bridge {
-    pub(crate) fn doubts(&self, starts: &Cloud) -> Result<Vec<Advice>> {
+    /// The one doubt about `starts` that matters most, if there is any.
+    pub(crate) fn doubt(&self, starts: &Cloud) -> Result<Option<Doubt>> {
         let mismatch = match self {
             Self::Plan(plan) => {
                 Support::of(plan.problem().source()).and_then(|it| it.mismatch(starts))
             }
-            Self::Learned(learned) => learned.mixture().support.as_ref().and_then(|support| {
+            Self::Learned(learned) => learned.law().place().1.and_then(|support| {
                 support.mismatch(&starts.moved_to(learned.interval.whiten(0, starts.points())))
             }),
         };
@@ -31,16 +39,14 @@ impl Bridge {
                     "the starting points lie {factor:.0} times nearer to zero than the fitted cloud"
                 ),
             };
-            return Ok(vec![Advice::new(format!(
+            let text = format!(
                 "{finding}; check their scale, the signs of their components, and their time"
-            ))]);
+            );
+            return Ok(Some(Doubt::Strange(Advice::new(text))));
         }
-        let advice = || {
-            Advice::new("paths from each of these new starts end on one or two fitted points, which says little of where they would go")
-                .pass("potential", "mixture", "when you fit, to learn a law of new end points")
-        };
+        let text = "paths from each of these new starts end on one or two fitted points, which says little of where they would go";
         let is_doubtful = self.plan().map_or(Ok(false), |plan| plan.rests_on_few_ends(starts))?;
-        Ok(is_doubtful.then(advice).into_iter().collect())
+        Ok(is_doubtful.then(|| Doubt::FewEnds(Advice::new(text))))
     }
 }
 

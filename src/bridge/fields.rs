@@ -84,7 +84,7 @@ impl Bridge {
         self.end_law(0.0, points.len(), 3)?.mean(points, remaining, origin)
     }
 
-    fn fraction_before_the_end(&self, time: f64) -> Result<f64> {
+    pub(super) fn fraction_before_the_end(&self, time: f64) -> Result<f64> {
         match self.fraction(time)? {
             1.0 => Err(Error::setting(
                 "time",
@@ -95,7 +95,7 @@ impl Bridge {
     }
 
     /// t/T.
-    fn fraction(&self, time: f64) -> Result<f64> {
+    pub(super) fn fraction(&self, time: f64) -> Result<f64> {
         let horizon = self.problem().diffusion().horizon();
         Ok(check_range("time", time, 0.0..=horizon)? / horizon)
     }

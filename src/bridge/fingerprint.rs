@@ -2,9 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::Bridge;
+use super::{Bridge, Law};
 use crate::Cloud;
-use crate::law::Mixture;
 use crate::numeric::mix;
 use crate::potential::Potential;
 
@@ -27,17 +26,18 @@ impl Bridge {
     pub(crate) fn mixed_into(&self, seed: u64, reverse: bool) -> u64 {
         let plan = match self {
             Self::Plan(plan) => plan,
-            // With its points or without them, a mixture is one model.
+            // With its points or without them, a learned law is one model.
             Self::Learned(learned) => {
-                let Mixture { epsilon, centres, components, .. } = learned.mixture();
-                let numbers = centres
-                    .iter()
-                    .flatten()
-                    .chain(components.iter().flat_map(|it| it.centre.iter()));
-                return numbers
-                    .chain([epsilon])
-                    .map(|x| x.to_bits())
-                    .fold(mix(seed, reverse.into()), mix);
+                let (own, epsilon) = match learned.law() {
+                    Law::Mixture(it) => {
+                        let centres = it.components.iter().flat_map(|it| it.centre.iter().copied());
+                        (centres.collect(), it.epsilon)
+                    }
+                    Law::Density(it) => (vec![it.size() as f64], it.epsilon),
+                };
+                let numbers =
+                    learned.law().place().0.concat().into_iter().chain(own).chain([epsilon]);
+                return numbers.map(f64::to_bits).fold(mix(seed, reverse.into()), mix);
             }
         };
         let (problem, tau) = (plan.problem(), plan.problem().relaxation());

@@ -9,12 +9,14 @@ mod moments;
 mod plan;
 mod refit;
 mod sums;
+mod uncertainty;
 
 use std::sync::Arc;
 
+pub(crate) use doubts::Doubt;
 pub(crate) use fields::check_times_of;
 pub(crate) use interval::{DRAW_ACCURACY, Interval, WEIGHT_ACCURACY};
-pub use learned::Learned;
+pub use learned::{Law, Learned};
 pub(crate) use moments::{Moments, block_product, deviations};
 pub use plan::Plan;
 
@@ -69,7 +71,7 @@ impl Bridge {
     pub fn class(&self) -> Class {
         match self {
             Self::Plan(plan) => plan.potential.class(),
-            Self::Learned(_) => Class::Mixture,
+            Self::Learned(learned) => learned.law().class(),
         }
     }
 
@@ -128,7 +130,7 @@ impl Bridge {
             Self::Learned(learned) => learned.keeping_only(self.moments().ok()).map(Self::Learned),
             Self::Plan(_) => Err(Error::setting(
                 "without-points",
-                "needs the mixture potential; paths of the others end on the points",
+                "needs the mixture or hermite-density potential; paths of the others end on the points",
             )),
         }
     }
@@ -157,7 +159,7 @@ impl Bridge {
     ) -> Result<Arc<dyn EndLaw>> {
         match self {
             Self::Plan(plan) => Ok(Arc::new(plan.atoms(accuracy, queries, passes))),
-            Self::Learned(learned) => learned.end_law(),
+            Self::Learned(learned) => learned.end_law(accuracy),
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use nalgebra::{DMatrix, DVector};
 
 use super::interval::Interval;
+use super::learned::Learned;
 use crate::kernel::{Compute, Kernel};
 use crate::law::Atoms;
 use crate::numeric::{softmax, squared_distance};
@@ -30,6 +31,14 @@ pub(super) struct Kept {
     pub log_h_at_source: Arc<OnceLock<Vec<f64>>>,
     /// The same plan at the marginal errors 1, ½, ¼ and so on.
     pub converged: Arc<[OnceLock<Box<Plan>>; 32]>,
+    for_new_starts: Arc<[ForNewStarts; 2]>,
+}
+
+/// In one direction: whether a mixture serves new starts better than the plan does, and that mixture.
+#[derive(Default)]
+pub(crate) struct ForNewStarts {
+    pub is_better: OnceLock<bool>,
+    pub mixture: OnceLock<Learned>,
 }
 
 impl PartialEq for Kept {
@@ -81,6 +90,10 @@ impl Plan {
     pub(crate) fn on(mut self, device: Device) -> Self {
         self.interval.device = device;
         self
+    }
+
+    pub(crate) fn for_new_starts(&self, reverse: bool) -> &ForNewStarts {
+        &self.kept.for_new_starts[usize::from(reverse)]
     }
 
     /// The clouds and the process that were fitted.

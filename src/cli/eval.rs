@@ -5,7 +5,8 @@ use clap::Args;
 use super::console;
 use super::options::{Job, Reader, choice, files_read};
 use crate::course::Quantity;
-use crate::{Result, Schedule, workflow};
+use crate::workflow::{EndLaw, Evaluation};
+use crate::{Result, Schedule};
 
 /// Evaluate a bridge's potential, drift or mean endpoint at given points
 #[derive(Args)]
@@ -26,6 +27,12 @@ pub struct Eval {
     /// How the noise is spread over time
     #[arg(long, value_parser = choice::<Schedule>(), default_value_t)]
     schedule: Schedule,
+    /// For the destination: where paths from points that were not fitted end
+    #[arg(long, value_parser = choice::<EndLaw>(), default_value_t)]
+    end_law: EndLaw,
+    /// With hermite-density: give the standard errors in place of the values
+    #[arg(long)]
+    standard_error: bool,
     #[command(flatten)]
     job: Job,
     #[command(flatten)]
@@ -36,15 +43,15 @@ impl Eval {
     pub fn run(&self) -> Result<()> {
         let input = self.reader.input()?;
         let (writer, model) = self.job.open(files_read([&self.points], &input))?;
-        let (what, points, time) =
-            ((self.what, self.schedule), (&self.points as _, &input), self.time.as_deref());
-        writer.finish(&workflow::evaluate(
-            &model,
+        let Self { what, reverse, schedule, end_law, standard_error, .. } = *self;
+        let evaluation = Evaluation {
             what,
-            points,
-            time,
-            self.reverse,
-            &console::note,
-        )?)
+            time: self.time.clone(),
+            reverse,
+            schedule,
+            end_law,
+            standard_error,
+        };
+        writer.finish(&evaluation.at(&model, (&self.points, &input), &console::note)?)
     }
 }

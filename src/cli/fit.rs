@@ -31,7 +31,7 @@ pub struct Fit {
     /// Relax the marginals of the source and the target: τ in (0, 1] as in OTT and moscot, 1 being exact
     #[arg(long, value_name = "TAU[,TAU]", value_parser = |text: &str| relaxation(text, ','))]
     unbalanced: Option<Relaxation>,
-    /// With mixture: save no point, ID or label. Sampling then needs --from
+    /// With mixture or hermite-density: save no point, ID or label. Sampling then needs --from
     #[arg(long)]
     without_points: bool,
     /// Print the report as JSON

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::console;
 use super::options::{Interpolating, Job, Reader, choice, files_read, word};
 use crate::io::Source;
-use crate::workflow::{Drawing, Integrator};
+use crate::workflow::{Drawing, EndLaw, Integrator};
 use crate::{Result, Schedule};
 
 /// Draw paths from a bridge or a time course
@@ -40,6 +40,10 @@ pub struct PathOptions {
     /// When paths start, to follow their lineages unbroken [default: the time of --from, or the snapshot before the first time]
     #[arg(long, value_name = "T")]
     from_time: Option<String>,
+    /// Where paths from starts that are not fitted points end
+    #[arg(long, value_parser = choice::<EndLaw>(), default_value_t)]
+    #[serde(deserialize_with = "word")]
+    end_law: EndLaw,
     /// The number of paths [default: one per starting point]
     #[arg(short = 'n', long)]
     #[serde(rename = "n")]
@@ -72,7 +76,7 @@ impl PathOptions {
         starts: Option<&'a dyn Source>,
         reference: Option<&'a dyn Source>,
     ) -> Result<Drawing<'a>> {
-        let Self { count, reverse, method, steps, schedule, seed, .. } = *self;
+        let Self { end_law, count, reverse, method, steps, schedule, seed, .. } = *self;
         let (times, start_time, interpolation) =
             (self.time.clone(), self.from_time.clone(), self.paths.chosen()?);
         Ok(Drawing {
@@ -80,6 +84,7 @@ impl PathOptions {
             starts,
             start_time,
             reference,
+            end_law,
             count,
             reverse,
             method,
@@ -99,6 +104,7 @@ impl Sample {
         let [starts, reference] =
             [&self.from, &self.reference].map(|file| file.as_ref().map(|it| it as &dyn Source));
         let drawing = self.options.drawing(starts, reference)?;
+        let drawing = if self.ends { drawing.with_ends(&model) } else { drawing };
         let samples = drawing.prepare(&model, &input, &console::note)?;
         if samples.are_weighted() && !writer.is_text() {
             console::tell(

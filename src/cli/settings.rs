@@ -48,7 +48,7 @@ pub struct Settings {
     /// The budget of the fixed point, and that of the risk's minimisation [default: 10000]
     #[arg(long, value_name = "N")]
     max_iterations: Option<usize>,
-    /// The degree of a Hermite class, or cv for that with the lowest held-out risk. Alone, it selects log-hermite [default: the lowest that meets the tolerance]
+    /// The degree of a Hermite class, or cv for that with the lowest held-out risk. Alone, it selects log-hermite [default: the lowest that meets the tolerance; for hermite-density, that with the lowest expected risk]
     #[arg(long, value_name = "N|cv")]
     #[serde(deserialize_with = "degree")]
     degree: Option<Degree>,

@@ -1,6 +1,8 @@
 use std::slice::ChunksExact;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::numeric::position;
 use crate::{Error, Result};
 
@@ -166,6 +168,37 @@ impl Points {
             }
         }
         crate::numeric::zip_with(first, &offset, |first, offset| first + offset)
+    }
+
+    /// The same points in some of their coordinates.
+    pub(crate) fn columns(&self, axes: &[usize]) -> Self {
+        let values = self.rows().flat_map(|row| axes.iter().map(|&axis| row[axis]));
+        Self::computed(axes.len(), values.collect())
+    }
+
+    /// Replaces those coordinates.
+    pub(crate) fn set_columns(&mut self, axes: &[usize], columns: &Self) {
+        let dim = self.dim;
+        for (row, new) in self.values_mut().chunks_exact_mut(dim).zip(columns.rows()) {
+            axes.iter().zip(new).for_each(|(&axis, value)| row[axis] = *value);
+        }
+    }
+
+    /// Σ weightᵢ·xᵢxᵢᵀ.
+    pub(crate) fn gram(mut self, weights: &[f64]) -> faer::Mat<f64> {
+        const TASK: usize = 1024;
+        let size = self.dim;
+        for (row, weight) in self.values_mut().chunks_exact_mut(size).zip(weights) {
+            let root = weight.sqrt();
+            row.iter_mut().for_each(|entry| *entry *= root);
+        }
+        let product = |rows: &[f64]| {
+            let rows = faer::MatRef::from_row_major_slice(rows, rows.len() / size, size);
+            rows.transpose() * rows
+        };
+        let parts: Vec<_> =
+            self.values().par_chunks(TASK.max(4 * size) * size).map(product).collect();
+        parts.into_iter().fold(faer::Mat::zeros(size, size), |sum, part| sum + part)
     }
 
     /// The distance from `centre` to the farthest point.

@@ -7,7 +7,7 @@ use super::inference::infer_growth;
 use super::learning::learn;
 use super::noise::{Noise, coupling_epsilon};
 use super::snapshot::{Snapshot, check};
-use crate::{Class, Cloud, Error, FitOptions, Interpolation, Problem, Process, Relaxation, Result};
+use crate::{Cloud, Error, FitOptions, Interpolation, Problem, Process, Relaxation, Result};
 
 /// The reference process of a fit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Dynamics {
     /// otherwise as the bridge.
     pub interpolation: Option<Interpolation>,
     /// Whether a course infers each cell's growth. By default it does unless the noise, a relaxation or growth rates
-    /// state the problem, or the class is a mixture, whose paths do not pass the cells.
+    /// state the problem, or the end law is learned, so that paths do not pass the cells.
     #[serde(default)]
     pub infers_growth: Option<bool>,
     /// With [`Noise::PerInterval`]: the time at which each interval starts, and its ε.
@@ -191,9 +191,8 @@ impl Dynamics {
     }
 
     pub(super) fn infers_growth(&self, snapshots: &[Snapshot], options: &FitOptions) -> bool {
-        let is_open = self.chooses_epsilon()
-            && self.relaxation.is_none()
-            && options.resolved().potential != Class::Mixture;
+        let is_open =
+            self.chooses_epsilon() && self.relaxation.is_none() && !options.potential.is_learned();
         self.infers_growth.unwrap_or(is_open)
             && snapshots.iter().all(|it| it.growth_rates.is_none())
     }

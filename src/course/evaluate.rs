@@ -33,12 +33,8 @@ impl Course {
         reverse: bool,
         schedule: Schedule,
     ) -> Result<Points> {
-        let (first, last) = (self.times[0], self.times[self.bridges.len()]);
-        let looks_forward = (what == Quantity::LogPotential) == reverse;
-        let time = time.unwrap_or(if looks_forward { first } else { last });
-        let interval = self.interval_at(time, looks_forward)?;
-        let (bridge, elapsed) =
-            (self.travelled(interval, reverse, schedule)?, self.elapsed(interval, time, reverse));
+        let (interval, elapsed) = self.moment(what, time, reverse)?;
+        let bridge = self.travelled(interval, reverse, schedule)?;
         match what {
             Quantity::LogPotential => {
                 Ok(Points::computed(1, bridge.plan()?.log_potential(points)?))
@@ -46,6 +42,40 @@ impl Course {
             Quantity::Drift => bridge.drift(points, elapsed, schedule),
             Quantity::Destination => bridge.destination(points, elapsed, schedule),
         }
+    }
+
+    /// The standard errors of what [`Course::evaluate`] gives, for a Hermite density.
+    pub fn standard_errors(
+        &self,
+        what: Quantity,
+        points: &Points,
+        time: Option<f64>,
+        reverse: bool,
+        schedule: Schedule,
+    ) -> Result<Points> {
+        let (interval, elapsed) = self.moment(what, time, reverse)?;
+        let bridge = self.travelled(interval, reverse, schedule)?;
+        match what {
+            Quantity::LogPotential => {
+                Err(Error::setting("standard-error", "is for the drift and the destination"))
+            }
+            Quantity::Drift => bridge.drift_errors(points, elapsed, schedule),
+            Quantity::Destination => bridge.destination_errors(points, elapsed, schedule),
+        }
+    }
+
+    /// The interval in which a quantity is evaluated at a `time`, and how long paths have then been in it.
+    pub(crate) fn moment(
+        &self,
+        what: Quantity,
+        time: Option<f64>,
+        reverse: bool,
+    ) -> Result<(usize, f64)> {
+        let (first, last) = (self.times[0], self.times[self.bridges.len()]);
+        let looks_forward = (what == Quantity::LogPotential) == reverse;
+        let time = time.unwrap_or(if looks_forward { first } else { last });
+        let interval = self.interval_at(time, looks_forward)?;
+        Ok((interval, self.elapsed(interval, time, reverse)))
     }
 
     /// The drift at each of `points`, at its own time.

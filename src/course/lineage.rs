@@ -3,6 +3,7 @@
 use super::Course;
 use super::chain::{Chain, Link};
 use super::transitions::{categories, indicators};
+use crate::bridge::Doubt;
 use crate::numeric::{softmax, zip_with};
 use crate::{Advice, Cloud, Error, Points, Result};
 
@@ -101,8 +102,9 @@ impl Course {
             let (link, own) = (&links[link], points.select(rows));
             if remaining == 1.0 {
                 crate::Bridge::Plan(link.plan.clone())
-                    .doubts(&own.clone().into())?
+                    .doubt(&own.clone().into())?
                     .into_iter()
+                    .map(|(Doubt::Strange(it) | Doubt::FewEnds(it))| it)
                     .for_each(doubt);
             }
             let chances = within(link.means_at(&own, remaining)?, &indicators);

@@ -119,8 +119,8 @@ impl Dynamics {
             <= MAX_PROCESS_DIMENSION.min(points / POINTS_TO_LEARN);
         let mut all = vec![(self.clone(), Vec::new())];
         if self.interpolation.is_none() && matches!(self.process, None | Some(Motion::Brownian)) {
-            // A mixture may be saved without the points that geodesics need.
-            let geodesic = (options.potential != Class::Mixture).then_some(Interpolation::Geodesic);
+            // A learned law may be saved without the points that geodesics need.
+            let geodesic = (!options.potential.is_learned()).then_some(Interpolation::Geodesic);
             for it in [Interpolation::Smooth].into_iter().chain(geodesic) {
                 all.push((Self { interpolation: Some(it), ..self.clone() }, vec![it.to_string()]));
             }

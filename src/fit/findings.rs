@@ -19,10 +19,10 @@ pub struct Findings {
     pub target_points: usize,
     /// The loss that `risk` is the mean of: never `auto`.
     pub loss: Loss,
-    /// The empirical risk (2.6), or the semi-dual; for a mixture, mean log D(X) − mean log ν(Y).
+    /// The empirical risk (2.6), or the semi-dual; for a learned law, mean log D(X) − mean log ν(Y).
     pub risk: f64,
     /// The L1 distance between the fitted and the given target weights; in an unbalanced fit,
-    /// the weights that the relaxed fixed point asks for. For a mixture, this and the next two are
+    /// the weights that the relaxed fixed point asks for. For a learned law, this and the next two are
     /// NaN, or null in JSON: see `held_out`.
     #[serde(deserialize_with = "number_or_nan")]
     pub marginal_error: f64,
@@ -36,11 +36,11 @@ pub struct Findings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effective_points: Option<EffectivePoints>,
     /// The median of the same over the plan's rows: how many targets a source point goes to.
-    /// A mixture has none.
+    /// A learned law has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effective_descendants: Option<f64>,
     /// The coupling's mean squared distance. It takes a pass of its own, so a fit leaves it to
-    /// [`Model::with_transport_costs`](crate::Model::with_transport_costs). A mixture has none.
+    /// [`Model::with_transport_costs`](crate::Model::with_transport_costs). A learned law has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transport_cost: Option<f64>,
     /// The risk on held-out points, if folds or a degree by cross-validation were asked for.
@@ -49,9 +49,15 @@ pub struct Findings {
     /// Whether the budget ran out before the risk had reached a minimum.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stopped_early: bool,
-    /// How a mixture did on points that it had not seen.
+    /// How a learned law did on points that it had not seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOutFit>,
+    /// The factors of a Hermite density.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<Blocks>,
+    /// Whether the class was left to the fit, so that new starts may take another law.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chose_class: bool,
     /// How the limits of Gₙ(B) bore on a `hermite` fit.
     pub clipping: Option<Clipping>,
     /// The iterations of the fixed point, plus `optimiser_iterations`.
@@ -93,13 +99,47 @@ fn number_or_nan<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::E
     Ok(Option::deserialize(input)?.unwrap_or(f64::NAN))
 }
 
-/// The components that a mixture has, and how they did before they saw the held-out points.
+/// The factors of a Hermite density, and the signs that its class cannot hold the data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blocks {
+    /// The coordinates of each.
+    pub sizes: Vec<usize>,
+    /// The degree of each.
+    pub degrees: Vec<usize>,
+    /// The largest correlation between factors that the target has and the fit lacks, if any is beyond chance.
+    pub dependence: f64,
+    /// What the risk gained by the last degree, if no higher one could be tried.
+    pub still_gaining: f64,
+    /// The largest chance that two target points agree in a coordinate that is not constant.
+    pub ties: f64,
+}
+
+impl Blocks {
+    /// What a user should hear of them.
+    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
+        let Self { dependence, still_gaining, ties, .. } = *self;
+        let doubts = [
+            (dependence > 0.1).then(|| format!(
+                "the target depends across the blocks of the Hermite density, with a correlation of {dependence:.2} that it cannot give; use the mixture potential"
+            )),
+            (still_gaining > 0.02).then(|| {
+                "the target has finer detail than the highest degree of the Hermite density can give; use the mixture potential".into()
+            }),
+            (ties > 0.03).then(|| {
+                "a coordinate of the target takes few values, as counts do, but a Hermite density is smooth; use the sinkhorn potential".into()
+            }),
+        ];
+        doubts.into_iter().flatten()
+    }
+}
+
+/// The size of a learned law, and how it did before it saw the held-out points.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeldOutFit {
-    /// The number of components.
+    /// The number of a mixture's components, or of a Hermite density's factors.
     pub components: usize,
-    /// The form of their covariances.
-    pub shape: Shape,
+    /// The form of a mixture's covariances.
+    pub shape: Option<Shape>,
     /// The held-out points of the source and of the target.
     pub points: [usize; 2],
     /// The risk on them: the Kullback–Leibler divergence from the true coupling, plus a constant.

@@ -6,7 +6,7 @@ use argmin::core::{
 use faer::Mat;
 
 use super::objective::{Iterate, Member, Minimum, Objective, Watcher};
-use super::quadratic::{Model, Whitening, gram, in_ball};
+use super::quadratic::{Model, Whitening, in_ball};
 use crate::numeric::{dot, zip_with};
 
 /// The search ends when a step promises less than this share of the risk.
@@ -73,7 +73,7 @@ impl Curvature {
         let derivative =
             sketch.map_or_else(|| operator.rough().derivative(transform, &directions), Ok)?;
         let jacobian = objective.loss.jacobian(operator, transform, &directions, derivative);
-        Ok(Self { whitening, hessian: gram(jacobian, objective.weights()), fresh: true, is_sketch })
+        Ok(Self { whitening, hessian: jacobian.gram(objective.weights()), fresh: true, is_sketch })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Fitting: the solvers, the choice of class and degree, and the report.
 //!
-//! Every fit but those of `mlp` and `mixture` begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
+//! Every fit but those of `mlp` and the learned laws begins with the fixed point on the samples. That is the `sinkhorn` potential, and it
 //! gives the other classes their clipping limits and their start.
 
 mod adam;
@@ -12,8 +12,8 @@ mod family;
 mod findings;
 mod gauss_newton;
 mod ladder;
+mod learned;
 mod minimiser;
-mod mixture;
 mod newton;
 mod objective;
 mod options;
@@ -30,7 +30,7 @@ use candidate::Candidate;
 use cross_validation::{Folds, USUAL_FOLDS};
 pub use divergence::{Discrepancy, Entropic};
 use family::Family;
-pub use findings::{Clipping, CrossValidation, EffectivePoints, Findings, HeldOutFit};
+pub use findings::{Blocks, Clipping, CrossValidation, EffectivePoints, Findings, HeldOutFit};
 pub use minimiser::minimise;
 pub use objective::{Member, Minimum, Objective};
 pub(crate) use options::LABEL_TOLERANCE;
@@ -60,7 +60,7 @@ impl Problem {
         options: &FitOptions,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Bridge, Report)> {
-        let options = &options.resolved();
+        let (chose_class, options) = (options.chooses_class(), &options.resolved());
         options.check(self)?;
         // From within the pool, each of the many short parallel loops starts without waking a thread.
         rayon::scope(|_| {
@@ -72,7 +72,7 @@ impl Problem {
             let clock = Instant::now();
             let (bridge, findings) = self.brownian().fit_validated(options, start, &progress)?;
             let (bridge, seconds) = (bridge.under(self), Some(clock.elapsed().as_secs_f64()));
-            let report = Report::of(&bridge, Findings { seconds, ..findings });
+            let report = Report::of(&bridge, Findings { seconds, chose_class, ..findings });
             Ok((bridge, report))
         })
     }
@@ -103,8 +103,10 @@ impl Problem {
         start: Option<Vec<f64>>,
         progress: &dyn Fn(Progress) -> Result<()>,
     ) -> Result<(Bridge, Findings)> {
-        if options.potential == Class::Mixture {
-            return mixture::fit(self, options, progress);
+        match options.potential {
+            Class::Mixture => return learned::mixture(self, options, progress),
+            Class::HermiteDensity => return learned::density(self, options, progress),
+            _ => {}
         }
         let goal = options.goal();
         let operator = goal.operator(self, options.device);

@@ -5,7 +5,7 @@ use faer::linalg::solvers::{Llt, Solve};
 use faer::{Col, Mat, Side};
 
 use super::objective::{Iterate, Member, Minimum, Objective, Watcher};
-use super::quadratic::{Whitening, gram};
+use super::quadratic::Whitening;
 use crate::Result;
 use crate::numeric::{difference, zip_with};
 use crate::operator::Marginal;
@@ -71,7 +71,7 @@ impl DampedNewton<'_> {
         let log_weights = difference(&operator.log_b, &transform.log_g);
         let means = operator.forward.means(&log_weights, operator.problem().epsilon(), &basis)?.1;
         let fitted = zip_with(&log_weights, &transform.log_c, |weight, c| (weight + c).exp());
-        let hessian = gram(basis, &fitted) - gram(means, operator.problem().source().weights());
+        let hessian = basis.gram(&fitted) - means.gram(operator.problem().source().weights());
         // The sums' errors can leave it slightly indefinite.
         let dampings = (0..12).map(|k| DAMPING * self.gradient.norm_l2() * 10f64.powi(k));
         let identity = Mat::<f64>::identity(hessian.nrows(), hessian.ncols());

@@ -198,7 +198,7 @@ impl FitOptions {
         let goal = self.goal();
         check_range("tolerance", goal.tolerance, 1e-12..=1.0)?;
         check_count("max-iterations", goal.budget, 1_000_000_000)?;
-        self.check_mixture()?;
+        self.check_learned()?;
         self.device.check()?;
         match (self.potential, self.training) {
             (Class::Mlp, training) => training.unwrap_or_default().check(problem)?,
@@ -223,6 +223,9 @@ impl FitOptions {
             ));
         }
         self.check_limits()?;
+        if self.potential == Class::HermiteDensity {
+            return Ok(());
+        }
         let is_hermite = matches!(self.potential, Class::Hermite | Class::LogHermite);
         if is_hermite && problem.dim() > MAX_HERMITE_DIMENSION {
             let reason = format!(
@@ -265,10 +268,12 @@ impl FitOptions {
         let (target, factor) =
             (problem.target().points(), start.problem().epsilon() / problem.epsilon());
         let reason = match (self.potential, &**start) {
-            (Class::Mlp | Class::Mixture, _) => {
-                "does not suit mlp or mixture, which solve no fixed point"
+            (Class::Mlp | Class::Mixture | Class::HermiteDensity, _) => {
+                "does not suit mlp, mixture or hermite-density, which solve no fixed point"
             }
-            (_, Bridge::Learned(_)) => "cannot be a mixture, which has no potential g",
+            (_, Bridge::Learned(_)) => {
+                "cannot be a mixture or a Hermite density, which has no potential g"
+            }
             _ if start.problem().dim() != problem.dim() => "was fitted in another dimension",
             (_, Bridge::Plan(start)) => {
                 let log_g = match start.problem().target().points() == target {
@@ -320,19 +325,23 @@ impl FitOptions {
         }
     }
 
-    fn check_mixture(&self) -> Result<()> {
+    fn check_learned(&self) -> Result<()> {
         self.components
             .map(|count| check_count("components", count, MAX_COMPONENTS))
             .transpose()?;
+        let is_learned = self.potential.is_learned();
         let (name, reason) = match self.potential {
-            Class::Mixture if self.tolerance.is_some() => {
-                ("tolerance", "bounds a marginal error, which mixture does not have")
+            _ if is_learned && self.tolerance.is_some() => {
+                ("tolerance", "bounds a marginal error, which a learned law does not have")
             }
-            Class::Mixture if self.loss == Loss::Squared => {
-                ("loss", "mixture has a risk of its own")
+            _ if is_learned && self.loss == Loss::Squared => {
+                ("loss", "a learned law has a risk of its own")
             }
-            Class::Mixture if self.folds.is_some() => {
-                ("folds", "mixture holds out points of its own")
+            _ if is_learned && self.folds.is_some() => {
+                ("folds", "a learned law holds out points of its own")
+            }
+            Class::HermiteDensity if self.degree_by_cv => {
+                ("degree", "hermite-density chooses it without folds; leave it out")
             }
             Class::Mixture if self.device == Device::Cuda => {
                 ("device", "mixture runs on the CPU only")

@@ -11,8 +11,14 @@ pub struct Progress {
     pub degree: Option<usize>,
     /// The iteration within this stage.
     pub iteration: usize,
-    /// The marginal error there. For a mixture it is NaN, and the iterations are the candidates tried.
+    /// The marginal error there. For a learned law it is NaN. A mixture's iterations are the candidates tried.
     pub marginal_error: f64,
+}
+
+impl Progress {
+    pub(super) fn of_learning(class: Class, degree: Option<usize>, iteration: usize) -> Self {
+        Self { class: Some(class), degree, iteration, marginal_error: f64::NAN }
+    }
 }
 
 impl std::fmt::Display for Progress {
@@ -22,6 +28,9 @@ impl std::fmt::Display for Progress {
         }
         let stage = self.class.map_or("fixed point".into(), |class| class.to_string());
         let degree = self.degree.map_or(String::new(), |degree| format!(" of degree {degree}"));
+        if self.marginal_error.is_nan() {
+            return write!(formatter, "{stage}{degree}");
+        }
         write!(
             formatter,
             "{stage}{degree}, iteration {}, marginal error {:.1e}",

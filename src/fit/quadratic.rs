@@ -110,21 +110,6 @@ fn inverse_where_settled(factor: MatRef<f64>) -> Option<Mat<f64>> {
     Some(Mat::from_fn(size, size, |row, k| svd.V()[(row, k)] * inverse(k)))
 }
 
-/// Jᵀ diag(weights) J.
-pub(super) fn gram(mut jacobian: Points, weights: &[f64]) -> Mat<f64> {
-    let size = jacobian.dim();
-    for (row, weight) in jacobian.values_mut().chunks_exact_mut(size).zip(weights) {
-        row.iter_mut().for_each(|entry| *entry *= weight.sqrt());
-    }
-    let product = |rows: &[f64]| {
-        let rows = MatRef::from_row_major_slice(rows, rows.len() / size, size);
-        rows.transpose() * rows
-    };
-    let parts: Vec<Mat<f64>> =
-        jacobian.values().par_chunks(CHUNK.max(4 * size) * size).map(product).collect();
-    parts.into_iter().fold(Mat::zeros(size, size), |sum, part| sum + part)
-}
-
 /// Φᵀv.
 pub(super) fn transposed_product(design: MatRef<f64>, vector: &[f64]) -> Vec<f64> {
     (design.transpose() * ColRef::from_slice(vector)).iter().copied().collect()

@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clipping, CrossValidation, EffectivePoints, Findings, HeldOutFit};
+use super::{Blocks, Clipping, CrossValidation, EffectivePoints, Findings, HeldOutFit};
 use crate::numeric::brief;
 use crate::operator::{Loss, Marginal};
 use crate::potential::Potential;
-use crate::{Bridge, Class, Relaxation};
+use crate::{Bridge, Class, Law, Relaxation};
 
 /// A marginal rests on a handful of points if it has no more than this many, in effect.
 const HANDFUL: f64 = 10.0;
@@ -53,14 +53,15 @@ impl Report {
             Some(Potential::Hermite(it)) => Some(it.coefficients.len()),
             Some(Potential::LogHermite(it)) => Some(it.coefficients.len()),
             Some(Potential::Mlp(it)) => Some(it.parameters.len()),
-            _ => findings
-                .held_out
-                .map(|it| it.components.saturating_mul(it.shape.parameters(problem.dim()))),
+            _ => findings.held_out.and_then(|it| {
+                Some(it.components.saturating_mul(it.shape?.parameters(problem.dim())))
+            }),
         };
+        let density = if let Some(Law::Density(it)) = bridge.law() { Some(it) } else { None };
         Self {
             potential: bridge.class(),
-            degree: potential.and_then(Potential::degree),
-            coefficients,
+            degree: potential.and_then(Potential::degree).or(density.map(|it| it.degree())),
+            coefficients: coefficients.or(density.map(|it| it.size())),
             dimension: problem.dim(),
             epsilon: problem.epsilon(),
             horizon: problem.diffusion().horizon(),
@@ -94,7 +95,7 @@ impl Report {
         let outliers =
             self.held_out.into_iter().flat_map(|fit| fit.outliers).zip(["source", "target"]);
         let outliers = outliers.filter(|pair| pair.0 > 0).map(|(count, side)| {
-            format!("the mixture leaves out {count} of the {side}'s points, as over three times further out than all the others")
+            format!("the {} leaves out {count} of the {side}'s points, as over three times further out than all the others", self.potential)
         });
         let early = self.stopped_early.then(|| {
             format!("the risk was still falling when the budget of {} iterations ran out, so this is not its minimum", self.optimiser_iterations)
@@ -104,13 +105,14 @@ impl Report {
             .into_iter()
             .chain(doubt)
             .chain(shortfall)
+            .chain(self.blocks.iter().flat_map(Blocks::doubts))
             .chain(outliers)
             .chain(collapsed.map(collapse))
             .collect()
     }
 
     /// Whether the marginal error is within the tolerance, and each weight within a factor of two;
-    /// for a mixture, whether its ends are about as near to held-out targets as real ones are.
+    /// for a learned law, whether its ends are about as near to held-out targets as real ones are.
     pub fn meets_tolerance(&self) -> bool {
         self.held_out.map_or(self.marginal().meets(self.tolerance), |fit| fit.is_close())
     }
@@ -119,8 +121,9 @@ impl Report {
     pub fn shortfall(&self) -> String {
         if let Some(HeldOutFit { distance, distance_of_halves, .. }) = self.held_out {
             return format!(
-                "the mixture's ends are far from held-out targets, at {} against {} between two real halves; \
+                "the {}'s ends are far from held-out targets, at {} against {} between two real halves; \
                  try a larger epsilon, or the sinkhorn potential, which ends on the target's own points",
+                self.potential,
                 brief(distance),
                 brief(distance_of_halves)
             );
@@ -180,7 +183,14 @@ impl fmt::Display for Report {
             ..
         }) = self.held_out
         {
-            line("components", format!("{components}, {shape}"))?;
+            shape.map_or(Ok(()), |shape| line("components", format!("{components}, {shape}")))?;
+            if let Some(Blocks { sizes, degrees, .. }) =
+                self.blocks.as_ref().filter(|_| components > 1)
+            {
+                let each =
+                    sizes.iter().zip(degrees).map(|(size, degree)| format!("{size}:{degree}"));
+                line("blocks", format!("{} (coordinates:degree)", Vec::from_iter(each).join(" ")))?;
+            }
             line(
                 "risk",
                 format!(

@@ -1,5 +1,7 @@
 //! Multi-indices of bounded total degree.
 
+use faer::Mat;
+
 /// p = C(n + d, d), the number of multi-indices of degree at most n. It saturates at `usize::MAX`.
 pub fn basis_size(dim: usize, degree: usize) -> usize {
     let (few, many) = (dim.min(degree), dim.max(degree));
@@ -45,6 +47,29 @@ impl MultiIndices {
     /// The indices, in order.
     pub fn as_slice(&self) -> &[Vec<usize>] {
         &self.indices
+    }
+
+    /// h_α at each row of `points`, in a column for each α. It suits many points that lie within a few deviations,
+    /// whose values need no scale.
+    pub(crate) fn polynomials(&self, points: &Mat<f64>) -> Mat<f64> {
+        let count = points.nrows();
+        let mut products = Mat::ones(count, self.indices.len());
+        for (axis, orders) in self.orders.iter().enumerate() {
+            let (z, mut table) = (points.col_as_slice(axis), vec![1.0; count]);
+            for n in 1..=self.degree {
+                let (root, scale) = (((n - 1) as f64).sqrt(), (n as f64).sqrt().recip());
+                let [last, before] =
+                    [n - 1, n.saturating_sub(2)].map(|k| &table[k * count..][..count]);
+                let next =
+                    z.iter().zip(last).zip(before).map(|((z, a), b)| (z * a - root * b) * scale);
+                table.extend(Vec::from_iter(next));
+            }
+            for (k, &order) in orders.iter().enumerate().filter(|it| *it.1 > 0) {
+                let column = products.col_as_slice_mut(k).iter_mut().zip(&table[order * count..]);
+                column.for_each(|(product, value)| *product *= value);
+            }
+        }
+        products
     }
 
     /// Fills `row` with Πₖ tableₖ\[αₖ\] for each α. `fill_axis` writes one axis's table and returns

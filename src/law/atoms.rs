@@ -1,4 +1,4 @@
-//! The end law of every class but `mixture`: a softmax over the points of the target.
+//! The end law of a plan: a softmax over the points of the target.
 
 use std::sync::{Arc, OnceLock};
 

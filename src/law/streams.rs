@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::Points;
 
 /// A random stream for each path.
+#[derive(Clone)]
 pub(crate) struct Streams(Vec<Xoshiro256PlusPlus>);
 
 impl Streams {
@@ -18,6 +19,11 @@ impl Streams {
                 .map(|path| rand::SeedableRng::seed_from_u64(first.wrapping_add(path as u64)))
                 .collect(),
         )
+    }
+
+    /// Other streams, each of which takes one number of its own as a seed.
+    pub fn fork(&mut self) -> Self {
+        Self(self.0.iter_mut().map(|it| rand::SeedableRng::seed_from_u64(it.random())).collect())
     }
 
     /// A uniform number for each path.

@@ -6,13 +6,12 @@ use nalgebra::DMatrix;
 
 use super::container::Tensors;
 use super::description::Description;
-use super::{mixture, potentials};
+use super::{laws, potentials};
 use crate::bridge::{Interval, Moments};
 use crate::course::Growth;
 use crate::io::{MAX_VALUES, Reading};
 use crate::{
-    Bridge, Class, Cloud, Course, Device, Diffusion, Learned, Plan, Problem, Process, Relaxation,
-    Report,
+    Bridge, Cloud, Course, Device, Diffusion, Learned, Plan, Problem, Process, Relaxation, Report,
 };
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -29,10 +28,10 @@ fn store(tensors: &mut Tensors, k: usize, bridge: &Bridge) -> Reading<()> {
             potentials::store(tensors, &prefix, plan.potential());
         }
         Bridge::Learned(learned) => {
-            mixture::store(tensors, &prefix, learned.mixture());
+            laws::store(tensors, &prefix, learned.law())?;
             // With the points, the way back can be learned again.
             if !bridge.has_points() {
-                mixture::store(tensors, &format!("{prefix}.reverse"), learned.way_back()?);
+                laws::store(tensors, &format!("{prefix}.reverse"), learned.way_back()?)?;
             }
             if let Some(Moments { means, blocks }) = learned.moments.as_deref() {
                 let entries = blocks.iter().flatten().flatten().copied();
@@ -119,15 +118,15 @@ fn load(tensors: &Tensors, k: usize, report: &Report, without_points: bool) -> R
     let problem = load_problem(tensors, k, diffusion, report.unbalanced.unwrap_or_default())?;
     let (interval, prefix) = (Interval::new(problem, Device::Auto), format!("{k}.potential"));
     let (problem, dim) = (interval.brownian(), interval.problem.dim());
-    if report.potential != Class::Mixture && !without_points {
+    if !report.potential.is_learned() && !without_points {
         let log_g = tensors.vector(&format!("{k}.log_g"), problem.target().points().len())?;
         let potential = potentials::load(tensors, &prefix, problem, report)?;
         return Ok(Bridge::Plan(Plan::new(interval, potential, log_g)));
     }
     if !problem.is_balanced() {
-        return Err("a mixture cannot be relaxed".into());
+        return Err("a learned law cannot be relaxed".into());
     }
-    let law = |prefix: &str| mixture::load(tensors, prefix, dim, problem.epsilon()).map(Arc::new);
+    let law = |prefix: &str| laws::load(tensors, prefix, report.potential, problem);
     let (forward, backward) =
         (law(&prefix)?, without_points.then(|| law(&format!("{prefix}.reverse"))).transpose()?);
     let (learned, name) = (Learned::new(interval, forward, backward), format!("{k}.moments"));

@@ -6,8 +6,8 @@ mod description;
 mod file;
 mod groups;
 mod joining;
+mod laws;
 mod migrations;
-mod mixture;
 mod potentials;
 mod report;
 mod task;
@@ -114,7 +114,7 @@ impl Model {
         })
     }
 
-    /// A mixture's model without its points and its cells.
+    /// A learned law's model without its points and its cells.
     pub fn without_points(self) -> Result<Self> {
         let cells = vec![Cells::default(); self.cells.len()];
         Self { cells, ..self }

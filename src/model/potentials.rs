@@ -119,7 +119,9 @@ pub(super) fn load(
             })
         }
         Class::Sinkhorn => Potential::Sinkhorn(on_source("log_weights")?),
-        Class::Auto | Class::Mixture => return Err("it names no class of potential".into()),
+        Class::Auto | Class::HermiteDensity | Class::Mixture => {
+            return Err("it names no class of potential".into());
+        }
     };
     Ok(match tensors.has(&format!("{prefix}.guard")) {
         true => Potential::Guarded(fitted.into(), on_source("guard")?),

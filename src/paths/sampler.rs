@@ -13,9 +13,9 @@ use super::route::Route;
 use super::sampling::{Birth, Method, Paths, Sampling};
 use super::steps::Stops;
 use super::turnover::Turnover;
-use crate::bridge::{Bridge, DRAW_ACCURACY, WEIGHT_ACCURACY};
+use crate::bridge::{Bridge, DRAW_ACCURACY, Doubt, WEIGHT_ACCURACY};
 use crate::error::{check_count, check_range};
-use crate::law::EndLaw;
+use crate::law::{EndLaw, FittedPoints};
 use crate::{Advice, Cancellation, Cloud, Error, Result, Value};
 
 const MAX_STEPS: usize = 1_000_000;
@@ -62,6 +62,8 @@ pub struct Sampler<'a> {
 pub(super) struct Leg<'a> {
     pub(super) bridge: Cow<'a, Bridge>,
     pub(super) ends: Arc<dyn EndLaw>,
+    /// Any other law for paths that do not enter at the fitted points.
+    pub(super) for_new_starts: Option<(Arc<dyn EndLaw>, FittedPoints)>,
     pub(super) stops: Stops,
     /// What happens to paths as they enter it, and the index of that snapshot.
     pub(super) turnover: Option<(Turnover, usize)>,
@@ -160,18 +162,24 @@ impl<'a> Sampler<'a> {
 
         let leg = |bridge: Cow<'a, Bridge>, stops: Stops| {
             let ends = bridge.end_law(DRAW_ACCURACY, count, stops.steps)?;
-            Ok(Leg { ends, bridge, stops, turnover: None, growth: None })
+            Ok(Leg { ends, for_new_starts: None, bridge, stops, turnover: None, growth: None })
         };
         let onward = |(interval, bridge)| {
             let entry = if interval == first { entry } else { 1.0 };
-            leg(bridge, route.stops(interval, first, entry, &times))
+            let own = leg(bridge, route.stops(interval, first, entry, &times))?;
+            let learned =
+                sampling.for_new_starts.get(route.forward_index(interval)).cloned().flatten();
+            learned.iter().try_for_each(|it| it.interval.check_dimension(starts.points()))?;
+            let law = learned.map(|it| it.end_law(DRAW_ACCURACY)).transpose()?;
+            let fitted = || FittedPoints::of(own.bridge.problem().source().points());
+            Ok(Leg { for_new_starts: law.map(|law| (law, fitted())), ..own })
         };
         let mut legs: Vec<Leg> = (first..).zip(ahead).map(onward).collect::<Result<_>>()?;
         for k in (1..=reached - first).filter(|_| is_weighted || sampling.start_time.is_none()) {
             let turnover = Turnover::between(&legs[k - 1].bridge, &legs[k].bridge)?;
             if turnover.is_some() && bridges[0].plan().is_err() {
                 let advice = Advice::new(
-                    "growth weights are known only at the fitted points, which a mixture's paths do not pass",
+                    "growth weights are known only at the fitted points, which a learned law's paths do not pass",
                 );
                 return Err(Error::Unclear(advice.pass(
                     "from-time",
@@ -267,10 +275,17 @@ impl<'a> Sampler<'a> {
 
     /// What to tell a user about starting points of their own, if they are at a snapshot.
     pub fn doubts(&self) -> Result<Vec<Advice>> {
-        match (self.start_snapshot, &self.legs[0]) {
-            (None, leg) if leg.stops.entry == 1.0 => leg.bridge.doubts(&self.starts),
-            _ => Ok(Vec::new()),
+        let leg = &self.legs[0];
+        if self.start_snapshot.is_some() || leg.stops.entry != 1.0 {
+            return Ok(Vec::new());
         }
+        Ok(match leg.bridge.doubt(&self.starts)? {
+            Some(Doubt::Strange(advice)) => vec![advice],
+            Some(Doubt::FewEnds(advice)) if leg.for_new_starts.is_none() => {
+                vec![advice.pass("end-law", "learned", "for a law of new end points")]
+            }
+            _ => Vec::new(),
+        })
     }
 
     /// The birth of what stands in the place of `path`, one of `paths`, at the time of index `time`.

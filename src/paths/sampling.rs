@@ -1,7 +1,7 @@
 //! Which paths to draw, and what comes back.
 
 use super::interpolation::Interpolation;
-use crate::{Cloud, Error, Points, Result, Schedule};
+use crate::{Cloud, Error, Learned, Points, Result, Schedule};
 
 /// How paths are drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +40,9 @@ pub struct Sampling {
     pub reverse: bool,
     /// Fresh points to end on, in place of the target. The bridge to them is solved anew.
     pub reference: Option<Cloud>,
+    /// For any interval, a bridge in the direction of travel whose law takes over for paths that enter it at a point
+    /// that was not fitted. Such paths have no [ends](Paths::ends).
+    pub for_new_starts: Vec<Option<Learned>>,
     /// The sampler.
     pub method: Method,
     /// How the noise is spread over time.
@@ -74,7 +77,7 @@ pub struct Paths {
     /// For each path, the input row of its starting point.
     pub starts: Vec<usize>,
     /// For each path, the input row of the point that it ends on: at the snapshot that closes the interval of its
-    /// last time, or in the reference. It is empty for a mixture, and where Euler's steps stop short of an end.
+    /// last time, or in the reference. It is empty for a learned law, and where Euler's steps stop short of an end.
     pub ends: Vec<usize>,
     /// For each time asked for, a point per path.
     pub positions: Vec<Points>,

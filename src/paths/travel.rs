@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::sampler::{Leg, Sampler};
 use super::sampling::{Birth, Paths};
-use crate::law::Streams;
+use crate::law::{ByStart, EndLaw, Streams};
 use crate::numeric::add_scaled;
 use crate::{Points, Result};
 
@@ -68,14 +68,18 @@ impl Sampler<'_> {
                 &mut from,
                 Points::computed(leg.bridge.problem().dim(), Vec::new()),
             );
+            let by_start = leg.for_new_starts.as_ref().map(|(learned, fitted)| ByStart {
+                fitted: &*leg.ends,
+                learned: &**learned,
+                new_rows: fitted.new_rows(&starts),
+            });
+            let law = by_start.as_ref().map_or(&*leg.ends, |it| it as &dyn EndLaw);
             let rest = match leg.stops.steps {
                 1 => Some(((starts, leg.stops.entry), &leg.stops.recorded[..])),
-                _ => {
-                    streams.euler(starts, (&*leg.ends, reference), (&leg.stops, goes_on), record)?
-                }
+                _ => streams.euler(starts, (law, reference), (&leg.stops, goes_on), record)?,
             };
             let Some(((here, remaining), ahead)) = rest else { break };
-            (from, ends) = leg.ends.draw(&here, remaining, streams)?;
+            (from, ends) = law.draw(&here, remaining, streams)?;
             if k == reached {
                 let rows = leg.bridge.problem().target().input_rows();
                 end_rows = ends.iter().map(|&end| rows[end]).collect();

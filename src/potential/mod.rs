@@ -29,6 +29,8 @@ pub enum Class {
     Auto,
     /// The paper's Gₙ(B): a clipped sum of Hermite functions. Low dimension, moderate ε
     Hermite,
+    /// The end law is the exponential of a Hermite series: a smooth drift with standard errors, and new end points. Low dimension
+    HermiteDensity,
     /// log g is a polynomial. Smaller ε, up to about six dimensions
     LogHermite,
     /// The end law is a mixture of Gaussians: paths end on new points. Any dimension
@@ -37,6 +39,13 @@ pub enum Class {
     Mlp,
     /// The exact fixed point on the samples. Any dimension
     Sinkhorn,
+}
+
+impl Class {
+    /// Whether it models the end law itself, so that paths end on new points.
+    pub fn is_learned(self) -> bool {
+        matches!(self, Self::HermiteDensity | Self::Mixture)
+    }
 }
 
 /// A fitted potential g.

@@ -8,8 +8,8 @@ use crate::course::{Intervals, Tuning};
 use crate::io::{OutputFile, Selection, Source};
 use crate::model::{Group, Groups, Model, Task};
 use crate::{
-    Advice, Bridge, Class, Course, Dynamics, Error, FitOptions, Noise, Problem, Progress, Report,
-    Result, Snapshot,
+    Advice, Bridge, Course, Dynamics, Error, FitOptions, Noise, Problem, Progress, Report, Result,
+    Snapshot,
 };
 
 /// The settings of a fit, apart from how its tables are read.
@@ -25,7 +25,7 @@ pub struct Fitting {
     pub horizon: Option<f64>,
     /// The class and the solver.
     pub options: FitOptions,
-    /// With `mixture`: whether to keep no point, ID or label.
+    /// With a learned law: whether to keep no point, ID or label.
     pub without_points: bool,
     /// Whether even two tables are a course. One or three are, and so are two with a list of times.
     pub is_course: bool,
@@ -81,9 +81,9 @@ impl Fitting {
         notes: Notes,
         progress: &(dyn Fn(Stage) + Sync),
     ) -> Result<Prepared> {
-        if self.without_points && self.options.potential != Class::Mixture {
+        if self.without_points && !self.options.potential.is_learned() {
             return Err(Error::Unclear(
-                Advice::new("only a mixture can do without its points").pass(
+                Advice::new("only a mixture or a Hermite density can do without its points").pass(
                     "potential",
                     "mixture",
                     "",

@@ -1,50 +1,12 @@
 //! What a model says of points and labels, under their IDs.
 
-use super::input::{Input, Notes};
-use super::new_points::{at_their_times, for_model, time, time_of, times};
+use super::new_points::{time, times};
 use super::rows::Rows;
-use crate::course::{PerRow, Quantity};
-use crate::io::{Index, Indexed, Labelled, Source, list, pick, places_of};
+use crate::course::PerRow;
+use crate::io::{Indexed, Labelled, list, places_of};
 use crate::model::{Model, Part};
 use crate::plot::{Picture, stacked};
-use crate::{Error, Interpolation, Points, Result, Schedule};
-
-/// A quantity at each point of a table, for paths that are there at `time`: by default at their start,
-/// or in a course at the points' own time.
-pub fn evaluate(
-    model: &Model,
-    (what, schedule): (Quantity, Schedule),
-    (source, input): (&dyn Source, &Input),
-    time: Option<&str>,
-    reverse: bool,
-    notes: Notes,
-) -> Result<Labelled> {
-    let data = for_model(model, &[source], input, notes)?.remove(0);
-    let is_potential = what == Quantity::LogPotential;
-    let time = time_of(&data, model, ("time", time), if is_potential { &|_| {} } else { notes })?;
-    Ok(Labelled {
-        values: model.only_part()?.course.evaluate(what, &data.points, time, reverse, schedule)?,
-        key_names: data.cells.ids.iter().map(|_| "id").collect(),
-        keys: data.cells.ids.into_iter().collect(),
-        columns: if is_potential { vec!["log_potential".into()] } else { model.column_names() },
-    })
-}
-
-/// The drift at each point of a table, at its own one of `times`.
-pub fn drift_by_row(
-    model: &Model,
-    (source, input): (&dyn Source, &Input),
-    (times, reverse, schedule): (&Indexed<f64>, bool, Schedule),
-    notes: Notes,
-) -> Result<Points> {
-    let data = at_their_times(model, source, input, notes)?;
-    let alignment = Index::align_any(data.cells.keys(&times.index), data.cells.len(), &times.index);
-    let rows = alignment.and_then(|it| it.complete()).map_err(|reason| {
-        Error::setting("time", format!("needs one time, or one for each point; {reason}"))
-    })?;
-    let times = pick(&times.values, &rows);
-    model.only_part()?.course.drift_by_row(&data.points, &times, reverse, schedule)
-}
+use crate::{Error, Interpolation, Points, Result};
 
 /// Two times: by default the first and the last.
 fn span(model: &Model, between: &[String]) -> Result<(f64, f64)> {

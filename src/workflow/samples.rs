@@ -1,5 +1,6 @@
 //! Paths from a model, under the IDs of their starts.
 
+use super::end_law::EndLaw;
 use super::input::{Input, Notes};
 use super::new_points::{for_model, time, time_of, times};
 use crate::io::{Cells, Dataset, Source, TableWriter, list, pick};
@@ -41,6 +42,8 @@ pub struct Drawing<'a> {
     pub start_time: Option<String>,
     /// Points to end on.
     pub reference: Option<&'a dyn Source>,
+    /// Where paths from new starts end. Whoever needs the rows of the ends should ask for them [`with_ends`](Drawing::with_ends).
+    pub end_law: EndLaw,
     /// The number of paths.
     pub count: Option<usize>,
     /// Whether to run from the target to the source.
@@ -67,6 +70,12 @@ pub struct Samples<'a> {
 }
 
 impl Drawing<'_> {
+    /// The same, whose paths end on points of the `model`'s if they can, unless another law was asked for.
+    pub fn with_ends(self, model: &Model) -> Self {
+        let is_open = self.end_law == EndLaw::Auto && model.bridge().plan().is_ok();
+        Self { end_law: if is_open { EndLaw::Points } else { self.end_law }, ..self }
+    }
+
     /// Reads any tables, and checks the settings.
     pub fn prepare<'a>(
         &self,
@@ -100,21 +109,28 @@ impl Drawing<'_> {
             (Some(starts), given) => time_of(starts, model, ("from-time", given), notes)?,
             (None, given) => given.map(|label| time(model, "from-time", label)).transpose()?,
         };
-        let samplers = samplers(
-            model,
-            &Sampling {
-                times: times(model, "time", &self.times)?,
-                starts: starts.as_ref().map(|data| data.cloud()).transpose()?,
-                start_time,
-                count: self.count,
-                reverse: self.reverse,
-                reference: reference.as_ref().map(|data| data.cloud()).transpose()?,
-                method,
-                schedule: self.schedule,
-                interpolation: self.interpolation,
-                seed: self.seed,
-            },
-        )?;
+        let mut sampling = Sampling {
+            times: times(model, "time", &self.times)?,
+            starts: starts.as_ref().map(|data| data.cloud()).transpose()?,
+            start_time,
+            count: self.count,
+            reverse: self.reverse,
+            reference: reference.as_ref().map(|data| data.cloud()).transpose()?,
+            for_new_starts: Vec::new(),
+            method,
+            schedule: self.schedule,
+            interpolation: self.interpolation,
+            seed: self.seed,
+        };
+        if starts.is_some() && reference.is_none() {
+            sampling.for_new_starts = self.end_law.along(&model.only_part()?, &sampling, notes)?;
+        } else if self.end_law == EndLaw::Learned && model.bridge().plan().is_ok() {
+            return Err(Error::setting(
+                "end-law",
+                "learned is for new starts, without a reference",
+            ));
+        }
+        let samplers = samplers(model, &sampling)?;
         samplers[0]
             .1
             .doubts()?
@@ -259,7 +275,7 @@ impl Samples<'_> {
             for paths in sampler.batches() {
                 let paths = paths?;
                 if with_ends && paths.ends.is_empty() {
-                    let reason = "are not known for a mixture, nor where Euler's steps stop short of a snapshot";
+                    let reason = "are not known for a learned law, nor where Euler's steps stop short of a snapshot";
                     return Err(Error::setting("ends", reason));
                 }
                 let keys = |path: usize, time: usize| {

@@ -29,7 +29,7 @@ fn it_finds_the_five_components_and_the_conditional_law_in_many_dimensions() {
     let problem = Problem::with_epsilon(source, target, 1.0).unwrap();
     let (bridge, report) = problem.fit(&FitOptions::with(Class::Mixture)).unwrap();
     let held_out = report.held_out.unwrap();
-    assert_eq!((held_out.components, held_out.shape), (5, Shape::Spherical));
+    assert_eq!((held_out.components, held_out.shape), (5, Some(Shape::Spherical)));
     assert!(report.warnings().is_empty() && report.marginal_error.is_nan());
 
     let starts = truth.source(20, 3).unwrap();

@@ -6,7 +6,6 @@ mod law;
 mod rounds;
 mod sample;
 mod search;
-mod split;
 mod weights;
 
 pub(crate) use component::Component;
@@ -17,8 +16,8 @@ pub use rounds::Shape;
 use sample::Sample;
 pub use search::MAX_COMPONENTS;
 use search::Search;
-use split::Split;
 
+use super::split::Split;
 use crate::cloud::Support;
 use crate::{Cloud, Error, Problem, Result};
 

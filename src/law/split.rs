@@ -1,4 +1,4 @@
-//! Which points of a cloud choose the components, and which judge that choice.
+//! Which points of a cloud a law is learned from, and which judge it.
 
 use rayon::prelude::*;
 
@@ -47,7 +47,7 @@ impl Split {
         let distinct = order.chunk_by(|a, b| a.0 == b.0).count();
         if distinct < FEWEST {
             let reason = format!(
-                "mixture needs at least {FEWEST} distinct points a side, but the {side} has {distinct}; use sinkhorn"
+                "a learned law needs at least {FEWEST} distinct points a side, but the {side} has {distinct}; use sinkhorn"
             );
             return Err(Error::setting("potential", reason));
         }

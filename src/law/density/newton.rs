@@ -1,0 +1,119 @@
+//! Newton's method on the loss of one factor.
+
+use argmin::core::{Error, Executor, IterState, KV, Problem, Solver, State, TerminationReason};
+use faer::linalg::solvers::Solve;
+
+use super::objective::{Curvature, Member, Objective};
+use crate::Result;
+
+/// The search ends when a step would gain this share of what sampling costs a single coefficient.
+const SETTLED: f64 = 0.1;
+/// Each trial of a line search is shorter by half at the least.
+const TRIALS: usize = 30;
+/// The loss may yet fall by this many times what its quadratic model says.
+const SURPRISE: f64 = 3.0;
+/// A Hessian is kept while each step leaves at most this share of what there was to gain.
+const BRISK: f64 = 0.5;
+
+type Iterate = IterState<(), (), (), (), (), f64>;
+
+pub(super) struct Minimum {
+    pub member: Member,
+    /// At the member, or a few short steps before it.
+    pub curvature: Curvature,
+    pub steps: usize,
+    pub stopped_early: bool,
+}
+
+/// Whether a fit would be of no use, even if the loss fell by so much from this member.
+pub(super) type Hopeless<'a> = &'a dyn Fn(&Member, &Curvature, f64) -> bool;
+
+struct Newton<'a> {
+    member: Member,
+    curvature: Option<Curvature>,
+    /// gᵀH⁻¹g/2 before the last step, or zero if that had to be shortened.
+    gain: f64,
+    is_hopeless: Hopeless<'a>,
+}
+
+/// Sets out from some coefficients, with any `curvature` of a similar loss.
+pub(super) fn minimise(
+    objective: &Objective,
+    (start, curvature): (&[f64], Option<Curvature>),
+    budget: usize,
+    is_hopeless: Hopeless,
+) -> Result<Minimum> {
+    let solver = Newton {
+        member: objective.member_from(start)?,
+        curvature,
+        gain: f64::INFINITY,
+        is_hopeless,
+    };
+    let result = Executor::new(objective, solver)
+        .configure(|state: Iterate| state.max_iters(budget as u64))
+        .run()
+        .map_err(crate::Error::of_solver)?;
+    Ok(Minimum {
+        member: result.solver.member,
+        curvature: result.solver.curvature.expect("the first step takes it"),
+        steps: result.state.get_iter() as usize,
+        stopped_early: result.state.get_termination_reason()
+            == Some(&TerminationReason::MaxItersReached),
+    })
+}
+
+impl Newton<'_> {
+    /// Tries one step, and says whether the search is over.
+    fn step(&mut self, objective: &Objective) -> Result<bool> {
+        let masses = objective.masses(&self.member)?;
+        let gradient = objective.gradient(&masses);
+        let newton = |curvature: &Curvature| {
+            let step = -curvature.hessian.solve(&gradient);
+            (-0.5 * (gradient.transpose() * &step), step)
+        };
+        let kept = self.curvature.as_ref().map(newton).filter(|it| it.0 < BRISK * self.gain);
+        let is_fresh = kept.is_none();
+        let (gain, step) = match kept {
+            Some(kept) => kept,
+            None => newton(self.curvature.insert(objective.curvature(&self.member, &masses)?)),
+        };
+        let is_hopeless = |it| is_fresh && (self.is_hopeless)(&self.member, it, SURPRISE * gain);
+        if gain <= SETTLED * objective.sums.summary.noise()
+            || self.curvature.as_ref().is_some_and(is_hopeless)
+        {
+            return Ok(true);
+        }
+        let mut length = 1.0;
+        for _ in 0..TRIALS {
+            let next = objective.member(&self.member.coefficients + &step * length)?;
+            let change = next.loss - self.member.loss;
+            if change < -0.2 * gain * length {
+                (self.member, self.gain) = (next, if length == 1.0 { gain } else { 0.0 });
+                return Ok(false);
+            }
+            // The minimum of the parabola through both losses.
+            length *= (gain * length / (change + 2.0 * gain * length)).clamp(0.25, 0.5);
+        }
+        self.gain = 0.0;
+        Ok(is_fresh)
+    }
+}
+
+impl<'a> Solver<&'a Objective<'a>, Iterate> for Newton<'_> {
+    fn name(&self) -> &str {
+        "Newton"
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<&'a Objective<'a>>,
+        state: Iterate,
+    ) -> std::result::Result<(Iterate, Option<KV>), Error> {
+        let is_over = problem.problem("step_count", |objective| Ok(self.step(objective)?))?;
+        let state = state.cost(self.member.loss);
+        Ok((
+            if is_over { state.terminate_with(TerminationReason::SolverConverged) } else { state },
+            None,
+        ))
+    }
+}

@@ -1,0 +1,152 @@
+//! Where a factor lives, and the lattices on which it is summed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::{dot, max, zip_with};
+use crate::{Cloud, Points};
+
+/// The deviations by which a region reaches beyond the data.
+const MARGIN: f64 = 1.5;
+/// The spacing, over the deviation of a path's end. A lattice's sum of a Gaussian is off by 2·exp(−2π²/1.4²) = 10⁻⁴.
+const SPACING: f64 = 1.4;
+/// The curvature that is allowed for at first, in one, two and three coordinates.
+const FIRST_CURVATURE: [f64; 3] = [100.0, 20.0, 6.0];
+/// The most nodes in the box of a fit's lattice.
+pub(super) const MAX_NODES: f64 = (1 << 17) as f64;
+
+/// The part of a box that lies within an ellipsoid.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Region {
+    /// Those of the target, by which u becomes z.
+    pub deviations: Vec<f64>,
+    /// The least and the most of each coordinate of z.
+    pub bounds: Vec<[f64; 2]>,
+    /// The most of |z|.
+    pub radius: f64,
+    /// The most of −∂²log ν/∂z² that its lattices resolve.
+    pub curvature: f64,
+}
+
+/// Nodes in rows, with the last coordinate running fastest.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Lattice {
+    origin: Vec<f64>,
+    pub spacings: Vec<f64>,
+    counts: Vec<usize>,
+}
+
+impl Region {
+    /// That of a centred target. No deviation counts as less than `least`.
+    pub(super) fn around(target: &Cloud, least: f64) -> Self {
+        let deviations = deviations(target, least);
+        let standard =
+            |point: &[f64]| point.iter().zip(&deviations).map(|(u, s)| (u / s).powi(2)).sum();
+        let bounds = target.points().extents().into_iter().zip(&deviations);
+        Self {
+            bounds: bounds.map(|((low, high), s)| [low / s - MARGIN, high / s + MARGIN]).collect(),
+            radius: max(&Vec::from_iter(target.points().rows().map(standard))).sqrt() + MARGIN,
+            curvature: FIRST_CURVATURE[deviations.len() - 1],
+            deviations,
+        }
+    }
+
+    /// The same, with finer lattices.
+    pub(super) fn refined(&self) -> Self {
+        Self { curvature: 2.5 * self.curvature, ..self.clone() }
+    }
+
+    /// |z|².
+    pub(super) fn square(&self, point: &[f64]) -> f64 {
+        let standard = zip_with(point, &self.deviations, |u, deviation| u / deviation);
+        dot(&standard, &standard)
+    }
+
+    /// The lattice that resolves ν under a kernel of some `precision`, which is 1 over a whole interval.
+    pub(super) fn lattice(&self, precision: f64) -> Lattice {
+        let spacing = |s: &f64| SPACING / (precision + self.curvature / (s * s)).sqrt();
+        let spacings: Vec<f64> = self.deviations.iter().map(spacing).collect();
+        let sides = self.bounds.iter().zip(&self.deviations).zip(&spacings);
+        let counts =
+            sides.map(|(([low, high], s), h)| ((high - low) * s / h + 1.0).ceil() as usize);
+        Lattice {
+            origin: self.bounds.iter().zip(&self.deviations).map(|(side, s)| side[0] * s).collect(),
+            counts: counts.collect(),
+            spacings,
+        }
+    }
+
+    /// Whether the lattice of a fit is within the limit.
+    pub(super) fn is_small(&self) -> bool {
+        self.lattice(1.0).size() <= MAX_NODES
+    }
+
+    /// The nodes of a fit, and their places in its lattice.
+    pub(super) fn nodes(&self) -> (Points, Vec<usize>) {
+        let all = self.lattice(1.0).nodes();
+        let is_inside = |&k: &usize| self.square(all.row(k)) <= self.radius.powi(2);
+        let places = Vec::from_iter((0..all.len()).filter(is_inside));
+        (all.select(&places), places)
+    }
+}
+
+/// The root mean square of each coordinate, but at least `least`.
+pub(super) fn deviations(cloud: &Cloud, least: f64) -> Vec<f64> {
+    let mut squares = vec![0.0; cloud.points().dim()];
+    for (point, weight) in cloud.points().rows().zip(cloud.weights()) {
+        squares.iter_mut().zip(point).for_each(|(sum, u)| *sum += weight * u * u);
+    }
+    squares.into_iter().map(|square| square.sqrt().max(least)).collect()
+}
+
+impl Lattice {
+    /// From −`reach` to `reach` times each of some `units`.
+    pub fn around_zero(units: &[f64], reach: usize) -> Self {
+        Self {
+            origin: units.iter().map(|unit| -unit * reach as f64).collect(),
+            spacings: units.to_vec(),
+            counts: vec![2 * reach + 1; units.len()],
+        }
+    }
+
+    /// The number of nodes, which may be beyond any integer.
+    pub fn size(&self) -> f64 {
+        self.counts.iter().map(|&count| count as f64).product()
+    }
+
+    /// The log of a cell's volume.
+    pub fn log_volume(&self) -> f64 {
+        self.spacings.iter().map(|spacing| spacing.ln()).sum()
+    }
+
+    /// That of the centres of its cells.
+    pub fn shifted(&self) -> Self {
+        Self { origin: zip_with(&self.origin, &self.spacings, |u, h| u + h / 2.0), ..self.clone() }
+    }
+
+    pub fn nodes(&self) -> Points {
+        let (dim, mut values) = (self.counts.len(), self.origin.repeat(self.size() as usize));
+        for (mut place, node) in values.chunks_exact_mut(dim).enumerate() {
+            for k in (0..dim).rev() {
+                node[k] += (place % self.counts[k]) as f64 * self.spacings[k];
+                place /= self.counts[k];
+            }
+        }
+        Points::computed(dim, values)
+    }
+
+    /// The place of the lowest corner of the cell that holds a point, if any does.
+    pub fn cell(&self, point: &[f64]) -> Option<usize> {
+        (0..point.len()).try_fold(0, |place, k| {
+            let steps = (point[k] - self.origin[k]) / self.spacings[k];
+            let is_inside = steps >= 0.0 && steps < (self.counts[k] - 1) as f64;
+            is_inside.then(|| place * self.counts[k] + steps as usize)
+        })
+    }
+
+    /// The places of a cell's corners, from that of its lowest.
+    pub fn corners(&self) -> Vec<usize> {
+        self.counts.iter().fold(vec![0], |corners, count| {
+            corners.iter().flat_map(|corner| [corner * count, corner * count + 1]).collect()
+        })
+    }
+}
