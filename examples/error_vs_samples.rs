@@ -52,11 +52,9 @@ fn example(Options { curves, estimators, degree }: Options) -> common::Outcome {
             };
             Ok((class, sizes.iter().map(at_size).collect::<hermite_bridge::Result<Vec<_>>>()?))
         };
-        // A mixture holds points out, which the nodes of a quadrature do not allow.
-        let classes = estimators
-            .classes
-            .iter()
-            .filter(|&&class| sweep == Sweep::Both || class != Class::Mixture);
+        // A learned law holds points out, which the nodes of a quadrature do not allow.
+        let classes =
+            estimators.classes.iter().filter(|&&class| sweep == Sweep::Both || !class.is_learned());
         let curves: Vec<_> = classes.map(curve).collect::<hermite_bridge::Result<_>>()?;
         for (k, (name, symbol)) in ERRORS.into_iter().enumerate() {
             let (title, mut series) = (format!("{name}, {sampled}"), Vec::new());

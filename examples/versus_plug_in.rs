@@ -51,6 +51,7 @@ fn example(Options { curves, seed }: Options) -> common::Outcome {
             of_degree(Class::LogHermite, 2),
             ("log-hermite cv".into(), FitOptions { degree_by_cv: true, ..FitOptions::default() }),
             ("mixture".into(), FitOptions::with(Class::Mixture)),
+            ("hermite-density".into(), FitOptions::with(Class::HermiteDensity)),
         ];
         let known = Known::new(&recipe)?;
         let curve = |options: &FitOptions| {

@@ -10,6 +10,7 @@ mod approximation;
 mod assumptions;
 mod bargmann;
 mod class;
+mod density;
 mod envelopes;
 mod estimator;
 mod lipschitz;

@@ -102,8 +102,12 @@ impl Curves {
 /// The options of the examples that fit.
 #[derive(Args)]
 pub struct Estimators {
-    /// Any of hermite, log-hermite, sinkhorn, mixture, mlp and auto
-    #[arg(long, value_delimiter = ',', default_value = "hermite,log-hermite,sinkhorn,mixture")]
+    /// Any of hermite, log-hermite, sinkhorn, mixture, hermite-density, mlp and auto
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "hermite,log-hermite,sinkhorn,mixture,hermite-density"
+    )]
     pub classes: Vec<Class>,
     /// The loss of the fits and of the risk: log or squared
     #[arg(long, default_value_t = Loss::Log)]
@@ -119,7 +123,7 @@ pub fn has_degree(class: Class) -> bool {
 
 impl Estimators {
     pub fn options(&self, class: Class, degree: usize) -> FitOptions {
-        let loss = if class == Class::Mixture { Loss::Log } else { self.loss };
+        let loss = if class.is_learned() { Loss::Log } else { self.loss };
         FitOptions { degree: has_degree(class).then_some(degree), loss, ..FitOptions::with(class) }
     }
 }
@@ -212,7 +216,7 @@ impl Known {
             self.exact.destination(start, 0.0).iter().zip(end).map(|(a, b)| (a - b).powi(2)).mean()
         };
         let of_mean = self.test.0.rows().zip(ends.rows()).map(square).mean().sqrt();
-        // A mixture has no g.
+        // A learned law has no g.
         let of_log_g = self.log_g_error(|points| bridge.plan().ok()?.log_potential(points).ok());
         Ok([self.risk(&bridge, options.loss).unwrap_or(f64::NAN), of_log_g, of_mean])
     }

@@ -65,7 +65,9 @@ class FitOptions(TypedDict, total=False):
 
     process: Process
     tune: bool
-    potential: Literal["auto", "hermite", "hermite-density", "log-hermite", "mixture", "mlp", "sinkhorn"]
+    potential: Literal[
+        "auto", "hermite", "hermite-density", "log-hermite", "mixture", "mlp", "sinkhorn"
+    ]
     tolerance: float | None
     max_iterations: int | None
     degree: int | Literal["cv"] | None

@@ -38,7 +38,6 @@ pub(super) fn density(
         risk,
         steps,
         stopped_early,
-        device: device_name,
         dependence,
         still_gaining,
         blind,
@@ -59,7 +58,6 @@ pub(super) fn density(
             ties: ties(problem.target()),
         }),
         stopped_early,
-        device: device_name,
         ..findings(problem, (risk, steps), held_out)
     };
     Ok((bridge(problem, Law::Density(density.into())).on(device), findings))

@@ -10,6 +10,7 @@
 //! softmax. Memory is linear in the number of points, beyond buffers of a fixed size. The back ends
 //! share one interface, and are chosen by a rule on the data, never by timing: dense sums on SIMD,
 //! stored products for small wide clouds, block-sparse sums, a grid in up to three dimensions, and CUDA.
+//! Sums over the nodes of a box have a form of their own, in `separable.rs`.
 
 mod by_row;
 mod choice;
@@ -24,6 +25,7 @@ mod pass;
 #[doc(hidden)]
 pub mod real;
 mod resident;
+mod separable;
 mod side;
 mod simd;
 mod sources;
@@ -36,6 +38,7 @@ pub(crate) use cuda::{DeviceMatrix, DeviceVector, ResidentMeans, ResidentSums, W
 pub use device::{Compute, Device};
 pub(crate) use flow::Flow;
 pub use frame::Frame;
+pub(crate) use separable::{Separable, contracted};
 pub(crate) use side::cached;
 pub use sources::Sources;
 pub use sums::Kernel;

@@ -148,3 +148,29 @@ fn one_flipped_component_among_many_is_named() {
     assert_eq!(warnings(&sandbox, "sample m --from fresh.npy"), "");
     assert!(warnings(&sandbox, "sample m --from flipped.npy").contains("coordinate 5 negated"));
 }
+
+#[test]
+fn a_hermite_density_has_standard_errors_in_the_shape_of_its_values() {
+    let sandbox = with_mixture();
+    let report = sandbox.run("fit a.csv b.csv --potential hermite-density --degree 4 -o density");
+    assert!(
+        report.contains("hermite-density, degree 4 (14 coefficients)")
+            && report.contains("two real halves")
+    );
+    let table = sandbox.run("info density --coefficients");
+    assert!(table.starts_with("multi_index,coefficient,standard_error\n1 0,"), "{table}");
+    let errors =
+        column(&sandbox.run("eval density new.csv --what drift --time 0.5 --standard-error"), 1);
+    assert!(errors.len() == 200 && errors.iter().all(|error| (0.01..2.0).contains(error)));
+    sandbox.fails(
+        "eval mixture new.csv --what drift --standard-error",
+        2,
+        &["--potential hermite-density"],
+    );
+    sandbox.fails("sample density --from new.csv --end-law points", 2, &["--end-law"]);
+    sandbox.fails(
+        "fit a.csv b.csv --potential hermite-density --degree cv -o m",
+        2,
+        &["without folds"],
+    );
+}

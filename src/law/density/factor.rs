@@ -9,7 +9,7 @@ use super::region::{Lattice, MAX_NODES, Region};
 use crate::Points;
 use crate::hermite::basis_size;
 use crate::kernel::cached;
-use crate::numeric::{max, min};
+use crate::numeric::{max, zip_with};
 
 /// The highest degree. Beyond it, an `f64` cannot tell the polynomials apart on a region.
 pub(super) const MAX_DEGREE: usize = 20;
@@ -62,17 +62,24 @@ impl Factor {
     pub(super) fn new(series: Series) -> Self {
         let (basis, lattice) =
             (Basis::new(&series.region.deviations, series.degree), series.region.lattice(1.0));
-        let ((nodes, places), corners) = (series.region.nodes(), lattice.corners());
+        let (all, corners) =
+            (basis.series(&lattice.nodes(), &series.coefficients), lattice.corners());
         let mut logs =
-            vec![f64::NEG_INFINITY; lattice.size() as usize + corners[corners.len() - 1]];
-        for (place, log) in places.into_iter().zip(basis.series(&nodes, &series.coefficients)) {
-            logs[place] = log;
-        }
+            zip_with(
+                &all,
+                &series.region.squares(),
+                |log, it| if it.is_finite() { log } else { -it },
+            );
+        logs.resize(all.len() + corners[corners.len() - 1], f64::NEG_INFINITY);
         let ceiling = |cell: usize| {
-            let own = Vec::from_iter(corners.iter().map(|corner| logs[cell + corner]));
-            if min(&own).is_finite() { max(&own) + RISE } else { f64::NEG_INFINITY }
+            let own = corners.iter().map(|corner| logs[cell + corner]);
+            if own.clone().all(f64::is_finite) {
+                own.fold(f64::MIN, f64::max) + RISE
+            } else {
+                f64::NEG_INFINITY
+            }
         };
-        let ceilings = (0..lattice.size() as usize).map(ceiling).collect();
+        let ceilings = (0..all.len()).map(ceiling).collect();
         Self { series, basis, lattice, ceilings, levels: Default::default() }
     }
 
@@ -98,8 +105,7 @@ impl Factor {
         logs.into_iter().zip(points.rows()).map(|(log, point)| log.min(ceiling(point))).collect()
     }
 
-    /// On a lattice of its own.
-    pub(super) fn tabulated(&self, lattice: Lattice) -> Tabulated {
+    fn tabulated(&self, lattice: Lattice) -> Tabulated {
         let nodes = lattice.nodes();
         let logs = self.log_values(&nodes);
         let kept = Vec::from_iter((0..logs.len()).filter(|&k| logs[k].is_finite()));
@@ -110,10 +116,23 @@ impl Factor {
         }
     }
 
+    /// The part of some `masses` on the nodes that lies at the region's edge, where a cell is lacking.
+    pub(super) fn at_the_edge(&self, masses: &[f64]) -> f64 {
+        let corners = self.lattice.corners();
+        let lacks = |node: usize, corner: &usize| {
+            node.checked_sub(*corner).is_none_or(|cell| self.ceilings[cell].is_infinite())
+        };
+        let nodes = self.lattice.shifted().nodes();
+        let is_edge = |&node: &usize| {
+            self.lattice.cell(nodes.row(node)).is_none() || corners.iter().any(|it| lacks(node, it))
+        };
+        (0..masses.len()).filter(is_edge).map(|node| masses[node]).sum()
+    }
+
     /// The table for a kernel of some `precision`, and whether it resolves that: if not, it is the finest there is.
     pub(super) fn table_for(&self, precision: f64) -> (&Tabulated, bool) {
         let lattice = |level: usize| self.series.region.lattice((level as f64).exp2()).shifted();
-        let most = MAX_NODES.max(FINER * self.lattice.size());
+        let most = (MAX_NODES / 2.0).max(FINER * self.lattice.size());
         let finest = (1..LEVELS).take_while(|&level| lattice(level).size() <= most).count();
         let wanted = (precision.log2() - 1e-6).ceil() as usize;
         let level = wanted.min(finest);

@@ -18,8 +18,8 @@ use crate::{Cloud, Error, Problem, Result};
 const MAX_DIMENSION: usize = 64;
 /// The points of each cloud from which the frame is learned.
 const FRAME_POINTS: usize = 16_384;
-/// Newton's steps in the frame: before axes are paired, and after.
-const TURNS: [usize; 2] = [2, 1];
+/// Newton's steps in the frame.
+const TURNS: usize = 3;
 /// An axis whose deviation is this share of the widest has none to speak of.
 const FLAT: f64 = 1e-6;
 
@@ -29,7 +29,6 @@ pub(crate) struct DensityFit {
     pub risk: f64,
     pub steps: usize,
     pub stopped_early: bool,
-    pub device: String,
     /// The largest correlation that is left between its factors, if any is beyond chance.
     pub dependence: f64,
     /// See [`FactorFit::still_gaining`].
@@ -99,7 +98,6 @@ pub(crate) fn learn_density(problem: &Problem, search: Search) -> Result<Density
         steps: fits.iter().map(|it| it.steps).sum(),
         stopped_early: fits.iter().any(|it| it.stopped_early),
         still_gaining: fits.iter().map(|it| it.still_gaining).fold(0.0, f64::max),
-        device: fits[0].device.clone(),
         dependence: left.first().map_or(0.0, |it| it.correlation),
         outliers: [0, 1].map(|side| samples.clouds[side].points().len() - all[side].points().len()),
         density,
@@ -122,7 +120,11 @@ impl HermiteDensity {
         }
         self.frame = independent_axes(&units) * &self.frame;
         let mut blocks: Vec<Vec<usize>> = alone(0).collect();
-        self.turn(&blocks, clouds, TURNS[0], search)?;
+        for _ in 0..TURNS {
+            self.fit_factors(&blocks, clouds, search)?;
+            self.frame =
+                Angles::of(self, &self.in_units(clouds), search.device)?.steps.exp() * &self.frame;
+        }
         self.fit_factors(&blocks, clouds, search)?;
         for dependence in dependences(self, &self.in_units(clouds), search.device)? {
             if dependence.axes.iter().all(|&axis| blocks.contains(&vec![axis])) {
@@ -130,23 +132,7 @@ impl HermiteDensity {
                 blocks.push(dependence.axes.to_vec());
             }
         }
-        self.turn(&blocks, clouds, TURNS[1], search)?;
         Ok(blocks)
-    }
-
-    fn turn(
-        &mut self,
-        blocks: &[Vec<usize>],
-        clouds: &[Cloud; 2],
-        steps: usize,
-        search: Search,
-    ) -> Result<()> {
-        for _ in 0..steps {
-            self.fit_factors(blocks, clouds, search)?;
-            self.frame =
-                Angles::of(self, &self.in_units(clouds), search.device)?.steps.exp() * &self.frame;
-        }
-        Ok(())
     }
 
     fn fit_factors(

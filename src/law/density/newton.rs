@@ -33,6 +33,8 @@ struct Newton<'a> {
     curvature: Option<Curvature>,
     /// gᵀH⁻¹g/2 before the last step, or zero if that had to be shortened.
     gain: f64,
+    /// That step's share of Newton's.
+    length: f64,
     is_hopeless: Hopeless<'a>,
 }
 
@@ -44,9 +46,10 @@ pub(super) fn minimise(
     is_hopeless: Hopeless,
 ) -> Result<Minimum> {
     let solver = Newton {
-        member: objective.member_from(start)?,
+        member: objective.member_from(start),
         curvature,
         gain: f64::INFINITY,
+        length: 1.0,
         is_hopeless,
     };
     let result = Executor::new(objective, solver)
@@ -65,7 +68,7 @@ pub(super) fn minimise(
 impl Newton<'_> {
     /// Tries one step, and says whether the search is over.
     fn step(&mut self, objective: &Objective) -> Result<bool> {
-        let masses = objective.masses(&self.member)?;
+        let masses = objective.masses(&self.member);
         let gradient = objective.gradient(&masses);
         let newton = |curvature: &Curvature| {
             let step = -curvature.hessian.solve(&gradient);
@@ -78,17 +81,18 @@ impl Newton<'_> {
             None => newton(self.curvature.insert(objective.curvature(&self.member, &masses)?)),
         };
         let is_hopeless = |it| is_fresh && (self.is_hopeless)(&self.member, it, SURPRISE * gain);
-        if gain <= SETTLED * objective.sums.summary.noise()
+        if gain <= SETTLED * objective.summary.noise()
             || self.curvature.as_ref().is_some_and(is_hopeless)
         {
             return Ok(true);
         }
-        let mut length = 1.0;
+        let mut length = (4.0 * self.length).min(1.0);
         for _ in 0..TRIALS {
-            let next = objective.member(&self.member.coefficients + &step * length)?;
+            let next = objective.member(&self.member.coefficients + &step * length);
             let change = next.loss - self.member.loss;
             if change < -0.2 * gain * length {
                 (self.member, self.gain) = (next, if length == 1.0 { gain } else { 0.0 });
+                self.length = length;
                 return Ok(false);
             }
             // The minimum of the parabola through both losses.

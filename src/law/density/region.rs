@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::{dot, max, zip_with};
+use crate::numeric::{max, zip_with};
 use crate::{Cloud, Points};
 
 /// The deviations by which a region reaches beyond the data.
@@ -12,7 +12,7 @@ const SPACING: f64 = 1.4;
 /// The curvature that is allowed for at first, in one, two and three coordinates.
 const FIRST_CURVATURE: [f64; 3] = [100.0, 20.0, 6.0];
 /// The most nodes in the box of a fit's lattice.
-pub(super) const MAX_NODES: f64 = (1 << 17) as f64;
+pub(super) const MAX_NODES: f64 = (1 << 18) as f64;
 
 /// The part of a box that lies within an ellipsoid.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,12 +55,6 @@ impl Region {
         Self { curvature: 2.5 * self.curvature, ..self.clone() }
     }
 
-    /// |z|².
-    pub(super) fn square(&self, point: &[f64]) -> f64 {
-        let standard = zip_with(point, &self.deviations, |u, deviation| u / deviation);
-        dot(&standard, &standard)
-    }
-
     /// The lattice that resolves ν under a kernel of some `precision`, which is 1 over a whole interval.
     pub(super) fn lattice(&self, precision: f64) -> Lattice {
         let spacing = |s: &f64| SPACING / (precision + self.curvature / (s * s)).sqrt();
@@ -80,12 +74,13 @@ impl Region {
         self.lattice(1.0).size() <= MAX_NODES
     }
 
-    /// The nodes of a fit, and their places in its lattice.
-    pub(super) fn nodes(&self) -> (Points, Vec<usize>) {
-        let all = self.lattice(1.0).nodes();
-        let is_inside = |&k: &usize| self.square(all.row(k)) <= self.radius.powi(2);
-        let places = Vec::from_iter((0..all.len()).filter(is_inside));
-        (all.select(&places), places)
+    /// |z|² at each node of a fit's lattice, and infinity outside the region.
+    pub(super) fn squares(&self) -> Vec<f64> {
+        let square =
+            |node: &[f64]| node.iter().zip(&self.deviations).map(|(u, s)| (u / s).powi(2)).sum();
+        let inside =
+            |square: f64| if square <= self.radius.powi(2) { square } else { f64::INFINITY };
+        self.lattice(1.0).nodes().rows().map(square).map(inside).collect()
     }
 }
 
@@ -121,6 +116,14 @@ impl Lattice {
     /// That of the centres of its cells.
     pub fn shifted(&self) -> Self {
         Self { origin: zip_with(&self.origin, &self.spacings, |u, h| u + h / 2.0), ..self.clone() }
+    }
+
+    /// The nodes' coordinates along each axis.
+    pub fn axes(&self) -> Vec<Vec<f64>> {
+        let axis = |k: usize| {
+            (0..self.counts[k]).map(|j| self.origin[k] + j as f64 * self.spacings[k]).collect()
+        };
+        (0..self.counts.len()).map(axis).collect()
     }
 
     pub fn nodes(&self) -> Points {

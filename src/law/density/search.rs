@@ -4,12 +4,12 @@ use std::f64::consts::SQRT_2;
 use std::sync::Arc;
 
 use super::factor::{Factor, MAX_DEGREE, Series};
-use super::newton::{Minimum, minimise};
-use super::objective::{Curvature, Member, Objective, Sums};
+use super::newton::{Hopeless, Minimum, minimise};
+use super::objective::{Curvature, Member, Objective};
 use super::region::{Region, deviations};
 use super::summary::Summary;
 use crate::hermite::basis_size;
-use crate::kernel::Kernel;
+use crate::kernel::Separable;
 use crate::numeric::{dot, zip_with};
 use crate::{Cloud, Device, Error, Result};
 
@@ -20,14 +20,14 @@ const PATIENCE: usize = 4;
 const SEARCHED: (usize, f64) = (300, 4.0);
 /// The most coefficients of a degree that is given.
 const MAX_COEFFICIENTS: usize = 500;
-/// The most entries in the table of nodes by coefficients: 64 MB of them.
-const MAX_TABLE: usize = 1 << 23;
 /// Newton's steps at each degree, unless a caller allows fewer.
 const STEPS: usize = 100;
 /// The mean difference of log D between a lattice and the centres of its cells that is put up with.
 const QUADRATURE_ERROR: f64 = 0.003;
 /// The times that a lattice may be refined.
 const REFINEMENTS: usize = 7;
+
+const NEVER: Hopeless = &|_, _, _| false;
 
 /// What holds for all the factors of a fit.
 #[derive(Clone, Copy)]
@@ -46,81 +46,74 @@ pub(super) struct FactorFit {
     pub stopped_early: bool,
     /// What the last degree gained, if it is the best one, and no higher could be tried.
     pub still_gaining: f64,
-    pub device: String,
 }
 
 /// The fit at one degree.
 struct Trial {
     series: Series,
-    minimum: Minimum,
+    curvature: Curvature,
     criterion: f64,
 }
 
 impl Search<'_> {
-    /// The factor of some `axes`, given the clouds along them. No deviation counts as less than `least`.
+    /// The factor of some `axes`, given the clouds along them. No deviation counts as less than `least`, and an
+    /// axis that has no more is normal.
     pub(super) fn fit(&self, axes: &[usize], clouds: &[Cloud; 2], least: f64) -> Result<FactorFit> {
-        let (region, degrees) = (Region::around(&clouds[1], least), self.degrees(&clouds[1])?);
-        if !region.is_small() {
-            return Err(too_fine());
-        }
+        let region = Region::around(&clouds[1], least);
+        let search = Self {
+            degree: if region.deviations[0] > least { self.degree } else { Some(2) },
+            ..*self
+        };
+        let degrees = search.degrees(&clouds[1])?;
         let summary = Summary::of(clouds, &region, degrees[degrees.len() - 1]);
-        let (mut trials, steps) = self.climb(axes, (&summary, region, &clouds[0]), &degrees)?;
-        let best = match self.degree {
-            Some(degree) => {
-                trials.iter().position(|it| it.series.degree == degree).ok_or_else(|| {
-                    let reached = trials.last().map_or(0, |it| it.series.degree);
-                    Error::setting(
-                        "degree",
-                        format!("no lattice resolves these points above {reached}"),
-                    )
-                })?
+        let (mut trials, steps) = search.climb(axes, (&summary, region, &clouds[0]), &degrees)?;
+        // A search that could not look beyond the lowest degrees would pass any law for a normal one.
+        if trials.len() < degrees.len().min(3) {
+            return Err(Error::setting(
+                "potential",
+                "no lattice of hermite-density resolves this epsilon on these points; take a larger one, or use mixture",
+            ));
+        }
+        let last = trials.len() - 1;
+        let best = match (search.degree, trials[last].series.degree) {
+            (None, _) => best_of(&trials).unwrap_or(last),
+            (Some(given), reached) if given == reached => last,
+            (_, reached) => {
+                return Err(Error::setting(
+                    "degree",
+                    format!("no lattice resolves these points above {reached}"),
+                ));
             }
-            None => best_of(&trials).ok_or_else(too_fine)?,
         };
         let still_gaining = match &trials[..] {
-            [.., before, last] if self.degree.is_none() => before.criterion - last.criterion,
+            [.., before, own] if search.degree.is_none() && best == last => {
+                before.criterion - own.criterion
+            }
             _ => 0.0,
         };
-        let still_gaining = if best + 1 == trials.len() { still_gaining } else { 0.0 };
-        let Trial { series, minimum, .. } = trials.swap_remove(best);
-        let sums = Sums::new(&summary, true, series.region.clone(), self.device);
-        let objective = Objective::new(&sums, series.degree);
-        let last = minimise(
-            &objective,
-            (&series.coefficients, Some(minimum.curvature)),
-            self.budget(),
-            &|_, _, _| false,
-        )?;
+        let Trial { series, curvature, .. } = trials.swap_remove(best);
+        let objective = Objective::new(&summary, &summary.fine, &series.region, series.degree);
+        let minimum =
+            minimise(&objective, (&series.coefficients, Some(curvature)), self.budget(), NEVER)?;
         Ok(FactorFit {
-            factor: Factor::new(Series { coefficients: coefficients(&last), ..series }).into(),
-            risk: objective.risk(&last.member),
-            steps: steps + last.steps,
-            stopped_early: last.stopped_early,
+            factor: Factor::new(Series { coefficients: coefficients(&minimum), ..series }).into(),
+            risk: objective.risk(&minimum.member),
+            steps: steps + minimum.steps,
+            stopped_early: minimum.stopped_early,
             still_gaining,
-            device: sums.forward.device_name(),
         })
     }
 
-    /// The same factor, fitted to other clouds; and its risk on some that are `held_out`.
-    pub(super) fn blind(
-        &self,
-        series: &Series,
-        [training, held_out]: [&[Cloud; 2]; 2],
-    ) -> Result<(Factor, f64)> {
-        let summary = Summary::of(training, &series.region, series.degree);
-        let sums = Sums::new(&summary, false, series.region.clone(), self.device);
-        let minimum = minimise(
-            &Objective::new(&sums, series.degree),
-            (&series.coefficients, None),
-            self.budget(),
-            &|_, _, _| false,
-        )?;
-        let series = Series { coefficients: coefficients(&minimum), ..series.clone() };
-        let summary = Summary::of(held_out, &series.region, series.degree);
-        let sums = Sums::new(&summary, false, series.region.clone(), self.device);
-        let objective = Objective::new(&sums, series.degree);
-        let risk = objective.risk(&objective.member_from(&series.coefficients)?);
-        Ok((Factor::new(series), risk))
+    /// The same factor, fitted to the first clouds, and its risk on the second.
+    pub(super) fn blind(&self, series: &Series, clouds: [&[Cloud; 2]; 2]) -> Result<(Factor, f64)> {
+        let summaries = clouds.map(|clouds| Summary::of(clouds, &series.region, series.degree));
+        let [training, held_out] = summaries
+            .each_ref()
+            .map(|it| Objective::new(it, &it.coarse, &series.region, series.degree));
+        let coefficients =
+            coefficients(&minimise(&training, (&series.coefficients, None), self.budget(), NEVER)?);
+        let risk = held_out.risk(&held_out.member_from(&coefficients));
+        Ok((Factor::new(Series { coefficients, ..series.clone() }), risk))
     }
 
     fn budget(&self) -> usize {
@@ -149,18 +142,16 @@ impl Search<'_> {
     fn climb(
         &self,
         axes: &[usize],
-        (summary, region, source): (&Summary, Region, &Cloud),
+        (summary, mut region, source): (&Summary, Region, &Cloud),
         degrees: &[usize],
     ) -> Result<(Vec<Trial>, usize)> {
         let first = gaussian(&deviations(source, 0.0), &region.deviations);
-        let mut sums = Sums::new(summary, false, region, self.device);
         let (mut trials, mut steps, mut refinements) = (Vec::<Trial>::new(), 0, 0);
-        while let Some(&degree) = degrees.get(trials.len()) {
-            if sums.node_count() * basis_size(axes.len(), degree) > MAX_TABLE {
-                break;
-            }
+        while let Some(&degree) =
+            degrees.get(trials.len()).filter(|_| region.is_small() && refinements <= REFINEMENTS)
+        {
             (self.progress)(degree)?;
-            let objective = Objective::new(&sums, degree);
+            let objective = Objective::new(summary, &summary.coarse, &region, degree);
             let start = trials.last().map_or(&first, |it| &it.series.coefficients);
             let best =
                 best_of(&trials).filter(|_| self.degree.is_none()).map(|k| trials[k].criterion);
@@ -168,25 +159,19 @@ impl Search<'_> {
                 best.is_some_and(|best| objective.criterion(member, curvature) - gain > best)
             };
             let minimum = minimise(&objective, (start, None), self.budget(), &is_hopeless)?;
-            let (region, coefficients) = (sums.region.clone(), coefficients(&minimum));
-            let series = Series { axes: axes.to_vec(), region, degree, coefficients };
+            let series = Series {
+                axes: axes.to_vec(),
+                region: region.clone(),
+                degree,
+                coefficients: coefficients(&minimum),
+            };
             steps += minimum.steps;
-            if !is_resolved(&sums, &series, &minimum)? {
-                let finer = sums.region.refined();
-                refinements += 1;
-                if refinements > REFINEMENTS || !finer.is_small() {
-                    break;
-                }
-                sums = Sums::new(summary, false, finer, self.device);
+            if !is_resolved(&objective, &series, &minimum.member) {
+                (region, refinements) = (region.refined(), refinements + 1);
                 continue;
             }
-            let optimism: f64 =
-                objective.optimism(&minimum.curvature).diagonal().column_vector().sum();
-            trials.push(Trial {
-                criterion: objective.risk(&minimum.member) + optimism,
-                series,
-                minimum,
-            });
+            let criterion = objective.criterion(&minimum.member, &minimum.curvature);
+            trials.push(Trial { criterion, series, curvature: minimum.curvature });
             if self.degree.is_none()
                 && best_of(&trials).is_some_and(|k| degrees[k] + PATIENCE <= degree)
             {
@@ -195,13 +180,6 @@ impl Search<'_> {
         }
         Ok((trials, steps))
     }
-}
-
-fn too_fine() -> Error {
-    Error::setting(
-        "potential",
-        "no lattice of hermite-density resolves this epsilon on these points; take a larger one, or use mixture",
-    )
 }
 
 fn coefficients(minimum: &Minimum) -> Vec<f64> {
@@ -225,12 +203,18 @@ fn gaussian(source: &[f64], target: &[f64]) -> Vec<f64> {
     indices.as_slice()[1..].iter().map(square).collect()
 }
 
-/// Whether the centres of the lattice's cells give the same D as its nodes. A few starts may reach the region's edge.
-fn is_resolved(sums: &Sums, series: &Series, minimum: &Minimum) -> Result<bool> {
-    let table = Factor::new(series.clone()).tabulated(series.region.lattice(1.0).shifted());
-    let other =
-        Kernel::new(&sums.starts.points, &table.nodes, sums.compute).log_sums(&table.logs, 1.0)?;
-    let gaps = zip_with(&other, &minimum.member.log_sums, |a, b| (a - b).abs());
-    let error = dot(&sums.starts.real, &gaps[..sums.starts.real.len()]);
-    Ok(error <= QUADRATURE_ERROR + sums.summary.pseudo_share)
+/// Whether the centres of the lattice's cells give the same D as its nodes. At the region's edge no lattice would.
+fn is_resolved(objective: &Objective, series: &Series, member: &Member) -> bool {
+    let (factor, centres) = (Factor::new(series.clone()), series.region.lattice(1.0).shifted());
+    let other = Separable::new(
+        &objective.starts.points,
+        &centres.axes(),
+        factor.log_values(&centres.nodes()),
+    );
+    let (gaps, real) = (
+        zip_with(&other.log_sums, &member.sums.log_sums, |a, b| (a - b).abs()),
+        &objective.starts.real,
+    );
+    dot(real, &gaps[..real.len()])
+        <= QUADRATURE_ERROR + 2.0 * factor.at_the_edge(&objective.masses(member))
 }

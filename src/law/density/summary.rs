@@ -19,7 +19,8 @@ const FINE: usize = 4096;
 
 pub(super) struct Summary {
     /// For the search, and for the final fit.
-    pub sources: [Starts; 2],
+    pub coarse: Starts,
+    pub fine: Starts,
     /// The means of the polynomials over the target.
     pub moments: Vec<f64>,
     /// The covariance of those means.
@@ -49,7 +50,8 @@ impl Summary {
         let (fine, moments) = rayon::join(|| reduced(source, FINE), || basis.moments(target));
         let coarse = reduced(&fine, COARSE[source.points().dim() - 1]);
         Self {
-            sources: [coarse, fine].map(|cloud| Starts::of(&cloud, pseudo_share)),
+            coarse: Starts::of(&coarse, pseudo_share),
+            fine: Starts::of(&fine, pseudo_share),
             target_noise: basis.design(sample.points()).relative_to(&moments).gram(&noises),
             moments,
             squares,

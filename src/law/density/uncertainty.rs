@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::learning::{Samples, along, for_frame};
-use super::objective::{Objective, Sums};
+use super::objective::Objective;
 use super::rotation::Angles;
 use super::summary::Summary;
 use super::{DensityLaw, HermiteDensity};
@@ -33,10 +33,9 @@ impl Uncertainty {
         let (units, mut roots) = (density.in_units(&clouds), Vec::new());
         for series in density.factors.iter().map(|it| &it.series) {
             let summary = Summary::of(&along(&units, &series.axes), &series.region, series.degree);
-            let sums = Sums::new(&summary, true, series.region.clone(), device);
-            let objective = Objective::new(&sums, series.degree);
-            let member = objective.member_from(&series.coefficients)?;
-            let curvature = objective.curvature(&member, &objective.masses(&member)?)?;
+            let objective = Objective::new(&summary, &summary.fine, &series.region, series.degree);
+            let member = objective.member_from(&series.coefficients);
+            let curvature = objective.curvature(&member, &objective.masses(&member))?;
             // With H = CCᵀ, the eigenvalues of C⁻¹VC⁻ᵀ are of one size, whereas those of V span many decades.
             let factor = curvature.hessian.L();
             let mut whitened =
