@@ -155,6 +155,12 @@ impl Separable {
         Self { rows, log_sums, ..all }
     }
 
+    /// About the multiply-adds that it took. A query whose softmax is listed takes many times its share.
+    pub fn work(&self) -> f64 {
+        let listed = self.rows.iter().filter(|row| !row.listed.is_empty()).count();
+        self.weights.len() as f64 * (self.rows.len() + 16 * listed) as f64
+    }
+
     /// For each of some queries, its scaled terms, [`contracted`] with `tables`. All share the one large product.
     fn sums(&self, rows: &[Row], tables: &[Mat<f64>]) -> Vec<Vec<f64>> {
         let (last, size) = (tables.len() - 1, tables[tables.len() - 1].nrows());

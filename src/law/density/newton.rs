@@ -17,11 +17,19 @@ const BRISK: f64 = 0.5;
 
 type Iterate = IterState<(), (), (), (), (), f64>;
 
+/// What a search may take, or has taken.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Effort {
+    pub steps: usize,
+    /// The multiply-adds of its losses.
+    pub work: f64,
+}
+
 pub(super) struct Minimum {
     pub member: Member,
     /// At the member, or a few short steps before it.
     pub curvature: Curvature,
-    pub steps: usize,
+    pub effort: Effort,
     pub stopped_early: bool,
 }
 
@@ -35,6 +43,7 @@ struct Newton<'a> {
     gain: f64,
     /// That step's share of Newton's.
     length: f64,
+    work_left: f64,
     is_hopeless: Hopeless<'a>,
 }
 
@@ -42,7 +51,7 @@ struct Newton<'a> {
 pub(super) fn minimise(
     objective: &Objective,
     (start, curvature): (&[f64], Option<Curvature>),
-    budget: usize,
+    budget: Effort,
     is_hopeless: Hopeless,
 ) -> Result<Minimum> {
     let solver = Newton {
@@ -50,18 +59,22 @@ pub(super) fn minimise(
         curvature,
         gain: f64::INFINITY,
         length: 1.0,
+        work_left: budget.work,
         is_hopeless,
     };
     let result = Executor::new(objective, solver)
-        .configure(|state: Iterate| state.max_iters(budget as u64))
+        .configure(|state: Iterate| state.max_iters(budget.steps as u64))
         .run()
         .map_err(crate::Error::of_solver)?;
     Ok(Minimum {
         member: result.solver.member,
         curvature: result.solver.curvature.expect("the first step takes it"),
-        steps: result.state.get_iter() as usize,
+        effort: Effort {
+            steps: result.state.get_iter() as usize,
+            work: budget.work - result.solver.work_left,
+        },
         stopped_early: result.state.get_termination_reason()
-            == Some(&TerminationReason::MaxItersReached),
+            != Some(&TerminationReason::SolverConverged),
     })
 }
 
@@ -89,6 +102,7 @@ impl Newton<'_> {
         let mut length = (4.0 * self.length).min(1.0);
         for _ in 0..TRIALS {
             let next = objective.member(&self.member.coefficients + &step * length);
+            self.work_left -= next.sums.work();
             let change = next.loss - self.member.loss;
             if change < -0.2 * gain * length {
                 (self.member, self.gain) = (next, if length == 1.0 { gain } else { 0.0 });
@@ -115,9 +129,11 @@ impl<'a> Solver<&'a Objective<'a>, Iterate> for Newton<'_> {
     ) -> std::result::Result<(Iterate, Option<KV>), Error> {
         let is_over = problem.problem("step_count", |objective| Ok(self.step(objective)?))?;
         let state = state.cost(self.member.loss);
-        Ok((
-            if is_over { state.terminate_with(TerminationReason::SolverConverged) } else { state },
-            None,
-        ))
+        let state = match (is_over, self.work_left > 0.0) {
+            (true, _) => state.terminate_with(TerminationReason::SolverConverged),
+            (_, false) => state.terminate_with(TerminationReason::SolverExit("work".into())),
+            _ => state,
+        };
+        Ok((state, None))
     }
 }

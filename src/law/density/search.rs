@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 use std::sync::Arc;
 
 use super::factor::{Factor, MAX_DEGREE, Series};
-use super::newton::{Hopeless, Minimum, minimise};
+use super::newton::{Effort, Hopeless, Minimum, minimise};
 use super::objective::{Curvature, Member, Objective};
 use super::region::{Region, deviations};
 use super::summary::Summary;
@@ -22,6 +22,8 @@ const SEARCHED: (usize, f64) = (300, 4.0);
 const MAX_COEFFICIENTS: usize = 500;
 /// Newton's steps at each degree, unless a caller allows fewer.
 const STEPS: usize = 100;
+/// The work of the search, and that of the final fit: some seconds each. Heavy tails could take minutes.
+const WORK: f64 = 1.5e10;
 /// The mean difference of log D between a lattice and the centres of its cells that is put up with.
 const QUADRATURE_ERROR: f64 = 0.003;
 /// The times that a lattice may be refined.
@@ -81,7 +83,7 @@ impl Search<'_> {
             (_, reached) => {
                 return Err(Error::setting(
                     "degree",
-                    format!("no lattice resolves these points above {reached}"),
+                    format!("no lattice within the limits resolves these points above {reached}"),
                 ));
             }
         };
@@ -98,7 +100,7 @@ impl Search<'_> {
         Ok(FactorFit {
             factor: Factor::new(Series { coefficients: coefficients(&minimum), ..series }).into(),
             risk: objective.risk(&minimum.member),
-            steps: steps + minimum.steps,
+            steps: steps + minimum.effort.steps,
             stopped_early: minimum.stopped_early,
             still_gaining,
         })
@@ -116,8 +118,8 @@ impl Search<'_> {
         Ok((Factor::new(Series { coefficients, ..series.clone() }), risk))
     }
 
-    fn budget(&self) -> usize {
-        self.steps.unwrap_or(STEPS)
+    fn budget(&self) -> Effort {
+        Effort { steps: self.steps.unwrap_or(STEPS), work: WORK }
     }
 
     /// Those to try, in order. A given degree is reached by way of the lower ones, which make good starts.
@@ -146,9 +148,10 @@ impl Search<'_> {
         degrees: &[usize],
     ) -> Result<(Vec<Trial>, usize)> {
         let first = gaussian(&deviations(source, 0.0), &region.deviations);
-        let (mut trials, mut steps, mut refinements) = (Vec::<Trial>::new(), 0, 0);
-        while let Some(&degree) =
-            degrees.get(trials.len()).filter(|_| region.is_small() && refinements <= REFINEMENTS)
+        let (mut trials, mut spent, mut refinements) = (Vec::<Trial>::new(), Effort::default(), 0);
+        while let Some(&degree) = degrees
+            .get(trials.len())
+            .filter(|_| region.is_small() && refinements <= REFINEMENTS && spent.work < WORK)
         {
             (self.progress)(degree)?;
             let objective = Objective::new(summary, &summary.coarse, &region, degree);
@@ -158,27 +161,28 @@ impl Search<'_> {
             let is_hopeless = |member: &Member, curvature: &Curvature, gain: f64| {
                 best.is_some_and(|best| objective.criterion(member, curvature) - gain > best)
             };
-            let minimum = minimise(&objective, (start, None), self.budget(), &is_hopeless)?;
+            let budget = Effort { work: WORK - spent.work, ..self.budget() };
+            let minimum = minimise(&objective, (start, None), budget, &is_hopeless)?;
             let series = Series {
                 axes: axes.to_vec(),
                 region: region.clone(),
                 degree,
                 coefficients: coefficients(&minimum),
             };
-            steps += minimum.steps;
+            spent.steps += minimum.effort.steps;
+            spent.work += minimum.effort.work;
             if !is_resolved(&objective, &series, &minimum.member) {
                 (region, refinements) = (region.refined(), refinements + 1);
                 continue;
             }
             let criterion = objective.criterion(&minimum.member, &minimum.curvature);
             trials.push(Trial { criterion, series, curvature: minimum.curvature });
-            if self.degree.is_none()
-                && best_of(&trials).is_some_and(|k| degrees[k] + PATIENCE <= degree)
-            {
+            let is_past = best_of(&trials).is_some_and(|k| degrees[k] + PATIENCE <= degree);
+            if self.degree.is_none() && is_past {
                 break;
             }
         }
-        Ok((trials, steps))
+        Ok((trials, spent.steps))
     }
 }
 

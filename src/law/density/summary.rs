@@ -65,9 +65,10 @@ impl Summary {
     }
 }
 
-/// The weights of the pseudo-points, given |z|² at each.
-pub(super) fn pseudo_weights(squares: impl Iterator<Item = f64>) -> Vec<f64> {
-    softmax(&squares.map(|square| -square / 8.0).collect::<Vec<_>>())
+/// The weights of the pseudo-points, given |z|² at each. Where heavy tails make the `radius` large, they spread wider.
+pub(super) fn pseudo_weights(squares: impl Iterator<Item = f64>, radius: f64) -> Vec<f64> {
+    let width = (radius / 4.0).max(2.0);
+    softmax(&squares.map(|square| -square / (2.0 * width * width)).collect::<Vec<_>>())
 }
 
 /// At most `count` cells, spread out so as to keep the cloud's variances.
@@ -103,7 +104,7 @@ impl Starts {
                 .apply(&standard.select(&near)),
         );
         let pseudo =
-            pseudo_weights(near.iter().map(square)).into_iter().map(|it| it * pseudo_share);
+            pseudo_weights(near.iter().map(square), reach).into_iter().map(|it| it * pseudo_share);
         let weights = cloud.weights().iter().map(|a| a * (1.0 - pseudo_share)).chain(pseudo);
         Self { points, weights: weights.collect(), real: cloud.weights().to_vec() }
     }
