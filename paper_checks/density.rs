@@ -148,7 +148,6 @@ fn the_intervals_of_the_coefficients_cover() {
     let log_g = |y: f64| 2.0 * y * y - y * y / 0.48 - 0.96f64.ln() / 2.0;
     let log_hermite = coverage(&on_the_line(|y| -2.0 * y * y), (Class::LogHermite, 2), log_g);
     assert_eq!([density.len(), log_hermite.len()], [4, 3]);
-    println!("{density:?} {log_hermite:?}");
     density.iter().chain(&log_hermite).for_each(|&share| within(share, 0.9, 0.99));
     let text = format!(
         "Over 300 samples, 95% intervals hold {density:.2?} of each; for `log-hermite`, {log_hermite:.2?}"

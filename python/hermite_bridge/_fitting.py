@@ -100,8 +100,8 @@ def fit(
           or a JSON file.
         - columns, embedding, at_time, times, header, pca and normalise: where the points are.
         - potential, tolerance, max_iterations, degree, folds, loss, seed and device; for hermite
-          coefficient_bound, envelope and d_bounds; for mixture components and without_points; and
-          for mlp width, depth, batch, learning_rate and steps.
+          coefficient_bound, envelope and d_bounds; for mixture components; for it and
+          hermite-density without_points; and for mlp width, depth, batch, learning_rate and steps.
 
     Raises
     ------

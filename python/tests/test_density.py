@@ -1,6 +1,7 @@
 """The Hermite density, and new starts under default settings."""
 
 import pickle
+import warnings
 
 import hermite_bridge as hb
 import numpy as np
@@ -45,6 +46,27 @@ def test_between_normal_laws_it_is_the_closed_form(dim):
     assert_allclose(bridge.destination(starts), expected, atol=0.02)
     back = x.mean(0) + (y[:50] - y.mean(0)) @ gaussian_slope(y, x, 0.7)
     assert_allclose(bridge.destination(y[:50], reverse=True), back, atol=0.02)
+
+
+def test_a_thin_axis_keeps_its_drift_and_its_width_near_the_end():
+    x, y = normal(2000, 3, 0), normal(2000, 3, 1) * [1, 1, 0.033]
+    bridge, points = fit(x, y, epsilon=0.11, degree=2), np.outer([0.05, 0.15, 0.4], [0, 0, 1])
+    for left in 0.1, 0.03:
+        kept = 1 / (1 + left * 0.11 * (1 / 0.033**2 - 1 / 0.11))
+        expected = (kept - 1) * points[:, 2] / left
+        assert_allclose(bridge.drift(points, 1 - left)[:2, 2], expected[:2], rtol=0.05)
+    assert np.abs(bridge.sample(1, starts=points, from_time=0.9, n=300)[:, 2]).max() < 0.2
+
+
+def test_uneven_source_weights_give_the_errors_that_fresh_samples_show():
+    def one(seed):
+        x, y = normal(600, 1, 2 * seed), normal(2000, 1, 2 * seed + 1)
+        bridge = fit(x, y, epsilon=1, degree=2, source_weights=np.exp(0.8 * x[:, 0]))
+        return np.ravel(bridge.destination([[0.8]], standard_error=True))
+
+    with warnings.catch_warnings(action="ignore"):
+        ends, errors = np.transpose([one(seed) for seed in range(200)])
+    assert np.sqrt((errors**2).mean()) == pytest.approx(ends.std(), rel=0.15)
 
 
 def test_the_coefficients_give_the_drift_and_the_ends_at_any_time():

@@ -12,7 +12,9 @@ mod whitened;
 pub(crate) use atoms::Atoms;
 pub(crate) use by_start::{ByStart, FittedPoints, merged};
 pub use density::HermiteDensity;
-pub(crate) use density::{DensityFit, DensityLaw, Factor, Search, Uncertainty, learn_density};
+pub(crate) use density::{
+    DensityFit, DensityLaw, Factor, MAX_DENSITY_DIMENSION, Search, Uncertainty, learn_density,
+};
 pub(crate) use ends::EndLaw;
 pub(crate) use mixture::{Component, MixtureFit, learn};
 pub use mixture::{MAX_COMPONENTS, Mixture, Shape};

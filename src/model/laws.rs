@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use super::container::Tensors;
 use crate::cloud::Support;
 use crate::io::Reading;
-use crate::law::{Component, Factor, HermiteDensity, Mixture};
+use crate::law::{Component, Factor, HermiteDensity, MAX_DENSITY_DIMENSION, Mixture};
 use crate::{Class, Law, Problem};
 
 pub(super) fn store(tensors: &mut Tensors, prefix: &str, law: &Law) -> Reading<()> {
@@ -55,7 +55,7 @@ pub(super) fn load(
         return Ok(Law::Mixture(Mixture { epsilon, centres, components, support }.into()));
     }
     let frame = DMatrix::from_row_slice(dim, dim, &tensors.shaped(&name("frame"), &[dim, dim])?);
-    let all = tensors.json::<Vec<_>>(&name("factors"))?.into_iter().take(dim + 1);
+    let all = tensors.json::<Vec<_>>(&name("factors"))?.into_iter().take(MAX_DENSITY_DIMENSION);
     let factors: Option<Vec<_>> = all.map(|series| Factor::checked(series).map(Arc::new)).collect();
     let is_sound = |factors: &Vec<Arc<Factor>>| {
         let mut axes = Vec::from_iter(factors.iter().flat_map(|it| it.series.axes.clone()));

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::factor::{Factor, Tabulated};
-use crate::cloud::Affine;
-use crate::hermite::Quadrature;
+use super::region::{Lattice, Region};
+use crate::cloud::{Affine, Strata};
 use crate::kernel::{Compute, Kernel, Sources};
 use crate::law::Streams;
-use crate::numeric::{add_scaled, dot, log_sum_exp, max, squared_distance, zip_with};
+use crate::numeric::{add_scaled, difference, dot, log_sum_exp, max, softmax};
 use crate::{Points, Result};
 
-/// The nodes along each axis of the Gauss–Hermite rule, and the times that it may move towards the mass.
-const RULE: usize = 7;
+/// The kernel's deviations that a window reaches to either side, and the times that it may move towards the mass.
+const REACH: f64 = 6.0;
 const MOVES: usize = 200;
 /// Metropolis's steps for each coordinate. They take a few per cent of excess variance down by a factor of 20.
 const STEPS: usize = 6;
@@ -28,34 +28,48 @@ pub(super) struct Conditional<'a> {
     root: Affine,
     table: &'a Tabulated,
     sources: Arc<Sources>,
-    /// Where no lattice is fine enough: offsets from a point, and the logs of their weights.
-    rule: Option<(Points, Vec<f64>)>,
+    /// Where no whole lattice is fine enough: a window of one that is, and its nodes about zero.
+    window: Option<(Lattice, Points)>,
+}
+
+/// The nodes of a window about the mass, and the share of each. `log_sum` is the log of their sum.
+struct Local {
+    nodes: Points,
+    shares: Vec<f64>,
+    log_sum: f64,
 }
 
 impl<'a> Conditional<'a> {
     /// A is positive definite.
     pub fn new(factor: &'a Factor, precision: &DMatrix<f64>, compute: Compute) -> Self {
-        let eigen = precision.clone().symmetric_eigen();
+        let (eigen, region) = (precision.clone().symmetric_eigen(), &factor.series.region);
         let (table, is_resolved) = factor.table_for(eigen.eigenvalues.max());
-        let roots = eigen.eigenvalues.map(f64::sqrt);
-        let root = Affine::linear(DMatrix::from_diagonal(&roots) * eigen.eigenvectors.transpose());
-        let rule = (!is_resolved).then(|| {
-            let Quadrature { nodes, weights } =
-                Quadrature::on_space(&vec![0.0; roots.len()], 2f64.sqrt(), RULE);
-            let back =
-                Affine::linear(eigen.eigenvectors * DMatrix::from_diagonal(&roots.map(f64::recip)));
-            (
-                back.apply(&nodes),
-                weights.iter().map(|weight| (weight / roots.product()).ln()).collect(),
-            )
+        let roots = DMatrix::from_diagonal(&eigen.eigenvalues.map(f64::sqrt));
+        let root = Affine::linear(roots * eigen.eigenvectors.transpose());
+        let window = (!is_resolved).then(|| {
+            let spacings = region.lattice(eigen.eigenvalues.max()).spacings;
+            let steps = |k: usize| {
+                let variance =
+                    eigen.eigenvectors.row(k).map(|it| it * it) * eigen.eigenvalues.map(f64::recip);
+                let side = (region.bounds[k][1] - region.bounds[k][0]) * region.deviations[k];
+                (side.min(REACH * variance.x.sqrt()) / spacings[k]).ceil() as usize
+            };
+            let window =
+                Lattice::around_zero(&spacings, &Vec::from_iter((0..spacings.len()).map(steps)));
+            (window.clone(), window.nodes())
         });
         Self {
             factor,
             sources: Sources::new(&root.apply(&table.nodes), compute),
             root,
             table,
-            rule,
+            window,
         }
+    }
+
+    /// The nodes on which a function is evaluated at once.
+    pub fn node_count(&self) -> usize {
+        self.table.nodes.len()
     }
 
     fn kernel(&self, centres: &Points) -> Kernel {
@@ -79,8 +93,14 @@ impl<'a> Conditional<'a> {
             let (logs, means) = self.kernel(centres).means(logs, 1.0, &functions(nodes))?;
             Ok((logs.into_iter().map(|log| log + lattice.log_volume()).collect(), means))
         };
-        let Some(rule) = &self.rule else { return on_lattice(centres) };
-        let near = |centre| self.near(centre, rule, functions);
+        let Some((window, offsets)) = &self.window else { return on_lattice(centres) };
+        let near = |centre| {
+            let Local { nodes, shares, log_sum } = self.near(centre, offsets)?;
+            Some((
+                log_sum + window.log_volume(),
+                functions(&nodes).weighted_mean(shares.into_iter()),
+            ))
+        };
         let mut found: Vec<_> = centres.values().par_chunks(centres.dim()).map(near).collect();
         // A centre far outside the region has its ends on the edge, which the lattice gives well enough.
         let outside = Vec::from_iter((0..found.len()).filter(|&row| found[row].is_none()));
@@ -94,52 +114,58 @@ impl<'a> Conditional<'a> {
         Ok((logs, Points::computed(means[0].len(), means.concat())))
     }
 
-    /// By the rule, which moves until it lies about the mean. So narrow a kernel leaves the law nearly normal.
-    fn near(
-        &self,
-        centre: &[f64],
-        (offsets, log_weights): &(Points, Vec<f64>),
-        functions: Functions,
-    ) -> Option<(f64, Vec<f64>)> {
-        // A tenth of the way to the rule's outermost node, squared.
-        let settled = dot(offsets.row(0), offsets.row(0)) / 100.0;
-        let mut middle = centre.to_vec();
-        for moves in 1.. {
+    /// The window moves until it lies about the mean. So narrow a kernel leaves the law a single peak.
+    fn near(&self, centre: &[f64], offsets: &Points) -> Option<Local> {
+        let Region { bounds, deviations, .. } = &self.factor.series.region;
+        let inside =
+            |k: usize| centre[k].clamp(bounds[k][0] * deviations[k], bounds[k][1] * deviations[k]);
+        let mut middle = Vec::from_iter((0..centre.len()).map(inside));
+        (1..=MOVES).find_map(|moves| {
             let nodes = offsets.relative_to(&Vec::from_iter(middle.iter().map(|u| -u)));
             let logs = self.log_density(&nodes, &nodes.relative_to(centre));
-            let logs = zip_with(&logs, log_weights, |log, weight| log + weight);
-            let total = max(&logs).is_finite().then(|| log_sum_exp(&logs))?;
-            let shares = || logs.iter().map(|log| (log - total).exp());
-            let mean = nodes.weighted_mean(shares());
-            if squared_distance(&mean, &middle) < settled || moves == MOVES {
-                return Some((total, functions(&nodes).weighted_mean(shares())));
+            if !max(&logs).is_finite() {
+                return Some(None);
             }
+            let (shares, log_sum) = (softmax(&logs), log_sum_exp(&logs));
+            let mean = nodes.weighted_mean(shares.iter().copied());
+            let gap = &self.root.matrix * DVector::from(difference(&mean, &middle));
             middle = mean;
-        }
-        None
+            (gap.norm() < 1.0 || moves == MOVES).then_some(Some(Local { nodes, shares, log_sum }))
+        })?
     }
 
-    /// A draw for each centre. It sets out evenly about a node or the mean, and Metropolis's steps take it to the law.
-    pub fn draws(&self, centres: &Points, streams: &mut Streams) -> Result<Points> {
-        let dim = centres.dim();
-        let (mut points, widths) = match &self.rule {
+    /// A node for each centre, given a uniform number for each, and the nodes' spacings.
+    fn drawn_nodes(&self, centres: &Points, levels: &[f64]) -> Result<(Points, &[f64])> {
+        let on_lattice = |centres: &Points, levels: &[f64]| -> Result<Points> {
+            Ok(self.table.nodes.select(&self.kernel(centres).draws(
+                &self.table.logs,
+                1.0,
+                levels,
+            )?))
+        };
+        let Some((window, offsets)) = &self.window else {
+            return Ok((on_lattice(centres, levels)?, &self.table.lattice.spacings));
+        };
+        let draw = |row: usize| match self.near(centres.row(row), offsets) {
+            Some(it) => Ok(it.nodes.row(Strata::new(&it.shares, 1).point(0, levels[row])).to_vec()),
             None => {
-                let rows =
-                    self.kernel(centres).draws(&self.table.logs, 1.0, &streams.uniforms())?;
-                (self.table.nodes.select(&rows), self.table.lattice.spacings.clone())
-            }
-            Some(_) => {
-                let widths =
-                    self.root.matrix.column_iter().map(|column| 12f64.sqrt() / column.norm());
-                (self.means(centres, &Points::clone)?.1, widths.collect())
+                on_lattice(&centres.select(&[row]), &levels[row..=row]).map(Points::into_values)
             }
         };
+        let nodes: Vec<Vec<f64>> =
+            (0..centres.len()).into_par_iter().map(draw).collect::<Result<_>>()?;
+        Ok((Points::computed(centres.dim(), nodes.concat()), &window.spacings))
+    }
+
+    /// A draw for each centre. It sets out evenly about a node, and Metropolis's steps take it to the law.
+    pub fn draws(&self, centres: &Points, streams: &mut Streams) -> Result<Points> {
+        let (dim, (mut points, widths)) =
+            (centres.dim(), self.drawn_nodes(centres, &streams.uniforms())?);
         for (k, width) in widths.iter().enumerate() {
             let column = points.values_mut()[k..].iter_mut().step_by(dim);
             column.zip(streams.uniforms()).for_each(|(u, level)| *u += width * (level - 0.5));
         }
-        let reach = if self.rule.is_some() { 0.4 } else { 1.0 };
-        let step = Affine::linear(DMatrix::from_diagonal(&widths.into()) * reach);
+        let step = Affine::linear(DMatrix::from_diagonal(&DVector::from_row_slice(widths)));
         let mut logs = self.log_density(&points, &points.minus(centres));
         for _ in 0..STEPS * dim {
             let mut trials = step.apply(&streams.noise(dim));

@@ -9,7 +9,7 @@ use super::region::{Lattice, MAX_NODES, Region};
 use crate::Points;
 use crate::hermite::basis_size;
 use crate::kernel::cached;
-use crate::numeric::{max, zip_with};
+use crate::numeric::zip_with;
 
 /// The highest degree. Beyond it, an `f64` cannot tell the polynomials apart on a region.
 pub(super) const MAX_DEGREE: usize = 20;
@@ -94,7 +94,7 @@ impl Factor {
             && deviations.iter().chain([curvature]).all(|&it| (1e-150..1e150).contains(&it))
             && bounds.iter().all(|[low, high]| low < high)
             && series.region.is_small();
-        is_sound.then(|| Self::new(series)).filter(|it| max(&it.ceilings).is_finite())
+        is_sound.then(|| Self::new(series)).filter(|it| !it.table_for(1.0).0.logs.is_empty())
     }
 
     /// log ν.

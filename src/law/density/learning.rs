@@ -15,7 +15,7 @@ use crate::numeric::{difference, max};
 use crate::{Cloud, Error, Problem, Result};
 
 /// The most coordinates. The frame's cost is their square.
-const MAX_DIMENSION: usize = 64;
+pub(crate) const MAX_DENSITY_DIMENSION: usize = 64;
 /// The points of each cloud from which the frame is learned.
 const FRAME_POINTS: usize = 16_384;
 /// Newton's steps in the frame.
@@ -70,9 +70,10 @@ pub(super) fn along(clouds: &[Cloud; 2], axes: &[usize]) -> [Cloud; 2] {
 }
 
 pub(crate) fn learn_density(problem: &Problem, search: Search) -> Result<DensityFit> {
-    if problem.dim() > MAX_DIMENSION {
-        let reason =
-            format!("hermite-density takes at most {MAX_DIMENSION} coordinates; use mixture");
+    if problem.dim() > MAX_DENSITY_DIMENSION {
+        let reason = format!(
+            "hermite-density takes at most {MAX_DENSITY_DIMENSION} coordinates; use mixture"
+        );
         return Err(Error::setting("potential", reason));
     }
     let samples = Samples::of(problem)?;

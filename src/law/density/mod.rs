@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub(crate) use factor::Factor;
 use factor::Series;
 pub(crate) use law::DensityLaw;
-pub(crate) use learning::{DensityFit, learn_density};
+pub(crate) use learning::{DensityFit, MAX_DENSITY_DIMENSION, learn_density};
 use nalgebra::{DMatrix, DVector};
 pub(crate) use search::Search;
 pub(crate) use uncertainty::Uncertainty;

@@ -158,6 +158,16 @@ impl<'a> Objective<'a> {
         ))
     }
 
+    /// How far the pseudo-points have moved the coefficients, to first order.
+    pub fn bias(&self, curvature: &Curvature) -> Col<f64> {
+        let (first, weights) = (self.starts.real.len(), &self.starts.weights);
+        let reached = curvature.means.matrix().subrows(first, weights.len() - first).transpose()
+            * ColRef::from_slice(&weights[first..]);
+        curvature
+            .hessian
+            .solve(self.moments(&self.pseudo_weights) * self.summary.pseudo_share - reached)
+    }
+
     /// Takeuchi's, the risk plus tr(H⁻¹V): what the risk would be on fresh samples.
     pub fn criterion(&self, member: &Member, curvature: &Curvature) -> f64 {
         self.risk(member) + self.optimism(curvature).diagonal().column_vector().sum()
@@ -168,7 +178,7 @@ impl<'a> Objective<'a> {
         let (real, size) = (&self.starts.real, self.places.len());
         let means = curvature.means.select(&Vec::from_iter(0..real.len()));
         let centred = means.relative_to(&means.weighted_mean(real.iter().copied()));
-        let noise = centred.gram(real) * self.summary.squares[0]
+        let noise = centred.gram(&self.starts.noises)
             + self.summary.target_noise.submatrix(0, 0, size, size);
         curvature.hessian.solve(noise)
     }

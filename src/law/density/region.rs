@@ -13,6 +13,8 @@ const SPACING: f64 = 1.4;
 const FIRST_CURVATURE: [f64; 3] = [100.0, 20.0, 6.0];
 /// The most nodes in the box of a fit's lattice.
 pub(super) const MAX_NODES: f64 = (1 << 18) as f64;
+/// The most along one axis, for each of which every start has a number.
+const MAX_SIDE: usize = 2048;
 
 /// The part of a box that lies within an ellipsoid.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +73,9 @@ impl Region {
 
     /// Whether the lattice of a fit is within the limit.
     pub(super) fn is_small(&self) -> bool {
-        self.lattice(1.0).size() <= MAX_NODES
+        let lattice = self.lattice(1.0);
+        lattice.size() <= MAX_NODES
+            && lattice.counts.iter().all(|count| (2..=MAX_SIDE).contains(count))
     }
 
     /// |z|² at each node of a fit's lattice, and infinity outside the region.
@@ -94,12 +98,16 @@ pub(super) fn deviations(cloud: &Cloud, least: f64) -> Vec<f64> {
 }
 
 impl Lattice {
-    /// From −`reach` to `reach` times each of some `units`.
-    pub fn around_zero(units: &[f64], reach: usize) -> Self {
+    /// With so many `steps` to either side along each axis.
+    pub fn around_zero(spacings: &[f64], steps: &[usize]) -> Self {
         Self {
-            origin: units.iter().map(|unit| -unit * reach as f64).collect(),
-            spacings: units.to_vec(),
-            counts: vec![2 * reach + 1; units.len()],
+            origin: spacings
+                .iter()
+                .zip(steps)
+                .map(|(spacing, &steps)| -spacing * steps as f64)
+                .collect(),
+            spacings: spacings.to_vec(),
+            counts: steps.iter().map(|steps| 2 * steps + 1).collect(),
         }
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Starts {
     pub weights: Vec<f64>,
     /// The weights of the cells alone.
     pub real: Vec<f64>,
+    /// The sum of the squared weights in each cell, as if those did not depend on the place.
+    pub noises: Vec<f64>,
 }
 
 impl Summary {
@@ -44,14 +46,12 @@ impl Summary {
     pub fn of([source, target]: &[Cloud; 2], region: &Region, degree: usize) -> Self {
         let squares = [source, target].map(|cloud| dot(cloud.weights(), cloud.weights()));
         let pseudo_share = PSEUDO_POINTS.0 / (squares[1].recip() + PSEUDO_POINTS.1);
-        let (basis, sample) = (Basis::new(&region.deviations, degree), target.thinned(FINE, 0));
-        let factor = squares[1] / dot(sample.weights(), sample.weights());
-        let noises: Vec<f64> = sample.weights().iter().map(|b| factor * b * b).collect();
+        let (basis, (sample, noises)) = (Basis::new(&region.deviations, degree), sampled(target));
         let (fine, moments) = rayon::join(|| reduced(source, FINE), || basis.moments(target));
         let coarse = reduced(&fine, COARSE[source.points().dim() - 1]);
         Self {
-            coarse: Starts::of(&coarse, pseudo_share),
-            fine: Starts::of(&fine, pseudo_share),
+            coarse: Starts::of(&coarse, squares[0], pseudo_share),
+            fine: Starts::of(&fine, squares[0], pseudo_share),
             target_noise: basis.design(sample.points()).relative_to(&moments).gram(&noises),
             moments,
             squares,
@@ -69,6 +69,14 @@ impl Summary {
 pub(super) fn pseudo_weights(squares: impl Iterator<Item = f64>, radius: f64) -> Vec<f64> {
     let width = (radius / 4.0).max(2.0);
     softmax(&squares.map(|square| -square / (2.0 * width * width)).collect::<Vec<_>>())
+}
+
+/// Some points of a cloud, and the squared weights that they stand for.
+fn sampled(cloud: &Cloud) -> (Cloud, Vec<f64>) {
+    let sample = cloud.thinned(FINE, 0);
+    let factor = dot(cloud.weights(), cloud.weights()) / dot(sample.weights(), sample.weights());
+    let noises = sample.weights().iter().map(|weight| factor * weight * weight).collect();
+    (sample, noises)
 }
 
 /// At most `count` cells, spread out so as to keep the cloud's variances.
@@ -90,11 +98,21 @@ fn reduced(cloud: &Cloud, count: usize) -> Cloud {
 }
 
 impl Starts {
-    fn of(cloud: &Cloud, pseudo_share: f64) -> Self {
+    /// Points of the `source` in place of cells, so that each has its own noise.
+    pub fn sampled(source: &Cloud, pseudo_share: f64) -> Self {
+        let (sample, noises) = sampled(source);
+        Self { noises, ..Self::of(&sample, 0.0, pseudo_share) }
+    }
+
+    fn of(cloud: &Cloud, squares: f64, pseudo_share: f64) -> Self {
         /// They lie this many deviations apart, and so many steps from the centre at most.
         const STEPS: (f64, usize) = (1.4, 3);
         let deviations = deviations(cloud, 0.0);
-        let standard = Lattice::around_zero(&vec![STEPS.0; deviations.len()], STEPS.1).nodes();
+        let standard = Lattice::around_zero(
+            &vec![STEPS.0; deviations.len()],
+            &vec![STEPS.1; deviations.len()],
+        )
+        .nodes();
         let square = |&k: &usize| dot(standard.row(k), standard.row(k));
         let reach = STEPS.0 * (STEPS.1 as f64 + 0.25);
         let near = Vec::from_iter((0..standard.len()).filter(|k| square(k).sqrt() < reach));
@@ -106,6 +124,11 @@ impl Starts {
         let pseudo =
             pseudo_weights(near.iter().map(square), reach).into_iter().map(|it| it * pseudo_share);
         let weights = cloud.weights().iter().map(|a| a * (1.0 - pseudo_share)).chain(pseudo);
-        Self { points, weights: weights.collect(), real: cloud.weights().to_vec() }
+        Self {
+            points,
+            weights: weights.collect(),
+            real: cloud.weights().to_vec(),
+            noises: cloud.weights().iter().map(|a| a * squares).collect(),
+        }
     }
 }

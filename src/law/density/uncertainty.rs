@@ -8,19 +8,19 @@ use rayon::prelude::*;
 use super::learning::{Samples, along, for_frame};
 use super::objective::Objective;
 use super::rotation::Angles;
-use super::summary::Summary;
+use super::summary::{Starts, Summary};
 use super::{DensityLaw, HermiteDensity};
 use crate::{Device, Error, Points, Problem, Result};
 
-/// The directions of one pass. Each has a few columns on the whole lattice.
-const DIRECTIONS: usize = 16;
+/// The most directions of one pass, and of those times the nodes: each has a few columns on the whole lattice.
+const DIRECTIONS: (usize, usize) = (16, 1 << 21);
 /// The points of one batch.
 const BATCH: usize = 4096;
 
 /// The covariance of a density's parameters. It takes the degrees and the blocks as given.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Uncertainty {
-    /// For each factor, an L for which LLᵀ = H⁻¹VH⁻¹.
+    /// For each factor, an L for which LLᵀ = H⁻¹VH⁻¹, plus the square of the pseudo-points' bias.
     roots: Vec<Mat<f64>>,
     /// That of the angle between each two axes, above the diagonal.
     angles: DMatrix<f64>,
@@ -32,8 +32,10 @@ impl Uncertainty {
         let clouds = Samples::of(problem)?.rows(|it| &it.kept);
         let (units, mut roots) = (density.in_units(&clouds), Vec::new());
         for series in density.factors.iter().map(|it| &it.series) {
-            let summary = Summary::of(&along(&units, &series.axes), &series.region, series.degree);
-            let objective = Objective::new(&summary, &summary.fine, &series.region, series.degree);
+            let clouds = along(&units, &series.axes);
+            let summary = Summary::of(&clouds, &series.region, series.degree);
+            let starts = Starts::sampled(&clouds[0], summary.pseudo_share);
+            let objective = Objective::new(&summary, &starts, &series.region, series.degree);
             let member = objective.member_from(&series.coefficients);
             let curvature = objective.curvature(&member, &objective.masses(&member))?;
             // With H = CCᵀ, the eigenvalues of C⁻¹VC⁻ᵀ are of one size, whereas those of V span many decades.
@@ -47,9 +49,15 @@ impl Uncertainty {
             let root = Mat::from_fn(factor.nrows(), factor.nrows(), |i, j| {
                 eigen.U()[(i, j)] * eigen.S()[j].max(0.0).sqrt()
             });
-            roots.push(curvature.hessian.solve(factor * root));
+            roots.push(faer::concat![[
+                curvature.hessian.solve(factor * root),
+                objective.bias(&curvature).as_mat()
+            ]]);
         }
-        let angles = Angles::of(density, &density.in_units(&for_frame(&clouds)), device)?.variances;
+        let angles = match roots.len() {
+            1 => DMatrix::zeros(0, 0),
+            _ => Angles::of(density, &density.in_units(&for_frame(&clouds)), device)?.variances,
+        };
         Ok(Self { roots, angles })
     }
 
@@ -89,8 +97,9 @@ impl Uncertainty {
             seen.factors.iter().zip(&law.density.factors).zip(&self.roots)
         {
             let (centres, map) = (seen.centres(axes, &means), map.select_columns(*axes));
-            for first in (0..root.ncols()).step_by(DIRECTIONS) {
-                let directions = root.subcols(first, DIRECTIONS.min(root.ncols() - first));
+            let count = (DIRECTIONS.1 / own.node_count()).clamp(1, DIRECTIONS.0);
+            for first in (0..root.ncols()).step_by(count) {
+                let directions = root.subcols(first, count.min(root.ncols() - first));
                 let moves = own
                     .covariances(&centres, &|nodes| factor.basis.all_series(nodes, directions))?
                     .1;
