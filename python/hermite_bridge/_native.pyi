@@ -18,15 +18,15 @@ class Exact:
 
 @final
 class Model:
-    def coefficients(self, /) -> str: ...
+    def coefficients(self, /, run: Incomplete) -> str: ...
     def coupling(self, /, between: SupportsGetItem[int, str], mass: SupportsFloat | SupportsIndex, most: SupportsIndex | None, run: Incomplete) -> tuple[tuple[Incomplete, Incomplete, Incomplete], tuple[int, int]]: ...
     def drift_by_row(self, /, data: str | PathLike[str] | tuple[str | PathLike[str], Any], reader: Incomplete, times: Incomplete, how: tuple[bool, str], run: Incomplete) -> Incomplete:
         """
         `how` has whether to go in reverse, and the schedule.
         """
-    def evaluate(self, /, what: tuple[str, str], data: str | PathLike[str] | tuple[str | PathLike[str], Any], reader: Incomplete, time: str | None, reverse: bool, run: Incomplete) -> Incomplete:
+    def evaluate(self, /, what: tuple[str, str, str, bool], data: str | PathLike[str] | tuple[str | PathLike[str], Any], reader: Incomplete, time: str | None, reverse: bool, run: Incomplete) -> Incomplete:
         """
-        `what` has the quantity and the schedule.
+        `what` has the quantity, the schedule, the end law, and whether to give standard errors.
         """
     @staticmethod
     def from_bytes(bytes: bytes | bytearray, device: str, keys: tuple[str, Incomplete | tuple[SupportsGetItem[int, str], bool]] | None, run: Incomplete) -> Model:
@@ -45,7 +45,7 @@ class Model:
     def plot(self, /, times: SupportsGetItem[int, str], shown: tuple[SupportsGetItem[int, str], Incomplete | None], paths: Incomplete, seed: SupportsIndex, run: Incomplete) -> str: ...
     def report(self, /, run: Incomplete) -> str: ...
     def row_names(self, /) -> int | list[int] | list[str] | None: ...
-    def sample(self, /, paths: Incomplete, tables: tuple[str | PathLike[str] | tuple[str | PathLike[str], Any] | None, str | PathLike[str] | tuple[str | PathLike[str], Any] | None], reader: Incomplete, run: Incomplete) -> tuple[Incomplete, Incomplete | None, list[Incomplete | None]]:
+    def sample(self, /, paths: Incomplete, with_ends: bool, tables: tuple[str | PathLike[str] | tuple[str | PathLike[str], Any] | None, str | PathLike[str] | tuple[str | PathLike[str], Any] | None], reader: Incomplete, run: Incomplete) -> tuple[Incomplete, Incomplete | None, list[Incomplete | None]]:
         """
         The paths, with the shape (times, paths, d), any weights, and these where they are known: their starts and their ends,
         each birth as three numbers, and the rows of the starts and of the ends in the data.

@@ -58,6 +58,15 @@ def test_a_thin_axis_keeps_its_drift_and_its_width_near_the_end():
     assert np.abs(bridge.sample(1, starts=points, from_time=0.9, n=300)[:, 2]).max() < 0.2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_outermost_starts_end_near_a_target_with_short_tails(seed):
+    x, y = normal(600, 2, seed), 0.4 * normal(600, 2, seed + 10)
+    y[:, 0] += np.tile([-2.5, 2.5], 300)
+    bridge = fit(x, y)
+    starts = np.vstack([x, [[-4, 0], [-3.5, 0], [3.5, 0], [4, 0]]])
+    assert np.abs(bridge.destination(starts)[:, 0]).max() < np.abs(y[:, 0]).max() + 0.5
+
+
 def test_uneven_source_weights_give_the_errors_that_fresh_samples_show():
     def one(seed):
         x, y = normal(600, 1, 2 * seed), normal(2000, 1, 2 * seed + 1)
@@ -173,7 +182,10 @@ def wide():
 
 def test_new_starts_take_a_mixture_where_that_is_better_and_fitted_points_do_not(wide, tmp_path):
     x, y, new = wide
-    bridge, both = hb.fit(x, y, epsilon=0.1), np.vstack([new, x[:50].astype(np.float32)])
+    bridge, both = (
+        hb.fit(x, y, epsilon=0.1),
+        np.vstack([new, np.char.mod("%.6g", x[:50]).astype(float)]),
+    )
     bridge.save(tmp_path / "before")
 
     def error(ends):

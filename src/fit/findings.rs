@@ -122,8 +122,8 @@ impl Blocks {
             (dependence > 0.1).then(|| format!(
                 "the target depends across the blocks of the Hermite density, with a correlation of {dependence:.2} that it cannot give; use the mixture potential"
             )),
-            (still_gaining > 0.02).then(|| {
-                "the target has finer detail than the highest degree of the Hermite density can give; use the mixture potential".into()
+            (still_gaining > 0.015).then(|| {
+                "the target has finer detail than the Hermite density gives at the highest degree that it could try; use the mixture potential".into()
             }),
             (ties > 0.03).then(|| {
                 "a coordinate of the target takes few values, as counts do, but a Hermite density is smooth; use the sinkhorn potential".into()

@@ -98,7 +98,7 @@ impl Report {
             format!("the {} leaves out {count} of the {side}'s points, as over three times further out than all the others", self.potential)
         });
         let early = self.stopped_early.then(|| {
-            format!("the risk was still falling when the budget of {} iterations ran out, so this is not its minimum", self.optimiser_iterations)
+            format!("the risk was still falling when the budget ran out after {} iterations, so this is not its minimum", self.optimiser_iterations)
         });
         let doubt = self.cross_validation.as_ref().and_then(CrossValidation::doubt);
         early

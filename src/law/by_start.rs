@@ -1,30 +1,40 @@
 //! One law for the fitted points, and another for new starts.
 
-use std::collections::HashSet;
-
 use super::ends::EndLaw;
 use super::streams::Streams;
-use crate::numeric::mix;
+use crate::numeric::{dot, max_magnitude, softmax};
 use crate::{Points, Result};
 
-/// The points of a cloud, to the digits of an `f32`: a copy in single precision is the same point.
-pub(crate) struct FittedPoints(HashSet<u64>);
+/// The points of a cloud. A copy of one to six digits, as a file may hold it, is the same point.
+pub(crate) struct FittedPoints {
+    points: Points,
+    radius: f64,
+    /// A direction whose entries sum to one, and each point's place along it with its row, in order.
+    direction: Vec<f64>,
+    order: Vec<(f64, usize)>,
+}
 
 impl FittedPoints {
     pub fn of(points: &Points) -> Self {
-        Self(points.rows().map(key).collect())
+        let direction = softmax(&Vec::from_iter((0..points.dim()).map(|k| (k as f64).sin())));
+        let mut order = Vec::from_iter(points.rows().map(|x| dot(x, &direction)).zip(0..));
+        order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        Self { points: points.clone(), radius: points.radius(points.row(0)), direction, order }
+    }
+
+    fn holds(&self, point: &[f64]) -> bool {
+        // Far from zero, six digits need not tell the points apart.
+        let slack = (1e-5 * max_magnitude(point)).min(1e-4 * self.radius);
+        let place = dot(point, &self.direction);
+        let first = self.order.partition_point(|it| it.0 < place - slack);
+        let mut near = self.order[first..].iter().take_while(|it| it.0 <= place + slack);
+        near.any(|it| self.points.row(it.1).iter().zip(point).all(|(a, b)| (a - b).abs() <= slack))
     }
 
     /// The rows of those of some `points` that are not among them.
     pub fn new_rows(&self, points: &Points) -> Vec<usize> {
-        (0..points.len()).filter(|&row| !self.0.contains(&key(points.row(row)))).collect()
+        (0..points.len()).filter(|&row| !self.holds(points.row(row))).collect()
     }
-}
-
-fn key(point: &[f64]) -> u64 {
-    let single = |x: f64| Some(f64::from(x as f32)).filter(|it| it.is_normal()).unwrap_or(x);
-    // Adding zero turns −0 into 0.
-    point.iter().map(|&x| (single(x) + 0.0).to_bits()).fold(0, mix)
 }
 
 /// The laws of one batch of paths, whose rows stay in their order all the way.

@@ -93,14 +93,19 @@ fn starts_where_the_source_never_was_get_a_warning() {
 }
 
 #[test]
-fn new_starts_that_rest_on_one_target_point_to_the_mixture() {
+fn new_starts_that_would_rest_on_one_target_take_a_mixture_or_point_to_it() {
     let sandbox = Sandbox::new();
     for (seed, name) in ["a.npy", "b.npy", "new.npy"].into_iter().enumerate() {
         let points = hermite_bridge::synthetic::normal(200, 64, seed as u64).unwrap();
         sandbox.write(name, npy_file("200, 64", points.values()));
     }
     sandbox.run("fit a.npy b.npy --epsilon 0.1 -o m");
-    assert!(warnings(&sandbox, "sample m --from new.npy").contains("--potential mixture"));
+    assert!(warnings(&sandbox, "sample m --from new.npy").contains("--end-law points"));
+    assert!(
+        warnings(&sandbox, "sample m --from new.npy --ends").contains("one or two fitted points")
+    );
+    sandbox.run("fit a.npy b.npy --epsilon 0.1 --potential sinkhorn -o named");
+    assert!(warnings(&sandbox, "sample named --from new.npy").contains("--end-law learned"));
     assert_eq!(warnings(&sandbox, "sample m --from a.npy"), "");
 }
 

@@ -9,7 +9,6 @@ use super::region::{Lattice, MAX_NODES, Region};
 use crate::Points;
 use crate::hermite::basis_size;
 use crate::kernel::cached;
-use crate::numeric::zip_with;
 
 /// The highest degree. Beyond it, an `f64` cannot tell the polynomials apart on a region.
 pub(super) const MAX_DEGREE: usize = 20;
@@ -34,7 +33,8 @@ pub(crate) struct Series {
 
 /// A series, on those cells of its fit's lattice that lie within its region. ν is zero elsewhere.
 ///
-/// The fit sees only the nodes. Far from the data a polynomial can soar between them, so each cell has a ceiling.
+/// The fit sees only the nodes. Far from the data a polynomial can soar between them, and beyond the data it turns
+/// up again to place the pseudo-points, which would draw in any start further out. So each cell has a ceiling.
 #[derive(Debug)]
 pub(crate) struct Factor {
     pub series: Series,
@@ -62,15 +62,12 @@ impl Factor {
     pub(super) fn new(series: Series) -> Self {
         let (basis, lattice) =
             (Basis::new(&series.region.deviations, series.degree), series.region.lattice(1.0));
-        let (all, corners) =
-            (basis.series(&lattice.nodes(), &series.coefficients), lattice.corners());
-        let mut logs =
-            zip_with(
-                &all,
-                &series.region.squares(),
-                |log, it| if it.is_finite() { log } else { -it },
-            );
-        logs.resize(all.len() + corners[corners.len() - 1], f64::NEG_INFINITY);
+        let (nodes, corners) = (lattice.nodes(), lattice.corners());
+        let inside = |(log, node)| if series.region.holds(node) { log } else { f64::NEG_INFINITY };
+        let all = basis.series(&nodes, &series.coefficients);
+        let mut logs = Vec::from_iter(all.into_iter().zip(nodes.rows()).map(inside));
+        series.region.bend_down(&mut logs);
+        logs.resize(nodes.len() + corners[corners.len() - 1], f64::NEG_INFINITY);
         let ceiling = |cell: usize| {
             let own = corners.iter().map(|corner| logs[cell + corner]);
             if own.clone().all(f64::is_finite) {
@@ -79,7 +76,7 @@ impl Factor {
                 f64::NEG_INFINITY
             }
         };
-        let ceilings = (0..all.len()).map(ceiling).collect();
+        let ceilings = (0..nodes.len()).map(ceiling).collect();
         Self { series, basis, lattice, ceilings, levels: Default::default() }
     }
 
@@ -114,19 +111,6 @@ impl Factor {
             nodes: nodes.select(&kept),
             logs: kept.iter().map(|&k| logs[k]).collect(),
         }
-    }
-
-    /// The part of some `masses` on the nodes that lies at the region's edge, where a cell is lacking.
-    pub(super) fn at_the_edge(&self, masses: &[f64]) -> f64 {
-        let corners = self.lattice.corners();
-        let lacks = |node: usize, corner: &usize| {
-            node.checked_sub(*corner).is_none_or(|cell| self.ceilings[cell].is_infinite())
-        };
-        let nodes = self.lattice.shifted().nodes();
-        let is_edge = |&node: &usize| {
-            self.lattice.cell(nodes.row(node)).is_none() || corners.iter().any(|it| lacks(node, it))
-        };
-        (0..masses.len()).filter(is_edge).map(|node| masses[node]).sum()
     }
 
     /// The table for a kernel of some `precision`, and whether it resolves that: if not, it is the finest there is.

@@ -6,8 +6,6 @@ use faer::linalg::solvers::Solve;
 use super::objective::{Curvature, Member, Objective};
 use crate::Result;
 
-/// The search ends when a step would gain this share of what sampling costs a single coefficient.
-const SETTLED: f64 = 0.1;
 /// Each trial of a line search is shorter by half at the least.
 const TRIALS: usize = 30;
 /// The loss may yet fall by this many times what its quadratic model says.
@@ -33,8 +31,25 @@ pub(super) struct Minimum {
     pub stopped_early: bool,
 }
 
-/// Whether a fit would be of no use, even if the loss fell by so much from this member.
-pub(super) type Hopeless<'a> = &'a dyn Fn(&Member, &Curvature, f64) -> bool;
+/// When a search is over.
+#[derive(Clone, Copy)]
+pub(super) struct Goal<'a> {
+    /// When a step would gain this share of what sampling costs a single coefficient.
+    settled: f64,
+    /// Or when the fit would be of no use, even if the loss fell by so much from this member.
+    is_hopeless: &'a dyn Fn(&Member, &Curvature, f64) -> bool,
+}
+
+impl<'a> Goal<'a> {
+    /// Steps approach the minimum from one side, so what they leave is a bias: here a tenth of a standard error.
+    pub const FINAL: Self = Self { settled: 0.002, is_hopeless: &|_, _, _| false };
+    /// Near enough to compare risks.
+    pub const ROUGH: Self = Self { settled: 0.1, ..Self::FINAL };
+
+    pub fn unless(self, is_hopeless: &'a dyn Fn(&Member, &Curvature, f64) -> bool) -> Self {
+        Self { is_hopeless, ..self }
+    }
+}
 
 struct Newton<'a> {
     member: Member,
@@ -44,7 +59,7 @@ struct Newton<'a> {
     /// That step's share of Newton's.
     length: f64,
     work_left: f64,
-    is_hopeless: Hopeless<'a>,
+    goal: Goal<'a>,
 }
 
 /// Sets out from some coefficients, with any `curvature` of a similar loss.
@@ -52,7 +67,7 @@ pub(super) fn minimise(
     objective: &Objective,
     (start, curvature): (&[f64], Option<Curvature>),
     budget: Effort,
-    is_hopeless: Hopeless,
+    goal: Goal,
 ) -> Result<Minimum> {
     let solver = Newton {
         member: objective.member_from(start),
@@ -60,7 +75,7 @@ pub(super) fn minimise(
         gain: f64::INFINITY,
         length: 1.0,
         work_left: budget.work,
-        is_hopeless,
+        goal,
     };
     let result = Executor::new(objective, solver)
         .configure(|state: Iterate| state.max_iters(budget.steps as u64))
@@ -93,8 +108,9 @@ impl Newton<'_> {
             Some(kept) => kept,
             None => newton(self.curvature.insert(objective.curvature(&self.member, &masses)?)),
         };
-        let is_hopeless = |it| is_fresh && (self.is_hopeless)(&self.member, it, SURPRISE * gain);
-        if gain <= SETTLED * objective.summary.noise()
+        let is_hopeless =
+            |it| is_fresh && (self.goal.is_hopeless)(&self.member, it, SURPRISE * gain);
+        if gain <= self.goal.settled * objective.summary.noise()
             || self.curvature.as_ref().is_some_and(is_hopeless)
         {
             return Ok(true);

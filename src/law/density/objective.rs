@@ -54,7 +54,7 @@ impl<'a> Objective<'a> {
         let place =
             |index: &Vec<usize>| index.iter().fold(0, |place, order| place * (degree + 1) + order);
         let mut objective = Self {
-            pseudo_weights: pseudo_weights(region.squares().into_iter(), region.radius),
+            pseudo_weights: pseudo_weights(region),
             tables: lattice.axes().into_iter().zip(&region.deviations).map(table).collect(),
             places: indices.iter().map(place).collect(),
             wanted: ColRef::from_slice(&summary.moments[..indices.len()])

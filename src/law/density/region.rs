@@ -78,13 +78,54 @@ impl Region {
             && lattice.counts.iter().all(|count| (2..=MAX_SIDE).contains(count))
     }
 
-    /// |z|² at each node of a fit's lattice, and infinity outside the region.
-    pub(super) fn squares(&self) -> Vec<f64> {
-        let square =
-            |node: &[f64]| node.iter().zip(&self.deviations).map(|(u, s)| (u / s).powi(2)).sum();
-        let inside =
-            |square: f64| if square <= self.radius.powi(2) { square } else { f64::INFINITY };
-        self.lattice(1.0).nodes().rows().map(square).map(inside).collect()
+    /// Whether a point of its box lies within the ellipsoid.
+    pub(super) fn holds(&self, point: &[f64]) -> bool {
+        let squares = point.iter().zip(&self.deviations).map(|(u, s)| (u / s).powi(2));
+        squares.sum::<f64>() <= self.radius.powi(2)
+    }
+
+    /// Lowers some `logs` on a fit's lattice until they bend upwards nowhere beyond the data, along any axis.
+    pub(super) fn bend_down(&self, logs: &mut [f64]) {
+        let mut stride = logs.len();
+        for (k, axis) in self.lattice(1.0).axes().iter().enumerate() {
+            stride /= axis.len();
+            let is_beyond = |j: usize, side: f64| axis[j] * side > self.reach(k, side);
+            let upwards =
+                (2..axis.len()).filter(|&j| is_beyond(j - 1, 1.0)).map(|j| [j, j - 1, j - 2]);
+            let downwards = (2..axis.len())
+                .rev()
+                .filter(|&j| is_beyond(j - 1, -1.0))
+                .map(|j| [j - 2, j - 1, j]);
+            for steps in upwards.chain(downwards) {
+                for first in (0..logs.len())
+                    .step_by(stride * axis.len())
+                    .flat_map(|block| block..block + stride)
+                {
+                    let [own, inner, next] = steps.map(|j| first + j * stride);
+                    logs[own] = logs[own].min(2.0 * logs[inner] - logs[next]);
+                }
+            }
+        }
+    }
+
+    /// The part of some `masses` on a fit's lattice that lies beyond the data.
+    pub(super) fn beyond_the_data(&self, masses: &[f64]) -> f64 {
+        let core = Self { radius: self.radius - MARGIN, ..self.clone() };
+        let is_beyond = |node: &[f64]| {
+            !core.holds(node) || node.iter().enumerate().any(|(k, &u)| u.abs() > self.reach(k, u))
+        };
+        self.lattice(1.0)
+            .nodes()
+            .rows()
+            .zip(masses)
+            .filter(|it| is_beyond(it.0))
+            .map(|it| it.1)
+            .sum()
+    }
+
+    /// How far the data reach along an `axis`, on the `side` that has this sign: a deviation at least.
+    pub(super) fn reach(&self, axis: usize, side: f64) -> f64 {
+        (self.bounds[axis][usize::from(side > 0.0)].abs() - MARGIN).max(1.0) * self.deviations[axis]
     }
 }
 

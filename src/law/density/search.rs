@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 use std::sync::Arc;
 
 use super::factor::{Factor, MAX_DEGREE, Series};
-use super::newton::{Effort, Hopeless, Minimum, minimise};
+use super::newton::{Effort, Goal, Minimum, minimise};
 use super::objective::{Curvature, Member, Objective};
 use super::region::{Region, deviations};
 use super::summary::Summary;
@@ -29,7 +29,8 @@ const QUADRATURE_ERROR: f64 = 0.003;
 /// The times that a lattice may be refined.
 const REFINEMENTS: usize = 7;
 
-const NEVER: Hopeless = &|_, _, _| false;
+/// What a degree may gain by chance, over the noise of a mean.
+const CHANCE: f64 = 5.0;
 
 /// What holds for all the factors of a fit.
 #[derive(Clone, Copy)]
@@ -46,7 +47,7 @@ pub(super) struct FactorFit {
     pub risk: f64,
     pub steps: usize,
     pub stopped_early: bool,
-    /// What the last degree gained, if it is the best one, and no higher could be tried.
+    /// What the last degree gained beyond chance, if it is the best one, and no higher could be tried.
     pub still_gaining: f64,
 }
 
@@ -89,14 +90,18 @@ impl Search<'_> {
         };
         let still_gaining = match &trials[..] {
             [.., before, own] if search.degree.is_none() && best == last => {
-                before.criterion - own.criterion
+                (before.criterion - own.criterion - CHANCE * summary.noise()).max(0.0)
             }
             _ => 0.0,
         };
         let Trial { series, curvature, .. } = trials.swap_remove(best);
         let objective = Objective::new(&summary, &summary.fine, &series.region, series.degree);
-        let minimum =
-            minimise(&objective, (&series.coefficients, Some(curvature)), self.budget(), NEVER)?;
+        let minimum = minimise(
+            &objective,
+            (&series.coefficients, Some(curvature)),
+            self.budget(),
+            Goal::FINAL,
+        )?;
         Ok(FactorFit {
             factor: Factor::new(Series { coefficients: coefficients(&minimum), ..series }).into(),
             risk: objective.risk(&minimum.member),
@@ -112,8 +117,12 @@ impl Search<'_> {
         let [training, held_out] = summaries
             .each_ref()
             .map(|it| Objective::new(it, &it.coarse, &series.region, series.degree));
-        let coefficients =
-            coefficients(&minimise(&training, (&series.coefficients, None), self.budget(), NEVER)?);
+        let coefficients = coefficients(&minimise(
+            &training,
+            (&series.coefficients, None),
+            self.budget(),
+            Goal::ROUGH,
+        )?);
         let risk = held_out.risk(&held_out.member_from(&coefficients));
         Ok((Factor::new(Series { coefficients, ..series.clone() }), risk))
     }
@@ -162,7 +171,8 @@ impl Search<'_> {
                 best.is_some_and(|best| objective.criterion(member, curvature) - gain > best)
             };
             let budget = Effort { work: WORK - spent.work, ..self.budget() };
-            let minimum = minimise(&objective, (start, None), budget, &is_hopeless)?;
+            let minimum =
+                minimise(&objective, (start, None), budget, Goal::ROUGH.unless(&is_hopeless))?;
             let series = Series {
                 axes: axes.to_vec(),
                 region: region.clone(),
@@ -207,7 +217,8 @@ fn gaussian(source: &[f64], target: &[f64]) -> Vec<f64> {
     indices.as_slice()[1..].iter().map(square).collect()
 }
 
-/// Whether the centres of the lattice's cells give the same D as its nodes. At the region's edge no lattice would.
+/// Whether the centres of the lattice's cells give the same D as its nodes. Beyond the data, where ν is cut off
+/// and bent down, no lattice would.
 fn is_resolved(objective: &Objective, series: &Series, member: &Member) -> bool {
     let (factor, centres) = (Factor::new(series.clone()), series.region.lattice(1.0).shifted());
     let other = Separable::new(
@@ -220,5 +231,5 @@ fn is_resolved(objective: &Objective, series: &Series, member: &Member) -> bool 
         &objective.starts.real,
     );
     dot(real, &gaps[..real.len()])
-        <= QUADRATURE_ERROR + 2.0 * factor.at_the_edge(&objective.masses(member))
+        <= QUADRATURE_ERROR + 2.0 * series.region.beyond_the_data(&objective.masses(member))
 }

@@ -1,17 +1,18 @@
 //! All that the loss of one factor needs of its two clouds, however large they are.
 
 use faer::Mat;
-use nalgebra::DMatrix;
 
 use super::basis::Basis;
 use super::region::{Lattice, Region, deviations};
-use crate::cloud::Affine;
 use crate::numeric::{dot, softmax, zip_with};
 use crate::{Cloud, Points};
 
-/// Both clouds gain this many points' worth of a Gaussian that is twice as wide, which keeps the polynomials in
-/// check where there are no data. A small cloud gains no more than its share of the second number.
+/// Both clouds gain this many points' worth of a wide Gaussian, which keeps the polynomials in check where there are
+/// no data. A small cloud gains no more than its share of the second number.
 const PSEUDO_POINTS: (f64, f64) = (5.0, 250.0);
+/// That Gaussian's deviation on each side of each axis, over the cloud's reach there: twice a normal cloud's own. Were it
+/// to lie further beyond the target than beyond the source, the outermost real starts would have to go there.
+const PSEUDO_WIDTH: f64 = 0.6;
 /// The cells that stand for the source while the degree is chosen, in one, two and three coordinates.
 const COARSE: [usize; 3] = [96, 256, 384];
 /// Those of the final fit, and the points of the target whose covariance is taken.
@@ -48,10 +49,11 @@ impl Summary {
         let pseudo_share = PSEUDO_POINTS.0 / (squares[1].recip() + PSEUDO_POINTS.1);
         let (basis, (sample, noises)) = (Basis::new(&region.deviations, degree), sampled(target));
         let (fine, moments) = rayon::join(|| reduced(source, FINE), || basis.moments(target));
+        let pseudo = pseudo_starts(source);
         let coarse = reduced(&fine, COARSE[source.points().dim() - 1]);
         Self {
-            coarse: Starts::of(&coarse, squares[0], pseudo_share),
-            fine: Starts::of(&fine, squares[0], pseudo_share),
+            coarse: Starts::of(&coarse, (&pseudo, pseudo_share), squares[0]),
+            fine: Starts::of(&fine, (&pseudo, pseudo_share), squares[0]),
             target_noise: basis.design(sample.points()).relative_to(&moments).gram(&noises),
             moments,
             squares,
@@ -65,10 +67,16 @@ impl Summary {
     }
 }
 
-/// The weights of the pseudo-points, given |z|² at each. Where heavy tails make the `radius` large, they spread wider.
-pub(super) fn pseudo_weights(squares: impl Iterator<Item = f64>, radius: f64) -> Vec<f64> {
-    let width = (radius / 4.0).max(2.0);
-    softmax(&squares.map(|square| -square / (2.0 * width * width)).collect::<Vec<_>>())
+/// The weight of the target's pseudo-point at each node of a fit's lattice. Outside the region it is zero.
+pub(super) fn pseudo_weights(region: &Region) -> Vec<f64> {
+    let log = |node: &[f64]| {
+        let squares = node
+            .iter()
+            .enumerate()
+            .map(|(k, &u)| (u / (PSEUDO_WIDTH * region.reach(k, u))).powi(2));
+        if region.holds(node) { -squares.sum::<f64>() / 2.0 } else { f64::NEG_INFINITY }
+    };
+    softmax(&Vec::from_iter(region.lattice(1.0).nodes().rows().map(log)))
 }
 
 /// Some points of a cloud, and the squared weights that they stand for.
@@ -101,34 +109,40 @@ impl Starts {
     /// Points of the `source` in place of cells, so that each has its own noise.
     pub fn sampled(source: &Cloud, pseudo_share: f64) -> Self {
         let (sample, noises) = sampled(source);
-        Self { noises, ..Self::of(&sample, 0.0, pseudo_share) }
+        Self { noises, ..Self::of(&sample, (&pseudo_starts(source), pseudo_share), 0.0) }
     }
 
-    fn of(cloud: &Cloud, squares: f64, pseudo_share: f64) -> Self {
-        /// They lie this many deviations apart, and so many steps from the centre at most.
-        const STEPS: (f64, usize) = (1.4, 3);
-        let deviations = deviations(cloud, 0.0);
-        let standard = Lattice::around_zero(
-            &vec![STEPS.0; deviations.len()],
-            &vec![STEPS.1; deviations.len()],
-        )
-        .nodes();
-        let square = |&k: &usize| dot(standard.row(k), standard.row(k));
-        let reach = STEPS.0 * (STEPS.1 as f64 + 0.25);
-        let near = Vec::from_iter((0..standard.len()).filter(|k| square(k).sqrt() < reach));
-        let mut points = cloud.points().clone();
-        points.extend(
-            &Affine::linear(DMatrix::from_diagonal(&deviations.into()))
-                .apply(&standard.select(&near)),
-        );
-        let pseudo =
-            pseudo_weights(near.iter().map(square), reach).into_iter().map(|it| it * pseudo_share);
-        let weights = cloud.weights().iter().map(|a| a * (1.0 - pseudo_share)).chain(pseudo);
+    fn of(cloud: &Cloud, (pseudo, share): (&Cloud, f64), squares: f64) -> Self {
+        let (mut points, real) = (cloud.points().clone(), cloud.weights());
+        points.extend(pseudo.points());
+        let weights = real
+            .iter()
+            .map(|a| a * (1.0 - share))
+            .chain(pseudo.weights().iter().map(|it| it * share));
         Self {
             points,
             weights: weights.collect(),
-            real: cloud.weights().to_vec(),
-            noises: cloud.weights().iter().map(|a| a * squares).collect(),
+            real: real.to_vec(),
+            noises: real.iter().map(|a| a * squares).collect(),
         }
     }
+}
+
+/// The pseudo-points of a centred `source`.
+fn pseudo_starts(source: &Cloud) -> Cloud {
+    /// They lie this far apart, in their deviations, and so many steps from the centre at most.
+    const STEPS: (f64, usize) = (0.7, 3);
+    let (dim, extents) = (source.points().dim(), source.points().extents());
+    let standard = Lattice::around_zero(&vec![STEPS.0; dim], &vec![STEPS.1; dim]).nodes();
+    let near = Vec::from_iter(
+        standard.rows().filter(|z| dot(z, z).sqrt() < STEPS.0 * (STEPS.1 as f64 + 0.25)),
+    );
+    let place = |(z, (low, high)): (&f64, &(f64, f64))| {
+        PSEUDO_WIDTH * z.abs() * if *z < 0.0 { low } else { high }
+    };
+    let points = Points::computed(
+        dim,
+        near.iter().flat_map(|z| z.iter().zip(&extents).map(place)).collect(),
+    );
+    Cloud::from(points).reweighted(softmax(&Vec::from_iter(near.iter().map(|z| -dot(z, z) / 2.0))))
 }
