@@ -34,7 +34,7 @@ fn example(Options { curves, seed }: Options) -> common::Outcome {
         ..recipe.clone()
     };
     let wide = Recipe { dimension: 12, ..recipe.clone() };
-    let mut panels = Vec::new();
+    let mut rows = [Vec::new(), Vec::new()];
     for (name, recipe) in
         [("Normal laws", normal), ("The problem", recipe), ("In 12 dimensions", wide)]
     {
@@ -62,7 +62,7 @@ fn example(Options { curves, seed }: Options) -> common::Outcome {
         };
         let plug_in = curve(&FitOptions::with(Class::Sinkhorn))?;
         let all: Vec<_> = estimators.iter().map(|it| curve(&it.1)).collect::<Result<_>>()?;
-        for error in [1, 2] {
+        for (error, panels) in (1..).zip(&mut rows) {
             let series = |label: &str, curve: &[Vec<_>]| {
                 let ratios = (0..sizes.len()).map(|k| {
                     (sizes[k] as f64, typical(&curve[k], error) / typical(&plug_in[k], error))
@@ -86,5 +86,5 @@ fn example(Options { curves, seed }: Options) -> common::Outcome {
             });
         }
     }
-    curves.output.show_charts("versus_plug_in", &panels, 2)
+    curves.output.show_charts("versus_plug_in", &rows.concat(), 3)
 }

@@ -213,13 +213,12 @@ impl Model {
         let table = self.job(&run, move |model, status| {
             let evaluation = workflow::Evaluation {
                 what: Choice::choose("what", &what.0)?,
-                time,
-                reverse,
                 schedule: Choice::choose("schedule", &what.1)?,
                 end_law: Choice::choose("end-law", &what.2)?,
                 standard_error: what.3,
             };
-            evaluation.at(model, (&data, &reader.0), &status.notes())
+            let points = (&data as _, &reader.0);
+            workflow::evaluate(model, evaluation, points, time.as_deref(), reverse, &status.notes())
         })?;
         matrix(run.py(), table.values)
     }

@@ -5,7 +5,7 @@ use clap::Args;
 use super::console;
 use super::options::{Job, Reader, choice, files_read};
 use crate::course::Quantity;
-use crate::workflow::{EndLaw, Evaluation};
+use crate::workflow::{EndLaw, Evaluation, evaluate};
 use crate::{Result, Schedule};
 
 /// Evaluate a bridge's potential, drift or mean endpoint at given points
@@ -44,14 +44,15 @@ impl Eval {
         let input = self.reader.input()?;
         let (writer, model) = self.job.open(files_read([&self.points], &input))?;
         let Self { what, reverse, schedule, end_law, standard_error, .. } = *self;
-        let evaluation = Evaluation {
-            what,
-            time: self.time.clone(),
+        let (evaluation, time) =
+            (Evaluation { what, schedule, end_law, standard_error }, self.time.as_deref());
+        writer.finish(&evaluate(
+            &model,
+            evaluation,
+            (&self.points, &input),
+            time,
             reverse,
-            schedule,
-            end_law,
-            standard_error,
-        };
-        writer.finish(&evaluation.at(&model, (&self.points, &input), &console::note)?)
+            &console::note,
+        )?)
     }
 }

@@ -10,14 +10,10 @@ use crate::model::{Model, Part};
 use crate::{Bridge, Error, Points, Result, Schedule};
 
 /// What to evaluate, as users give it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Evaluation {
     /// The quantity.
     pub what: Quantity,
-    /// When paths are at the points: by default at their start, or in a course at the points' own time.
-    pub time: Option<String>,
-    /// Whether they run from the target to the source.
-    pub reverse: bool,
     /// How the noise is spread over time.
     pub schedule: Schedule,
     /// For the destination: where paths from new starts end.
@@ -26,50 +22,55 @@ pub struct Evaluation {
     pub standard_error: bool,
 }
 
-impl Evaluation {
-    /// At each point of a table.
-    pub fn at(
-        &self,
-        model: &Model,
-        (source, input): (&dyn Source, &Input),
-        notes: Notes,
-    ) -> Result<Labelled> {
-        let Self { what, reverse, schedule, .. } = *self;
-        let (data, part) =
-            (for_model(model, &[source], input, notes)?.remove(0), model.only_part()?);
-        let is_potential = what == Quantity::LogPotential;
-        let time = time_of(
-            &data,
-            model,
-            ("time", self.time.as_deref()),
-            if is_potential { &|_| {} } else { notes },
-        )?;
-        let values = match what {
-            _ if self.standard_error => {
-                part.course.standard_errors(what, &data.points, time, reverse, schedule)?
-            }
-            Quantity::Destination => self.destinations(&part, &data.points, time, notes)?,
-            _ if self.end_law != EndLaw::Auto => {
-                return Err(Error::setting("end-law", "is for the destination"));
-            }
-            _ => part.course.evaluate(what, &data.points, time, reverse, schedule)?,
-        };
-        Ok(Labelled {
-            values,
-            key_names: data.cells.ids.iter().map(|_| "id").collect(),
-            keys: data.cells.ids.into_iter().collect(),
-            columns: if is_potential { vec!["log_potential".into()] } else { model.column_names() },
-        })
+impl From<(Quantity, Schedule)> for Evaluation {
+    fn from((what, schedule): (Quantity, Schedule)) -> Self {
+        Self { what, schedule, end_law: EndLaw::Auto, standard_error: false }
     }
+}
 
+/// A quantity at each point of a table, for paths that are there at `time`: by default at their start,
+/// or in a course at the points' own time.
+pub fn evaluate(
+    model: &Model,
+    evaluation: impl Into<Evaluation>,
+    (source, input): (&dyn Source, &Input),
+    time: Option<&str>,
+    reverse: bool,
+    notes: Notes,
+) -> Result<Labelled> {
+    let evaluation @ Evaluation { what, schedule, end_law, standard_error } = evaluation.into();
+    let (data, part) = (for_model(model, &[source], input, notes)?.remove(0), model.only_part()?);
+    let is_potential = what == Quantity::LogPotential;
+    let time = time_of(&data, model, ("time", time), if is_potential { &|_| {} } else { notes })?;
+    let values = match what {
+        _ if standard_error => {
+            part.course.standard_errors(what, &data.points, time, reverse, schedule)?
+        }
+        Quantity::Destination => {
+            evaluation.destinations(&part, &data.points, (time, reverse), notes)?
+        }
+        _ if end_law != EndLaw::Auto => {
+            return Err(Error::setting("end-law", "is for the destination"));
+        }
+        _ => part.course.evaluate(what, &data.points, time, reverse, schedule)?,
+    };
+    Ok(Labelled {
+        values,
+        key_names: data.cells.ids.iter().map(|_| "id").collect(),
+        keys: data.cells.ids.into_iter().collect(),
+        columns: if is_potential { vec!["log_potential".into()] } else { model.column_names() },
+    })
+}
+
+impl Evaluation {
     fn destinations(
         &self,
         part: &Part,
         points: &Points,
-        time: Option<f64>,
+        (time, reverse): (Option<f64>, bool),
         notes: Notes,
     ) -> Result<Points> {
-        let Self { what, reverse, schedule, .. } = *self;
+        let Self { what, schedule, .. } = *self;
         let (interval, elapsed) = part.course.moment(what, time, reverse)?;
         let own = |points: &Points| part.course.evaluate(what, points, time, reverse, schedule);
         let Some(learned) =

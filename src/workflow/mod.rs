@@ -43,7 +43,7 @@ pub use coefficients::Coefficients;
 pub use distance::{Measure, distance};
 pub use drivers::{Fate, drivers};
 pub use end_law::EndLaw;
-pub use evaluation::{Evaluation, drift_by_row};
+pub use evaluation::{Evaluation, drift_by_row, evaluate};
 pub use fit::{Fitted, Fitting, Prepared, Stage, model_output};
 pub use input::{Input, Notes, Times};
 pub use results::{growth, plot};
