@@ -52,6 +52,11 @@ impl Region {
         }
     }
 
+    /// Whether the target has no width to speak of. Any other reaches a deviation at least.
+    pub(super) fn is_flat(&self) -> bool {
+        self.radius - MARGIN < 0.99
+    }
+
     /// The same, with finer lattices.
     pub(super) fn refined(&self) -> Self {
         Self { curvature: 2.5 * self.curvature, ..self.clone() }

@@ -63,13 +63,22 @@ impl Search<'_> {
     /// axis that has no more is normal.
     pub(super) fn fit(&self, axes: &[usize], clouds: &[Cloud; 2], least: f64) -> Result<FactorFit> {
         let region = Region::around(&clouds[1], least);
-        let search = Self {
-            degree: if region.deviations[0] > least { self.degree } else { Some(2) },
-            ..*self
-        };
-        let degrees = search.degrees(&clouds[1])?;
+        if region.is_flat() {
+            // Its loss has no minimum.
+            let coefficients = gaussian(&vec![0.0; axes.len()], &region.deviations);
+            let factor =
+                Factor::new(Series { axes: axes.to_vec(), region, degree: 2, coefficients }).into();
+            return Ok(FactorFit {
+                factor,
+                risk: 0.0,
+                steps: 0,
+                stopped_early: false,
+                still_gaining: 0.0,
+            });
+        }
+        let degrees = self.degrees(&clouds[1])?;
         let summary = Summary::of(clouds, &region, degrees[degrees.len() - 1]);
-        let (mut trials, steps) = search.climb(axes, (&summary, region, &clouds[0]), &degrees)?;
+        let (mut trials, steps) = self.climb(axes, (&summary, region, &clouds[0]), &degrees)?;
         // A search that could not look beyond the lowest degrees would pass any law for a normal one.
         if trials.len() < degrees.len().min(3) {
             return Err(Error::setting(
@@ -78,7 +87,7 @@ impl Search<'_> {
             ));
         }
         let last = trials.len() - 1;
-        let best = match (search.degree, trials[last].series.degree) {
+        let best = match (self.degree, trials[last].series.degree) {
             (None, _) => best_of(&trials).unwrap_or(last),
             (Some(given), reached) if given == reached => last,
             (_, reached) => {
@@ -89,7 +98,7 @@ impl Search<'_> {
             }
         };
         let still_gaining = match &trials[..] {
-            [.., before, own] if search.degree.is_none() && best == last => {
+            [.., before, own] if self.degree.is_none() && best == last => {
                 (before.criterion - own.criterion - CHANCE * summary.noise()).max(0.0)
             }
             _ => 0.0,
@@ -113,6 +122,9 @@ impl Search<'_> {
 
     /// The same factor, fitted to the first clouds, and its risk on the second.
     pub(super) fn blind(&self, series: &Series, clouds: [&[Cloud; 2]; 2]) -> Result<(Factor, f64)> {
+        if series.region.is_flat() {
+            return Ok((Factor::new(series.clone()), 0.0));
+        }
         let summaries = clouds.map(|clouds| Summary::of(clouds, &series.region, series.degree));
         let [training, held_out] = summaries
             .each_ref()
