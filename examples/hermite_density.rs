@@ -7,7 +7,7 @@ use common::Output;
 use common::experiment::timed;
 use common::terminal::print_table;
 use hermite_bridge::plot::{Axis, Chart, Series};
-use hermite_bridge::synthetic::{self, SmoothBridge};
+use hermite_bridge::synthetic::{self, LogFactor, SmoothBridge};
 use hermite_bridge::{Bridge, Class, FitOptions, Model, Points, Problem, Result, Schedule};
 use statrs::statistics::Statistics;
 
@@ -34,6 +34,11 @@ struct Options {
 }
 
 const CLASSES: [Class; 3] = [Class::HermiteDensity, Class::Sinkhorn, Class::Mixture];
+/// End laws that take high degrees.
+const HARDER: [(&str, &[LogFactor]); 2] = [
+    ("A ring", &[LogFactor::Plane(|u, v| -(u.hypot(v) - 1.6).powi(2) / 0.4)]),
+    ("A wave", &[LogFactor::Plane(|u, v| -u * u / 5.0 - (v - (1.3 * u).sin()).powi(2) / 0.6)]),
+];
 const TIMES: [f64; 2] = [0.0, 0.9];
 /// The fresh paths at whose positions the drift is compared.
 const PATHS: usize = 300;
@@ -137,7 +142,7 @@ fn example(options: Options) -> common::Outcome {
     ];
     let (mut rows, first) =
         (vec![header.map(String::from).to_vec()], u64::from(options.seed) << 32);
-    for (k, (name, factors)) in (0..).zip(SmoothBridge::EXAMPLES) {
+    for (k, (name, factors)) in (0..).zip(SmoothBridge::EXAMPLES.into_iter().chain(HARDER)) {
         let one =
             |seed| run(&SmoothBridge::new(factors, options.epsilon, seed)?, options.points, seed);
         let runs = (0..options.runs)
