@@ -38,6 +38,7 @@
 //! | `diffusion` | The reference process |
 //! | [`metrics`] | Distances between clouds |
 //! | `problem.rs`, [`operator`], [`solver`] | Two clouds and their process; the operator C; its fixed point |
+//! | `pairing` | A [`Pairing`] of small batches, without a model |
 //! | [`synthetic`] | Toy clouds, and problems with known answers |
 //! | [`potential`] | The functions g |
 //! | [`law`] | Where a path ends: on the target's points, or by a learned mixture or Hermite density |
@@ -70,6 +71,7 @@ pub mod metrics;
 pub mod model;
 mod numeric;
 pub mod operator;
+mod pairing;
 mod paths;
 pub mod plot;
 pub mod potential;
@@ -89,6 +91,7 @@ pub use fit::{FitOptions, Progress, Report, Training};
 pub use kernel::Device;
 pub use model::Model;
 pub use operator::Loss;
+pub use pairing::Pairing;
 pub use paths::{Birth, Interpolation, Method, Paths, Sampler, Sampling};
 pub use potential::Class;
 pub use problem::{Problem, Relaxation};

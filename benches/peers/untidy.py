@@ -1,6 +1,7 @@
 """Inputs that are hard for a solver: clusters, far points, tails, and small wide batches."""
 
 import argparse
+import itertools
 import json
 import os
 import resource
@@ -84,22 +85,30 @@ def pixels(_: argparse.Namespace) -> None:
 
 
 def pair_with_pot(source: Array, target: Array, epsilon: float) -> object:
-    uniform, threshold = ot.unif(len(source)), TOLERANCE / len(source) ** 0.5
-    plan = ot.sinkhorn(uniform, uniform, ot.dist(source, target), 2 * epsilon, stopThr=threshold)
+    uniform, costs = np.full(len(source), 1 / len(source), source.dtype), ot.dist(source, target)
+    if not epsilon:
+        return ot.emd(uniform, uniform, costs, numItermax=10**7).argmax(1)
+    threshold = TOLERANCE / len(source) ** 0.5
+    plan = ot.sinkhorn(uniform, uniform, costs, 2 * epsilon, stopThr=threshold)
     levels = np.random.default_rng(0).random((len(source), 1)) / len(source)
-    return target[(plan.cumsum(1) > levels).argmax(1)]
+    return (plan.cumsum(1) > levels).argmax(1)
 
 
-def pair(source: Array, target: Array, epsilon: float) -> object:
-    return hb.fit(source, target, epsilon=epsilon).sample()
+def batch_ratios(source: Array, target: Array, epsilon: float) -> str:
+    """POT's time over ours; and ours over the bare product's, where that is over half of POT's."""
+    calls = [partial(it, source, target, epsilon) for it in (pair_with_pot, hb.pair)]
+    calls.append(lambda: source @ target.T)
+    # OpenBLAS's threads spin for a while after their work, so each call has a long turn.
+    pot, ours, product = np.min([[best_time(it, 0.25) for it in calls] for _ in range(2)], axis=0)
+    return ratio(pot, ours) + f" ({ours / product:.1f})" * bool(product > pot / 2)
 
 
 def batches(_: argparse.Namespace) -> None:
     dims, rng = (2, 64, 784, 3072), np.random.default_rng(0)
-    table("Points", *(f"d = {dim:,}" for dim in dims))
-    for count in (128, 256, 1024):
-        problems = [(*rng.normal(size=(2, count, dim)), 0.05 * dim) for dim in dims]
-        times = [
-            [best_time(partial(f, *it), 0.5) for f in (pair_with_pot, pair)] for it in problems
-        ]
-        row(f"{count:,}", *(ratio(*both) for both in times))
+    table("Against", "Points", *(f"d = {dim:,}" for dim in dims))
+    for (name, share), kind, count in itertools.product(
+        {"sinkhorn": 0.05, "emd": 0}.items(), ("float64", "float32"), (128, 256, 1024)
+    ):
+        clouds = [rng.normal(size=(2, count, dim)).astype(kind) for dim in dims]
+        ratios = (batch_ratios(x, y, share * x.shape[1]) for x, y in clouds)
+        row(f"`{name}`, {kind}", f"{count:,}", *ratios)

@@ -15,6 +15,7 @@ from ._distance import distance, distance_and_gradients
 from ._exact import ExactProblem
 from ._fitting import fit, fit_course, validate
 from ._native import NotConvergedError
+from ._pairing import pair
 from ._results import Coefficients, Paths, Transitions
 
 _cuda.announce_wheels()
@@ -32,5 +33,6 @@ __all__ = [
     "fit",
     "fit_course",
     "load",
+    "pair",
     "validate",
 ]

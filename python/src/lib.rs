@@ -6,6 +6,7 @@ mod exact;
 mod jobs;
 mod model;
 mod options;
+mod pairing;
 mod runtime;
 mod tables;
 mod transitions;
@@ -20,6 +21,8 @@ mod _native {
     use crate::jobs::{Prepared, distance, fit, fit_task, prepare, validate};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::pairing::pair;
     #[pymodule_export]
     use crate::runtime::{NotConvergedError, find_nvrtc_in, main, nvrtc_versions};
     #[pymodule_export]

@@ -131,11 +131,31 @@ impl<'py> Run<'py> {
         &self,
         job: impl FnOnce(&Status) -> hermite_bridge::Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let (status, (sender, mut receiver)) = (Arc::new(Status::default()), mpsc::channel());
-        let py = self.py();
+        let (status, (sender, receiver)) = (Arc::new(Status::default()), mpsc::channel());
         let shared = status.clone();
         pool(self.threads)?
             .spawn(move || drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(&shared))))));
+        self.wait(&status, receiver)
+    }
+
+    /// Like [`Run::job`], for one that borrows. After Ctrl-C it waits until the job has stopped.
+    pub fn borrowing<T: Send>(
+        &self,
+        job: impl FnOnce(&Status) -> hermite_bridge::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (status, (sender, receiver)) = (&Status::default(), mpsc::channel());
+        pool(self.threads)?.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(status))))));
+            self.wait(status, receiver)
+        })
+    }
+
+    fn wait<T: Send>(
+        &self,
+        status: &Status,
+        mut receiver: mpsc::Receiver<std::thread::Result<hermite_bridge::Result<T>>>,
+    ) -> PyResult<T> {
+        let py = self.py();
         loop {
             let waiting = &mut receiver;
             match py.detach(move || waiting.recv_timeout(POLL)) {

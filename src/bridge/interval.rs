@@ -1,5 +1,6 @@
 //! What any bridge spans.
 
+use crate::solver::FixedPointGoal;
 use crate::{Device, Error, Points, Problem, Result};
 
 /// The error allowed in the log-probability of an endpoint. No feasible number of paths could show it.
@@ -14,12 +15,20 @@ pub(crate) struct Interval {
     /// Under a linear process, the Brownian form of the problem, to which the end law belongs.
     whitened: Option<Problem>,
     pub device: Device,
+    /// That of the fit, which is all that a large job needs.
+    pub accuracy: f64,
 }
 
 impl Interval {
     pub fn new(problem: Problem, device: Device) -> Self {
         let whitened = problem.process().map(|_| problem.brownian().into_owned());
-        Self { problem, whitened, device }
+        Self { problem, whitened, device, accuracy: FixedPointGoal::default().accuracy() }
+    }
+
+    /// Takes note of the marginal error that the fit was to reach.
+    pub fn set_tolerance(&mut self, tolerance: f64) {
+        let usual = FixedPointGoal::default();
+        self.accuracy = FixedPointGoal { aim: tolerance.min(usual.aim), ..usual }.accuracy();
     }
 
     pub fn brownian(&self) -> &Problem {
@@ -35,7 +44,7 @@ impl Interval {
 
     pub(super) fn reversed(&self) -> Self {
         let whitened = self.whitened.as_ref().map(Problem::swapped);
-        Self { problem: self.problem.swapped(), whitened, device: self.device }
+        Self { problem: self.problem.swapped(), whitened, ..*self }
     }
 
     /// Points of the source's space (0) or the target's (1), in the Brownian form of the problem.

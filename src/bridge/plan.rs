@@ -13,6 +13,9 @@ use crate::operator::{Operator, Transform, log_normaliser};
 use crate::potential::{Potential, SinkhornPotential};
 use crate::{Cloud, Device, Error, Points, Problem, Result};
 
+/// The pairs from which sums in full precision would take a good part of a second.
+const LARGE_JOB: usize = 250_000_000;
+
 /// A coupling of the fitted points: from x, a path ends at Yⱼ with probability ∝ bⱼ q(x, Yⱼ)/g(Yⱼ).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -149,9 +152,11 @@ impl Plan {
         Ok((ends.mean().into(), ends.covariance()))
     }
 
-    /// Its end law, for about `queries` points, `passes` times over.
+    /// Its end law, for about `queries` points, `passes` times over. A large job is no more accurate than the fit.
     pub(super) fn atoms(&self, accuracy: f64, queries: usize, passes: usize) -> Atoms {
         let pairs = queries.saturating_mul(self.log_g.len());
+        let accuracy =
+            if pairs < LARGE_JOB { accuracy } else { accuracy.max(self.interval.accuracy) };
         let device = self.interval.device.for_job(pairs, self.problem().dim(), passes);
         let fitted = self.kept.fitted.clone().filter(|_| device != Device::Cuda);
         let problems = [self.problem(), self.interval.brownian()];

@@ -124,7 +124,7 @@ impl Plan {
         Ok(log_h.iter().map(|sum| sum + log_peak).collect())
     }
 
-    /// log D less the kernel's constant, in full precision. Most sums under the plan need it, so it is kept.
+    /// log D less the kernel's constant, as exactly as the job's size allows. Most sums under the plan need it, so it is kept.
     pub(crate) fn log_h_at_source(&self) -> Result<&[f64]> {
         let kept = &self.kept.log_h_at_source;
         kept.get()

@@ -17,6 +17,7 @@ use std::collections::HashMap;
 pub(crate) use affine::Affine;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Par};
+pub(crate) use landmarks::Landmarks;
 pub use matrix::Matrix;
 use nalgebra::DMatrix;
 pub(crate) use noisy::noisy;

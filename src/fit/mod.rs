@@ -41,8 +41,9 @@ pub use report::Report;
 pub use start::{cold_start, warm_start};
 
 use crate::numeric::max;
-use crate::operator::{Loss, Operator, Transform};
+use crate::operator::{Loss, Operator};
 use crate::potential::Class;
+use crate::solver::FixedPoint;
 use crate::{Bridge, Error, Plan, Problem, Result};
 
 impl Problem {
@@ -120,7 +121,7 @@ impl Problem {
                 progress(Progress { class: None, degree: None, iteration, marginal_error })
             })?;
             let descendants = operator.effective_descendants(&solved.transform.log_g)?;
-            let fit = fit_in_class(&operator, &solved.transform, options, progress)?;
+            let fit = fit_in_class(&operator, &solved, options, progress)?;
             (fit, solved.work.full, descendants)
         };
         if options.potential == Class::Sinkhorn && !fit.marginal.meets(goal.tolerance) {
@@ -150,7 +151,9 @@ impl Problem {
             device: operator.device_name(),
             ..Findings::of(self)
         };
-        Ok((Bridge::Plan(fit.plan.on(options.device)), findings))
+        let mut plan = fit.plan.on(options.device);
+        plan.interval.set_tolerance(findings.tolerance);
+        Ok((Bridge::Plan(plan), findings))
     }
 }
 
@@ -161,23 +164,30 @@ fn squared_loss_overflows() -> Error {
 /// The fit in the class that the options name, given the fixed point.
 fn fit_in_class(
     operator: &Operator,
-    fixed_point: &Transform,
+    solved: &FixedPoint,
     options: &FitOptions,
     progress: &dyn Fn(Progress) -> Result<()>,
 ) -> Result<Candidate> {
+    let fixed_point = &solved.transform;
     if options.loss == Loss::Squared && max(&fixed_point.log_g) > 150.0 {
         return Err(squared_loss_overflows());
     }
-    let exact = Plan::after_step(operator, fixed_point);
     if options.potential == Class::Sinkhorn {
-        return sinkhorn(operator, exact, options.loss);
+        return sinkhorn(operator, solved, options.loss);
     }
+    let exact = Plan::after_step(operator, fixed_point);
     let family = Family::new(operator, (fixed_point, &exact), options, progress);
     options.degree.map_or_else(|| family.search(), |degree| family.fit(degree))
 }
 
-fn sinkhorn(operator: &Operator, plan: Plan, loss: Loss) -> Result<Candidate> {
-    let transform = operator.apply(plan.target_log_potential().to_vec())?;
+/// The class holds only a g that is Sinkhorn's step from another. If the last iterate is no such step, one
+/// more is taken, and measured.
+fn sinkhorn(operator: &Operator, solved: &FixedPoint, loss: Loss) -> Result<Candidate> {
+    let plan = Plan::after_step(operator, solved.before.as_ref().unwrap_or(&solved.transform));
+    let transform = match solved.before {
+        Some(_) => solved.transform.clone(),
+        None => operator.apply(plan.target_log_potential().to_vec())?,
+    };
     Ok(Candidate {
         effective_points: EffectivePoints::of(operator, &transform),
         plan,

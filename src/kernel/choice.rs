@@ -7,19 +7,19 @@ use super::device::Device;
 use super::grid::Grid;
 use super::pass::{Backend, Pass};
 use super::real::suits_single;
+use super::sampled::row_length;
 use super::side::{Side, cached};
-use super::simd::{BlockSparse, Dense, Layout, Products, SourceBlocks, Stored};
+use super::simd::{Dense, Layout, Masked, Products, SourceTiles, Stored};
 use super::sources::Sources;
-use super::truncated::longest_row;
 
 /// How many times faster than one core's dense sums a GPU is taken to be. An H100 is 500 to 800 times.
 const GPU_SPEEDUP: f64 = 500.0;
 /// How many times slower it is in `f64`: between what cards for servers and for games can do.
 const GPU_DOUBLE: f64 = 20.0;
-/// A step that gives a truncated plan is worth this many sums, for the steps that the plan saves.
+/// A step that gives a sampled plan is worth this many sums, for the steps that the plan saves.
 const PLAN_WORTH: f64 = 8.0;
 /// Where a lattice is an option, shorter rows of a plan hold too little of the mass.
-const USEFUL_ROW: usize = 32;
+const USEFUL_ROW: usize = 16;
 
 /// Both sides of a sum, with what the back ends keep of the pair.
 pub(super) struct Pair {
@@ -33,7 +33,7 @@ pub(super) enum Choice {
     Grid(Grid),
     Gpu,
     Stored,
-    /// Block-sparse if a trial finds enough to leave out, and otherwise dense.
+    /// Masked if a trial finds enough to leave out, and otherwise dense.
     Direct,
 }
 
@@ -48,9 +48,7 @@ impl Pair {
         let gpu = pass.pairs() * pass.pair_cost(true) * slowdown / GPU_SPEEDUP;
         let mut cheapest = match Stored::cost(pass) {
             Some(cost) => (Choice::Stored, cost),
-            None => {
-                (Choice::Direct, BlockSparse::cost(pass).min(pass.pairs() * pass.dense_pair_cost()))
-            }
+            None => (Choice::Direct, Masked::cost(pass).min(pass.pairs() * pass.dense_pair_cost())),
         };
         if let Some((grid, cost)) = Grid::cheapest(pass, cheapest.1) {
             cheapest = (Choice::Grid(grid), cost);
@@ -74,13 +72,13 @@ impl Pair {
         }
     }
 
-    /// The back end for a fused step, unless two sums on another are cheaper. Only a fused step can `truncate`.
-    pub fn for_step(&self, pass: &Pass, truncate: bool) -> Box<dyn Backend + '_> {
+    /// The back end for a fused step, unless two sums on another are cheaper. Only a fused step comes `with_plan`.
+    pub fn for_step(&self, pass: &Pass, with_plan: bool) -> Box<dyn Backend + '_> {
         let longest =
-            longest_row(pass.queries.unit.len(), pass.biases.len(), pass.queries.unit.dim());
-        let worth = if truncate && longest >= USEFUL_ROW { PLAN_WORTH } else { 2.0 };
+            row_length(pass.queries.unit.len(), pass.biases.len(), pass.queries.unit.dim());
+        let worth = if with_plan && longest >= USEFUL_ROW { PLAN_WORTH } else { 2.0 };
         match self.choose(pass) {
-            (Choice::Grid(_), cost) if worth * cost > BlockSparse::cost(pass) => {
+            (Choice::Grid(_), cost) if worth * cost > Masked::cost(pass) => {
                 self.direct(pass, pass.queries.unit.len())
             }
             _ => self.backend(pass),
@@ -89,13 +87,12 @@ impl Pair {
 
     /// The back end for `count` queries, which serves them all.
     pub fn direct(&self, pass: &Pass, count: usize) -> Box<dyn Backend + '_> {
-        let blocks = || cached(&self.sources.in_blocks, || SourceBlocks::of(&self.sources.side));
-        let sparse = BlockSparse::may_pay(pass, count)
-            .then(|| BlockSparse(rayon::join(blocks, || self.queries.partition()).0));
-        match sparse.filter(|sparse| sparse.pays(pass)) {
-            Some(sparse) => Box::new(sparse),
-            None => Box::new(self.dense()),
+        if !Masked::may_pay(pass, count) {
+            return Box::new(self.dense());
         }
+        let tiles = || cached(&self.sources.in_tiles, || SourceTiles::of(&self.sources.side));
+        let masked = Masked(rayon::join(tiles, || self.queries.partition()).0);
+        if masked.pays(pass) { Box::new(masked) } else { Box::new(self.dense()) }
     }
 
     pub fn has_products(&self) -> bool {

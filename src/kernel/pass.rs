@@ -3,14 +3,13 @@
 use fearless_simd::Level;
 
 use super::real::suits_single;
+use super::sampled::SampledPlan;
 use super::side::Side;
-use super::truncated::TruncatedPlan;
 use crate::numeric::{max, zip_with};
 use crate::{Points, Result};
 
-/// The share of the accuracy that all omitted terms together may have. A source's received mass is then
-/// as accurate, down to this share of the average one.
-pub(super) const OMITTED: f64 = 0.01;
+/// The share of the accuracy that terms which are omitted one by one may have together.
+const NEGLIGIBLE: f64 = 0.01;
 
 /// What a pass returns for each query beside the log of its sum.
 #[derive(Clone, Copy)]
@@ -64,9 +63,14 @@ impl Pass<'_> {
         self.queries.radius * self.sources.radius / self.variance
     }
 
-    /// The largest share of a query's sum that an omitted term may have.
+    /// The share of a query's sum that a mask may omit. The rest of the accuracy is for rounding.
+    pub fn allowance(&self) -> f64 {
+        (self.accuracy / 2.0).max(f64::EPSILON)
+    }
+
+    /// A share so small that every term may be omitted for it.
     pub fn negligible(&self) -> f64 {
-        (OMITTED * self.accuracy).max(f64::EPSILON) / self.sources.unit.len() as f64
+        (NEGLIGIBLE * self.accuracy).max(f64::EPSILON) / self.sources.unit.len() as f64
     }
 
     pub fn suits_single(&self, norm: f64) -> bool {
@@ -82,6 +86,27 @@ impl Pass<'_> {
     /// [`Pass::pair_cost`] for a typical query.
     pub fn dense_pair_cost(&self) -> f64 {
         self.pair_cost(self.suits_single(self.queries.frame.radius / 2.0))
+    }
+
+    /// What `run` makes of the pass over some `rows` of its sources.
+    pub fn over<T>(&self, rows: &[usize], run: impl FnOnce(Pass) -> T) -> T {
+        let values = if let Request::Means(values) = self.request {
+            Some(values.select(rows))
+        } else {
+            None
+        };
+        run(Pass {
+            sources: &self.sources.select(rows),
+            biases: rows.iter().map(|&row| self.biases[row]).collect(),
+            request: values.as_ref().map_or(self.request, Request::Means),
+            ..*self
+        })
+    }
+
+    /// The queries whose row of `output` starts with NaN.
+    pub fn rows_to_do(&self, output: &[f64]) -> Vec<usize> {
+        let width = self.request.width();
+        (0..output.len() / width).filter(|row| output[row * width].is_nan()).collect()
     }
 
     /// A row for each query, all marked as still to be done.
@@ -103,8 +128,8 @@ pub(super) fn biases(log_weights: &[f64], offsets: &[f64], variance: f64) -> (Ve
 pub(super) struct Masses<'a> {
     /// The log of a query's mass, given its row and its log-sum.
     pub log_mass: &'a (dyn Fn(usize, f64) -> f64 + Sync),
-    /// Whether to keep the plan's large entries.
-    pub truncate: bool,
+    /// Whether to sample the plan.
+    pub with_plan: bool,
 }
 
 /// Both halves of a step of Sinkhorn's iteration, from one exponential per pair.
@@ -112,8 +137,8 @@ pub(crate) struct FusedStep {
     pub log_sums: Vec<f64>,
     /// The log of the mass that reaches each source, or NaN where that is too small to be exact.
     pub log_received: Vec<f64>,
-    /// If it was asked for, and its entries hold most of the mass.
-    pub plan: Option<TruncatedPlan>,
+    /// If it was asked for.
+    pub plan: Option<SampledPlan>,
 }
 
 pub(super) trait Backend {

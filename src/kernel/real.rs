@@ -112,6 +112,17 @@ pub fn exp2<S: Simd, T: Real, V: SimdFloat<S, Element = T>, const N: usize>(
     power
 }
 
+/// log₂x for x ≥ 1, or up to 0.09 more. Between powers of two it is a line.
+#[inline(always)]
+pub(super) fn log2_above<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(simd: S, x: V) -> V {
+    // An integer that is added to the bits of 2^FRACTION_BITS is added to its value.
+    let [one, large] = [1.0, (1u64 << T::FRACTION_BITS) as f64].map(T::narrow);
+    let (one, large) = (V::splat(simd, one).to_bits(), V::splat(simd, large));
+    let power = (x.to_bits() - one) >> T::FRACTION_BITS;
+    let mantissa = V::from_bits(x.to_bits() - (power << T::FRACTION_BITS));
+    (V::from_bits(large.to_bits() + power) - large) + mantissa - T::narrow(0.9139)
+}
+
 /// Replaces each value, none of which is above 700, by its exponential. Results stay above 10⁻²⁴¹.
 pub(crate) fn exp_in_place(values: &mut [f64]) {
     #[inline(always)]

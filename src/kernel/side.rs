@@ -74,7 +74,9 @@ impl Side {
     }
 
     pub fn partition(&self) -> &Partition {
-        cached(&self.partition, || Partition::of(&self.unit))
+        cached(&self.partition, || {
+            Partition::of(&self.unit, &(0..self.unit.len()).collect::<Vec<_>>())
+        })
     }
 
     /// |x − `anchor`|²/2 for each point.

@@ -8,7 +8,7 @@ use super::cuda::DeviceSources;
 use super::device::Compute;
 use super::frame::Frame;
 use super::side::Side;
-use super::simd::{Layout, SourceBlocks};
+use super::simd::{Layout, SourceTiles};
 use crate::Points;
 
 /// The points that are summed over, prepared once for any number of queries.
@@ -17,7 +17,7 @@ pub struct Sources {
     pub(super) compute: Compute,
     pub(super) level: Level,
     pub(super) in_order: OnceLock<Layout>,
-    pub(super) in_blocks: OnceLock<SourceBlocks>,
+    pub(super) in_tiles: OnceLock<SourceTiles>,
     pub(super) on_device: DeviceSources,
 }
 
@@ -30,7 +30,7 @@ impl Sources {
             compute,
             level: Level::new(),
             in_order: OnceLock::new(),
-            in_blocks: OnceLock::new(),
+            in_tiles: OnceLock::new(),
             on_device: DeviceSources::new(compute.device),
         })
     }

@@ -7,6 +7,7 @@ use super::device::Compute;
 use super::frame::Frame;
 use super::pass::{self, Backend, FusedStep, Masses, Pass, Request};
 use super::side::Side;
+use super::simd::Masked;
 use super::sources::Sources;
 use crate::numeric::zip_with;
 use crate::{Points, Result};
@@ -62,6 +63,12 @@ impl Kernel {
     /// About how long [`Kernel::log_sums`] takes, in nanoseconds of one core: a rule on sizes.
     pub(crate) fn cost(&self, variance: f64) -> f64 {
         self.pair.choose(&self.unweighted(variance, Request::Sums)).1
+    }
+
+    /// The most that a mask omits of any sum at this variance, as a share of that sum.
+    pub(crate) fn omitted(&self, variance: f64) -> f64 {
+        let pass = self.unweighted(variance, Request::Sums);
+        if Masked::may_pay(&pass, self.query_offsets.len()) { pass.allowance() } else { 0.0 }
     }
 
     /// log Σⱼ exp(bⱼ − |xᵢ − yⱼ|²/2v) for each query. Some, but not all, bⱼ may be −∞.
@@ -125,21 +132,21 @@ impl Kernel {
     }
 
     /// The log-sums, and what the sources receive when each query hands out a mass by its softmax.
-    /// `log_mass` is given the query's row and its log-sum. `truncate` asks for the plan's large entries.
+    /// `log_mass` is given the query's row and its log-sum. `with_plan` asks for a sample of the plan.
     /// `None` where a second sum, the other way round, is the cheaper way to that.
     pub(crate) fn fused_step(
         &self,
         log_weights: &[f64],
         variance: f64,
         log_mass: impl Fn(usize, f64) -> f64 + Sync,
-        truncate: bool,
+        with_plan: bool,
     ) -> Option<FusedStep> {
         let (pass, top) = self.pass(log_weights, variance, Request::Sums);
         let log_mass = &|row: usize, log_sum: f64| {
             log_mass(row, log_sum + (top - self.query_offsets[row] / variance))
         };
         let mut step =
-            self.pair.for_step(&pass, truncate).fused_step(&pass, &Masses { log_mass, truncate });
+            self.pair.for_step(&pass, with_plan).fused_step(&pass, &Masses { log_mass, with_plan });
         step.iter_mut().for_each(|step| self.restore(&mut step.log_sums, top, variance));
         step
     }
@@ -192,7 +199,7 @@ impl Kernel {
         let ((pass, top), width) = (self.pass(log_weights, variance, request), request.width());
         let mut output = pass.blank_output();
         only.unwrap_or_else(|| self.pair.backend(&pass)).fill(&pass, &mut output)?;
-        let left = output.iter().step_by(width).filter(|log| log.is_nan()).count();
+        let left = pass.rows_to_do(&output).len();
         if left > 0 {
             self.pair.direct(&pass, left).fill(&pass, &mut output)?;
         }

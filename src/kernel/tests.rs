@@ -10,7 +10,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use super::choice::Choice;
 use super::pass::{Backend, Request};
 use super::real::{Real, exp2};
-use super::simd::{BlockSparse, SourceBlocks};
+use super::simd::{Masked, SourceTiles};
 use super::{Frame, Kernel, Sources};
 use crate::Points;
 use crate::numeric::{log_sum_exp, softmax, squared_distance};
@@ -108,7 +108,7 @@ impl Case {
             kernel.means(&self.log_weights, self.variance, &self.values).unwrap();
         let draws = kernel.draws(&self.log_weights, self.variance, &self.uniforms).unwrap();
         // The grid draws by rejection, and blocks have an order of their own.
-        let is_in_any_order = kernel.pair.sources.in_blocks.get().is_some()
+        let is_in_any_order = kernel.pair.sources.in_tiles.get().is_some()
             || is_on_the_grid(kernel, self.variance, Request::Draws(&self.uniforms));
         for (i, x) in self.queries.rows().enumerate().step_by(self.queries.len().div_ceil(150)) {
             let exponents = self.exponents(x);
@@ -247,7 +247,7 @@ fn assert_step_matches_plain_loop(case: &Case, kernel: &Kernel, tolerance: f64) 
     let is_starved = step.log_received.iter().any(|log| log.is_nan());
     // A starved source's share is one lone term, with that term's error and its sum's too.
     let tolerance = if is_starved { 2.0 * tolerance } else { tolerance };
-    let least = if kernel.pair.sources.in_blocks.get().is_some() { 0.011 } else { 1e-8 };
+    let least = if kernel.pair.sources.in_tiles.get().is_some() { 0.011 } else { 1e-8 };
     for (log, plain) in step.log_received.iter().zip(received) {
         assert!(
             (log - plain.ln()).abs() <= tolerance || (log.is_nan() && plain < least * average),
@@ -264,7 +264,7 @@ fn assert_step_matches_plain_loop(case: &Case, kernel: &Kernel, tolerance: f64) 
 }
 
 #[test]
-fn the_fused_step_and_its_truncated_plan_match_a_plain_loop() {
+fn the_fused_step_and_its_sampled_plan_match_a_plain_loop() {
     let mut plans = 0;
     for seed in 0..12 {
         // In four dimensions, the later terms of so many sources are computed twice.
@@ -305,7 +305,7 @@ fn clustered(seed: u64, dim: usize, sizes: (usize, usize)) -> Case {
 }
 
 #[test]
-fn block_sparse_sums_match_a_plain_loop_on_ragged_sizes() {
+fn masked_sums_match_a_plain_loop_on_ragged_sizes() {
     for_seeds(60, |seed| {
         let Case { queries, sources, .. } = Case::ragged(seed, &[1, 2, 3, 5, 17]);
         let sizes = (9 * queries.len(), 5 * sources.len());
@@ -316,7 +316,7 @@ fn block_sparse_sums_match_a_plain_loop_on_ragged_sizes() {
             let kernel = case.kernel_at(level, accuracy);
             let pass = kernel.pass(&case.log_weights, case.variance, Request::Sums).0;
             let (mut sparse, mut dense) = (pass.blank_output(), pass.blank_output());
-            BlockSparse(&SourceBlocks::of(pass.sources)).fill(&pass, &mut sparse).unwrap();
+            Masked(&SourceTiles::of(pass.sources)).fill(&pass, &mut sparse).unwrap();
             kernel
                 .pair
                 .dense()
@@ -328,13 +328,13 @@ fn block_sparse_sums_match_a_plain_loop_on_ragged_sizes() {
 }
 
 #[test]
-fn clusters_are_summed_block_sparse_with_every_result_right() {
+fn clusters_are_summed_under_a_mask_with_every_result_right() {
     let case = clustered(3, 6, (8100, 8200));
     for (accuracy, tolerance) in ACCURACIES {
         let kernel = case.kernel_at(Level::new(), accuracy);
         case.assert_matches_plain_loop(&kernel, tolerance);
         let pass = kernel.pass(&case.log_weights, case.variance, Request::Sums).0;
-        assert!(BlockSparse(kernel.pair.sources.in_blocks.get().unwrap()).pays(&pass));
+        assert!(Masked(kernel.pair.sources.in_tiles.get().unwrap()).pays(&pass));
     }
     let kernel = case.kernel_at(Level::new(), 1e-3);
     assert_step_matches_plain_loop(&case, &kernel, 1e-3);
@@ -349,6 +349,54 @@ fn clusters_are_summed_block_sparse_with_every_result_right() {
             logs.iter().zip(shares).map(|(log, share)| share * (log - mean).powi(2)).sum::<f64>();
     }
     assert!(excess.abs() < 4.0 * variance.sqrt(), "{excess} against {variance}");
+}
+
+/// Many far sources that each hold next to nothing, and together three times the accuracy.
+#[test]
+fn a_mask_counts_small_tiles_that_add_up() {
+    let (near, far, accuracy) = (64, 20_000, 1e-3);
+    let places = (0..near + far).map(|j| if j < near { 0.0 } else { 3.0 + j as f64 * 1e-4 });
+    let sources = Points::computed(1, places.collect());
+    let share = |j: usize| if j < near { 1.0 / near as f64 } else { 3.0 * accuracy / far as f64 };
+    let log_weight = |(j, y): (usize, &f64)| share(j).ln() + y * y / 2.0;
+    let log_weights: Vec<f64> = sources.values().iter().enumerate().map(log_weight).collect();
+    let kernel = Kernel::new(&Points::computed(1, vec![0.0; 40]), &sources, accuracy);
+    let pass = kernel.pass(&log_weights, 1.0, Request::Sums).0;
+    let (mut masked, mut dense) = (pass.blank_output(), pass.blank_output());
+    Masked(&SourceTiles::of(pass.sources)).fill(&pass, &mut masked).unwrap();
+    kernel.pair.dense().fill(&pass, &mut dense).unwrap();
+    assert!((0.01 * accuracy..accuracy).contains(&(dense[0] - masked[0])));
+}
+
+/// A flat kernel mixes every source with every other, and so must its sample.
+#[test]
+fn a_sampled_plan_answers_a_change_of_weights_as_the_whole_does() {
+    for variance in [0.1, 1e4] {
+        let case = Case { log_weights: vec![0.0; 3000], variance, ..Case::new(1, 5, (3000, 3000)) };
+        let kernel = case.kernel_at(Level::new(), 1e-4);
+        let step = |log_weights: &[f64]| {
+            kernel.fused_step(log_weights, variance, |_, _| 0.0, true).unwrap()
+        };
+        let before = step(&case.log_weights);
+        // One change is smooth, and the others have periods near the sample's stride.
+        let smooth: Vec<f64> = case.sources.rows().map(|y| 0.2 * (y[0] - 101.5)).collect();
+        let wave = |period: i32| {
+            (0..3000)
+                .map(|j| 0.2 * (f64::from(j) * std::f64::consts::TAU / f64::from(period)).sin())
+                .collect()
+        };
+        for change in (70..85).map(wave).chain([smooth]) {
+            let factors: Vec<f64> = change.iter().map(|it| it.exp()).collect();
+            let (gains, after) =
+                (before.plan.as_ref().unwrap().step(&factors, 0.0).1, step(&change));
+            let miss = |j: usize| {
+                let true_gain = after.log_received[j] - before.log_received[j] - change[j];
+                before.log_received[j].exp() * (gains[j].ln() - true_gain).abs()
+            };
+            let miss = (0..3000).map(miss).sum::<f64>() / 3000.0;
+            assert!(miss < 0.02, "{miss} at the variance {variance}");
+        }
+    }
 }
 
 #[test]

@@ -116,7 +116,10 @@ pub(super) fn load_course(
 fn load(tensors: &Tensors, k: usize, report: &Report, without_points: bool) -> Reading<Bridge> {
     let diffusion = Diffusion::new(report.epsilon, report.horizon)?;
     let problem = load_problem(tensors, k, diffusion, report.unbalanced.unwrap_or_default())?;
-    let (interval, prefix) = (Interval::new(problem, Device::Auto), format!("{k}.potential"));
+    let (mut interval, prefix) = (Interval::new(problem, Device::Auto), format!("{k}.potential"));
+    if !report.potential.is_learned() {
+        interval.set_tolerance(report.findings.tolerance);
+    }
     let (problem, dim) = (interval.brownian(), interval.problem.dim());
     if !report.potential.is_learned() && !without_points {
         let log_g = tensors.vector(&format!("{k}.log_g"), problem.target().points().len())?;

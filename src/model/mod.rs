@@ -106,8 +106,7 @@ impl Model {
         self.with_each(|course, findings| {
             for (findings, bridge) in findings.iter_mut().zip(course.bridges()) {
                 if let (None, Bridge::Plan(plan)) = (findings.transport_cost, bridge) {
-                    findings.transport_cost =
-                        Some(plan.transport_cost(findings.tolerance.min(1e-3) / 10.0)?);
+                    findings.transport_cost = Some(plan.transport_cost(plan.interval.accuracy)?);
                 }
             }
             Ok(())

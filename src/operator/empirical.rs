@@ -4,12 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use super::marginal::Marginal;
 use super::transform::{LogInterval, Transform};
-use crate::kernel::{Compute, Kernel, Sources, TruncatedPlan};
+use crate::kernel::{Compute, Kernel, SampledPlan, Sources};
 use crate::numeric::{difference, log_sum_exp, median, par_zip_with, squared_distance, zip_with};
 use crate::{Cloud, Points, Problem, Result};
 
-/// Below this many pairs, a sum is too quick for a truncated plan to be worth gathering.
-const TRUNCATED_FROM_PAIRS: usize = 1 << 20;
+/// Below this many pairs, a sum is too quick for a sampled plan to be worth gathering.
+const SAMPLED_FROM_PAIRS: usize = 1 << 20;
 
 /// The empirical operator of one problem.
 pub struct Operator<'a> {
@@ -91,15 +91,15 @@ impl<'a> Operator<'a> {
     }
 
     /// [`Operator::apply`] under a kernel of any variance, whose constant stays since it cancels in C.
-    /// `truncate` asks for the plan's large entries.
+    /// `with_plan` asks for a sample of the plan.
     pub(crate) fn apply_at(
         &self,
         log_g: Vec<f64>,
         variance: f64,
-        truncate: bool,
-    ) -> Result<(Transform, Option<TruncatedPlan>)> {
-        let is_large = self.log_a.len() * self.log_b.len() >= TRUNCATED_FROM_PAIRS;
-        self.transform(log_g, LogInterval::ALL, variance, truncate && is_large)
+        with_plan: bool,
+    ) -> Result<(Transform, Option<SampledPlan>)> {
+        let is_large = self.log_a.len() * self.log_b.len() >= SAMPLED_FROM_PAIRS;
+        self.transform(log_g, LogInterval::ALL, variance, with_plan && is_large)
     }
 
     fn transform(
@@ -107,14 +107,14 @@ impl<'a> Operator<'a> {
         log_g: Vec<f64>,
         interval: LogInterval,
         variance: f64,
-        truncate: bool,
-    ) -> Result<(Transform, Option<TruncatedPlan>)> {
+        with_plan: bool,
+    ) -> Result<(Transform, Option<SampledPlan>)> {
         let (log_weights, log_peak) = (difference(&self.log_b, &log_g), self.log_peak());
         let log_mass = |i: usize, log_sum: f64| {
             self.log_a[i] + ((log_sum + log_peak) - self.clip(log_sum + log_peak, interval))
         };
         let (log_sums, log_received, plan) =
-            match self.forward.fused_step(&log_weights, variance, log_mass, truncate) {
+            match self.forward.fused_step(&log_weights, variance, log_mass, with_plan) {
                 Some(step) => (step.log_sums, step.log_received, step.plan),
                 None => (
                     self.forward.log_sums(&log_weights, variance)?,
@@ -145,10 +145,10 @@ impl<'a> Operator<'a> {
         Ok((Transform { log_g, log_d, log_d_clipped, log_c }, plan))
     }
 
-    /// The operator as the truncated plan of `base` has it.
-    pub(crate) fn apply_truncated(
+    /// The operator as the sampled plan of `base` has it.
+    pub(crate) fn apply_sampled(
         &self,
-        plan: &TruncatedPlan,
+        plan: &SampledPlan,
         base: &Transform,
         log_g: Vec<f64>,
     ) -> Transform {

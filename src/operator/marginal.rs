@@ -32,15 +32,19 @@ impl Marginal {
         (Self { error, worst_ratio: max_magnitude(&log_ratios).min(700.0).exp() }, shortfalls)
     }
 
-    /// Any within the factor of two is better than any beyond it.
-    pub(crate) fn is_better_than(self, other: Self) -> bool {
-        let rank = |it: Self| (it.worst_ratio > Self::MAX_RATIO, it.error);
+    /// Any within the `goal`'s ratio is better than any beyond it.
+    pub(crate) fn is_better_than(self, other: Self, goal: Self) -> bool {
+        let rank = |it: Self| (it.worst_ratio > goal.worst_ratio, it.error);
         rank(self) < rank(other)
     }
 
     /// Whether the error is within `tolerance`, and every point's weight within a factor of two.
     pub fn meets(self, tolerance: f64) -> bool {
-        self.error <= tolerance && self.worst_ratio <= Self::MAX_RATIO
+        self.is_within(Self { error: tolerance, worst_ratio: Self::MAX_RATIO })
+    }
+
+    pub(crate) fn is_within(self, goal: Self) -> bool {
+        self.error <= goal.error && self.worst_ratio <= goal.worst_ratio
     }
 }
 

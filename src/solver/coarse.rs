@@ -1,10 +1,11 @@
 //! The problem between landmarks, as a start and a preconditioner for the problem between points.
 
 use super::guess::GaussianGuess;
+use crate::cloud::Landmarks;
 use crate::kernel::Kernel;
 use crate::numeric::{add_scaled, difference};
-use crate::operator::{Operator, Transform};
-use crate::{Problem, Result};
+use crate::operator::{Marginal, Operator, Transform};
+use crate::{Cloud, Problem, Result};
 
 /// The fewest landmarks that repay their cost, and the most whose matrix is factorised in milliseconds.
 const LANDMARKS: (usize, usize) = (32, 1024);
@@ -25,10 +26,26 @@ const SMOOTH: (f64, f64) = (24.0, 6.0);
 const LEAST_PASS: f64 = 1e5;
 /// Finding landmarks takes about this many nanoseconds for each coordinate, and may take a few passes.
 const COST_EACH: f64 = 2.0;
+/// The points for each landmark of a thinned problem; and as a share of ε, the blur at which more gain nothing.
+const THINNING: usize = 12;
+const FINE: f64 = 0.005;
+/// A thinned problem must settle how much mass goes between clusters, and which outliers meet, for
+/// either takes the whole problem many passes.
+const THINNED_GOAL: Marginal = Marginal { error: 5e-4, worst_ratio: 1.4 };
+/// The most evaluations between few landmarks, and of a thinned problem.
+const BUDGETS: (usize, usize) = (600, 80);
+/// The nanoseconds of a pass for each point from which a thinned problem pays, and from which sampled plans do.
+const DEAR: (f64, f64) = (300.0, 2000.0);
+
+fn cost_each(whole: &Operator) -> f64 {
+    2.0 * whole.forward.cost(whole.problem().epsilon())
+        / (whole.log_a.len() + whole.log_b.len()) as f64
+}
 
 pub(super) struct Coarse<'a> {
     pub whole: &'a Operator<'a>,
     pub problem: Problem,
+    is_thinned: bool,
     /// The variance that the landmarks lose, along one axis.
     blur: f64,
     /// Sums over the source's landmarks, at the whole target.
@@ -59,21 +76,45 @@ impl<'a> Coarse<'a> {
         );
         let roughness =
             (source_radius * target.blur.sqrt()).max(target_radius * source.blur.sqrt());
-        (roughness <= ROUGHEST * epsilon).then(|| Self {
+        (roughness <= ROUGHEST * epsilon).then(|| Self::between(whole, source, target))
+    }
+
+    /// Whether passes are dear enough, and the points so many, that [`Coarse::thinned`] pays.
+    pub fn suits_thinning(whole: &Operator) -> bool {
+        whole.log_a.len().min(whole.log_b.len()) / THINNING > LANDMARKS.1
+            && !whole.forward.is_on_gpu(whole.problem().epsilon())
+            && cost_each(whole) >= DEAR.0
+    }
+
+    /// With a landmark for every few points: a far better start, but too large for Newton's step.
+    pub fn thinned(whole: &'a Operator<'a>) -> Self {
+        let epsilon = whole.problem().epsilon();
+        let landmarks =
+            |cloud: &Cloud| cloud.landmarks(cloud.points().len() / THINNING, FINE * epsilon);
+        let (source, target) = rayon::join(
+            || landmarks(whole.problem().source()),
+            || landmarks(whole.problem().target()),
+        );
+        Self { is_thinned: true, ..Self::between(whole, source, target) }
+    }
+
+    fn between(whole: &'a Operator<'a>, source: Landmarks, target: Landmarks) -> Self {
+        Self {
             whole,
+            is_thinned: false,
             blur: source.blur.sqrt() * target.blur.sqrt(),
             interpolation: whole.backward_over(source.cloud.points()),
-            problem: problem.between(source.cloud, target.cloud),
-        })
+            problem: whole.problem().between(source.cloud, target.cloud),
+        }
     }
 
     pub fn resolves(&self, variance: f64) -> bool {
         variance >= RESOLVED * self.blur
     }
 
-    /// Whether its corrections lead to the fixed point sooner than a truncated plan's.
+    /// Whether its corrections lead to the fixed point sooner than a sampled plan's.
     pub fn is_best_guide(&self, variance: f64) -> bool {
-        variance >= self.blur
+        variance >= self.blur && cost_each(self.whole) < DEAR.1
     }
 
     /// The variance at which to solve between the landmarks, for a guess at `variance`.
@@ -88,13 +129,23 @@ impl<'a> Coarse<'a> {
             .max(self.blur * if self.problem.dim() <= 3 { SMOOTH.0 } else { SMOOTH.1 })
     }
 
-    /// A tenth of the error that the blur leaves anyway.
-    pub fn tolerance(&self, variance: f64) -> f64 {
-        (0.03 * self.blur / variance).max(3.0 * self.whole.compute.accuracy)
+    /// How well to solve it on the way to the `whole` goal, and in how many evaluations at most. For few
+    /// landmarks that is a tenth of the error that the blur leaves anyway.
+    pub fn goal(&self, variance: f64, whole: Marginal) -> (Marginal, usize) {
+        let (goal, budget) = match self.is_thinned {
+            true => (THINNED_GOAL, BUDGETS.1),
+            false => (Marginal { error: 0.03 * self.blur / variance, ..whole }, BUDGETS.0),
+        };
+        (Marginal { error: goal.error.max(4.0 * self.accuracy()), ..goal }, budget)
+    }
+
+    /// Landmarks are too rough to gain by more than the usual.
+    fn accuracy(&self) -> f64 {
+        self.whole.compute.accuracy.max(THINNED_GOAL.error / 5.0)
     }
 
     pub fn operator(&self) -> Operator<'_> {
-        Operator::new(&self.problem, self.whole.compute.accuracy)
+        Operator::new(&self.problem, self.accuracy())
     }
 
     /// The log wᵢ of C = Σ wᵢ q(Xᵢ, ·) over the landmarks, and that C on the whole target.

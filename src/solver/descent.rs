@@ -4,6 +4,7 @@
 use super::quasi_newton::History;
 use super::semi_dual::{Iterate, SemiDual};
 use crate::Result;
+use crate::kernel::SampledPlan;
 use crate::operator::Marginal;
 
 /// Lengthening by four each time, these reach 10⁷ times the first trial.
@@ -12,15 +13,24 @@ const LINE_SEARCH_TRIALS: usize = 12;
 /// the direction was built from has become negligible.
 const EXTRA_REACH: f64 = 30.0;
 
-/// Truncated plans, which lead the way while they help. By default there are none.
+/// Sampled plans, which lead the way while they help. By default there are none.
 pub(super) trait Guide<P: SemiDual> {
     /// Whether the iterate that follows `after` should come with a plan.
     fn wants_plan(&self, _after: Option<&Iterate<P>>) -> bool {
         false
     }
 
-    /// A direction of its own.
-    fn direction(&mut self, _at: &Iterate<P>) -> Result<Option<P::Vector>> {
+    /// Whether Sinkhorn's own step is likely to be the last.
+    fn expects_the_end(&self, _at: &Iterate<P>) -> bool {
+        false
+    }
+
+    /// A direction of its own. It is asked before each step, with a plan only if a direction is wanted.
+    fn direction(
+        &mut self,
+        _at: &Iterate<P>,
+        _plan: Option<SampledPlan>,
+    ) -> Result<Option<P::Vector>> {
         Ok(None)
     }
 
@@ -33,11 +43,19 @@ impl<P: SemiDual> Guide<P> for () {}
 /// What Newton's step between landmarks adds to Sinkhorn's, against some excess of mass.
 pub(super) type Correction<'a, V> = &'a dyn Fn(&V) -> Result<V>;
 
+/// The best iterate of a descent.
+pub(super) struct Solved<State> {
+    pub state: State,
+    pub marginal: Marginal,
+    /// The iterate before it, if Sinkhorn's own step led from there.
+    pub before: Option<State>,
+}
+
 pub(super) struct Descent<'a, P: SemiDual> {
     pub problem: P,
     pub guide: &'a mut dyn Guide<P>,
     pub correction: Option<Correction<'a, P::Vector>>,
-    pub tolerance: f64,
+    pub goal: Marginal,
     /// The evaluations that are left.
     pub budget: usize,
     /// Hears the marginal error of each evaluation. An error that it returns ends the descent.
@@ -46,28 +64,31 @@ pub(super) struct Descent<'a, P: SemiDual> {
 
 impl<P: SemiDual> Descent<'_, P> {
     /// The best iterate on the way from `log_g`.
-    pub fn run(mut self, log_g: P::Vector) -> Result<(P::State, Marginal)> {
+    pub fn run(mut self, log_g: P::Vector) -> Result<Solved<P::State>> {
         let mut current = self.evaluate(log_g, None)?;
-        let mut best = (current.state.clone(), current.marginal);
+        let mut best =
+            Solved { state: current.state.clone(), marginal: current.marginal, before: None };
         let (mut history, mut is_mending) = (History::new(), false);
         while !self.is_over(&current) {
             is_mending = !is_mending && current.plan.is_none() && current.has_lost_a_light_point;
-            let is_plain =
-                is_mending || (current.plan.is_none() && self.problem.is_unsteady(&current));
-            let next = self.step(&current, (!is_plain).then_some(&history))?;
+            let is_plain = is_mending
+                || self.guide.expects_the_end(&current)
+                || (current.plan.is_none() && self.problem.is_unsteady(&current));
+            // Where only single points are still off, Sinkhorn's step mends them until it is stuck.
+            let is_own =
+                is_plain || (current.marginal.error <= self.goal.error && history.is_empty());
+            let had_plan = current.plan.is_some();
+            let next = self.step(&mut current, (!is_own).then_some(&history))?;
             self.guide.observe(&current, next.as_ref());
             let Some(next) = next else {
                 // Sinkhorn's own direction always descends, unless rounding has the last word.
-                if current.plan.take().is_none()
-                    && history.is_empty()
-                    && self.correction.take().is_none()
-                {
+                if !had_plan && history.is_empty() && self.correction.take().is_none() {
                     break;
                 }
                 history.clear();
                 continue;
             };
-            let is_stuck = next.marginal.error <= self.tolerance
+            let is_stuck = next.marginal.error <= self.goal.error
                 && next.marginal.worst_ratio > 0.99 * current.marginal.worst_ratio;
             if is_plain || (is_stuck && !history.is_empty()) {
                 history.clear();
@@ -77,16 +98,17 @@ impl<P: SemiDual> Descent<'_, P> {
                 let secant = [step, change(&next.gradient, &current.gradient)?];
                 history.record(&self.problem, secant, &next.gradient)?;
             }
-            current = next;
-            if current.marginal.is_better_than(best.1) {
-                best = (current.state.clone(), current.marginal);
+            let before = std::mem::replace(&mut current, next).state;
+            if current.marginal.is_better_than(best.marginal, self.goal) {
+                let (state, marginal) = (current.state.clone(), current.marginal);
+                best = Solved { state, marginal, before: is_own.then_some(before) };
             }
         }
         Ok(best)
     }
 
     fn is_over(&self, at: &Iterate<P>) -> bool {
-        at.marginal.meets(self.tolerance) || self.budget == 0
+        at.marginal.is_within(self.goal) || self.budget == 0
     }
 
     /// A line search gives the iterate that it began at, and its direction.
@@ -102,20 +124,21 @@ impl<P: SemiDual> Descent<'_, P> {
         Ok(iterate)
     }
 
-    /// Sinkhorn's own step if there is no `history`, or if only single points are still off.
+    /// Sinkhorn's own step if there is no `history`.
     fn step(
         &mut self,
-        at: &Iterate<P>,
+        at: &mut Iterate<P>,
         history: Option<&History<P>>,
     ) -> Result<Option<Iterate<P>>> {
-        let Some(history) =
-            history.filter(|it| at.marginal.error > self.tolerance || !it.is_empty())
-        else {
+        // A plan is large, so it goes before the next one comes.
+        let plan = at.plan.take();
+        let guided = self.guide.direction(at, plan.filter(|_| history.is_some()))?;
+        let Some(history) = history else {
             let log_g =
                 self.problem.combination(&[(1.0, P::log_g(&at.state)), (1.0, &at.sinkhorn)])?;
             return self.evaluate(log_g, None).map(Some);
         };
-        let direction = match self.guide.direction(at)? {
+        let direction = match guided {
             Some(direction) => direction,
             None => self.quasi_newton_direction(at, history)?,
         };
@@ -124,7 +147,8 @@ impl<P: SemiDual> Descent<'_, P> {
 
     fn quasi_newton_direction(&self, at: &Iterate<P>, history: &History<P>) -> Result<P::Vector> {
         let mut direction = history.direction(&self.problem, &at.gradient, |excess| {
-            let correction = self.correction.map(|correction| correction(excess)).transpose()?;
+            let correction = self.correction.filter(|_| at.marginal.error > self.goal.error);
+            let correction = correction.map(|correction| correction(excess)).transpose()?;
             self.problem.precondition(at, excess, correction)
         })?;
         self.problem.move_weightless(at, &mut direction).map(|()| direction)
@@ -154,7 +178,7 @@ impl<P: SemiDual> Descent<'_, P> {
                     true => slope < -0.9 * start_slope,
                     false => self.problem.rise(&start.state, &trial.state)? < 0.0,
                 };
-            if trial.marginal.meets(self.tolerance) || (descends && slope >= 0.95 * start_slope) {
+            if trial.marginal.is_within(self.goal) || (descends && slope >= 0.95 * start_slope) {
                 return Ok(Some(trial));
             }
             if descends {

@@ -1,5 +1,6 @@
 //! The empirical fixed point g = C\[g\] (2.4).
 
+use super::descent::Solved;
 use super::stage::{Solver, Work};
 use crate::kernel::Compute;
 use crate::numeric::brief;
@@ -48,6 +49,8 @@ impl FixedPointGoal {
 pub struct FixedPoint {
     /// The potential, normalised so that Σ bⱼ/g(Yⱼ) = 1, and its transform.
     pub transform: Transform,
+    /// The iterate before it, if it is Sinkhorn's step from that.
+    pub(crate) before: Option<Transform>,
     /// How close it came.
     pub marginal: Marginal,
     /// What it took.
@@ -91,10 +94,11 @@ impl Operator<'_> {
         }
         let solver =
             Solver { operator: self, budget: budget.max(1), progress, work: Default::default() };
-        // The margin keeps the result within its aim when it is checked with other rounding.
-        let (mut transform, marginal) = solver.solve(
+        // The margin keeps the result within its aim when it is checked with other rounding, and with every term.
+        let margin = (0.05 * aim).max(2.0 * self.forward.omitted(self.problem().epsilon()));
+        let Solved { state: mut transform, marginal, before } = solver.solve(
             self.problem().epsilon(),
-            0.95 * aim,
+            Marginal { error: aim - margin.min(aim / 2.0), worst_ratio: Marginal::MAX_RATIO },
             start.map(|it| (it, 0.95 * tolerance)),
         )?;
         let (shift, work) =
@@ -106,7 +110,7 @@ impl Operator<'_> {
             .chain(&mut transform.log_d_clipped)
             .for_each(|log| *log -= shift);
         if marginal.meets(tolerance) {
-            return Ok(FixedPoint { transform, marginal, work });
+            return Ok(FixedPoint { transform, before, marginal, work });
         }
         let more = if work.full >= budget { "more iterations, " } else { "" };
         Err(Error::NotConverged(format!(

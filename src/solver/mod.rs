@@ -3,7 +3,7 @@
 //! It minimises the convex semi-dual F(log g) = Σ aᵢ log D(Xᵢ) + Σ bⱼ log g(Yⱼ), whose gradient is the
 //! error of the target marginal. One quasi-Newton descent does that at each variance of a schedule,
 //! on the CPU or on a GPU.
-//! Two cheap models guide it: the problem between landmarks, and a truncated plan.
+//! Cheap models guide it: the problem between landmarks, few or many, and a sampled plan.
 
 mod coarse;
 mod descent;

@@ -1,10 +1,10 @@
-//! The semi-dual on the CPU, over the full kernel or a truncated plan.
+//! The semi-dual on the CPU, over the full kernel or a sampled plan.
 
 use std::rc::Rc;
 
 use super::semi_dual::{Iterate, LIGHT, LOST, SemiDual, WEIGHTLESS};
 use crate::Result;
-use crate::kernel::TruncatedPlan;
+use crate::kernel::SampledPlan;
 use crate::numeric::{add_scaled, difference, dot, max_magnitude, zip_with};
 use crate::operator::{Marginal, Operator, Transform};
 
@@ -13,7 +13,7 @@ pub(super) struct OnHost<'a> {
     pub operator: &'a Operator<'a>,
     pub variance: f64,
     /// What to use in place of the full kernel, and the potential at which it was taken.
-    pub truncation: Option<(&'a TruncatedPlan, &'a Transform)>,
+    pub sample: Option<(&'a SampledPlan, &'a Transform)>,
 }
 
 #[derive(Clone)]
@@ -63,11 +63,11 @@ impl SemiDual for OnHost<'_> {
         &self,
         log_g: Vec<f64>,
         direction: Option<&Vec<f64>>,
-        truncate: bool,
+        with_plan: bool,
     ) -> Result<Iterate<Self>> {
-        let (transform, plan) = match self.truncation {
-            Some((plan, base)) => (self.operator.apply_truncated(plan, base, log_g), None),
-            None => self.operator.apply_at(log_g, self.variance, truncate)?,
+        let (transform, plan) = match self.sample {
+            Some((plan, base)) => (self.operator.apply_sampled(plan, base, log_g), None),
+            None => self.operator.apply_at(log_g, self.variance, with_plan)?,
         };
         let wanted = self.operator.wanted_weights(&transform.log_g);
         let (marginal, gradient) = Marginal::with_shortfalls(&transform, &wanted);

@@ -6,6 +6,7 @@
 use std::cell::{Cell, OnceCell};
 
 use super::coarse::Coarse;
+use super::descent::Solved;
 use super::guess::GaussianGuess;
 use super::newton::Newton;
 use super::on_host::sinkhorn_step;
@@ -20,7 +21,7 @@ const COOLING: f64 = 4.0;
 /// for each dimension, up to 16: the more there are, the less of that product a pair attains.
 const EASY_SPREAD: f64 = 64.0;
 /// At this τₛτₜ or below, annealing costs more than it saves: Sinkhorn's step contracts by that much
-/// whatever the variance, so there are no long plateaus. Above it, stages keep truncated plans of use.
+/// whatever the variance, so there are no long plateaus. Above it, stages keep sampled plans of use.
 const FAST_CONTRACTION: f64 = 0.8;
 /// The marginal error at which a stage ends. The change of variance brings as much again.
 const STAGE_TOLERANCE: f64 = 0.03;
@@ -28,8 +29,8 @@ const STAGE_TOLERANCE: f64 = 0.03;
 const OUTLIER_TOLERANCE: f64 = 0.3;
 /// A cloud without outliers has a radius of at most this many typical distances between its points.
 const BULK_RADIUS: f64 = 3.0;
-/// The evaluations for the problem between landmarks, whose solution need only be rough.
-const COARSE_BUDGET: usize = 300;
+/// The most evaluations for a descent from a start, before a fresh one takes over.
+const START_BUDGET: usize = 300;
 /// A start that is further off than this marginal error is no better than the landmarks'.
 const USEFUL_START: f64 = 0.7;
 
@@ -65,38 +66,43 @@ impl Solver<'_> {
             let is_for_outliers = bulk().iter().product::<f64>() < easy * variance;
             variance *= COOLING;
             let tolerance = if is_for_outliers {
-                last.tolerance * OUTLIER_TOLERANCE
+                last.goal.error * OUTLIER_TOLERANCE
             } else {
-                STAGE_TOLERANCE.max(last.tolerance)
+                STAGE_TOLERANCE.max(last.goal.error)
             };
-            stages.insert(0, Stage { variance, tolerance });
+            stages.insert(0, Stage { variance, goal: Marginal { error: tolerance, ..last.goal } });
         }
         stages
     }
 
-    /// The best potential found on the way to `tolerance`, for a kernel of this `variance`. A descent from
+    /// The best potential found on the way to a `goal`, for a kernel of this `variance`. A descent from
     /// `start` that falls short gives way to a fresh one, unless it is within the error that goes with that start.
     pub fn solve(
         &self,
         variance: f64,
-        tolerance: f64,
+        goal: Marginal,
         start: Option<(Vec<f64>, f64)>,
-    ) -> Result<(Transform, Marginal)> {
-        let (problem, last) = (self.operator.problem(), Stage { variance, tolerance });
+    ) -> Result<Solved<Transform>> {
+        let (problem, last) = (self.operator.problem(), Stage { variance, goal });
         let centred = |log_g: Vec<f64>| log_potential(problem, &log_g, 1.0);
         let on_device = OnceCell::new();
         let (start, acceptable) = start.unzip();
         let mut start = start
             .map(|log_g| self.descend(&last, centred(log_g), (&on_device, None), 1))
             .transpose()?;
-        if let Some(solved) = start.take_if(|it| it.1.meets(tolerance) || self.left() == 0) {
+        if let Some(solved) = start.take_if(|it| it.marginal.is_within(goal) || self.left() == 0) {
             return Ok(solved);
         }
-        let coarse = Coarse::new(self.operator);
+        // Above three dimensions, a thinned problem and sampled plans do all that few landmarks could.
+        let suits_thinning = Coarse::suits_thinning(self.operator);
+        let is_needless = suits_thinning && problem.dim() > 3;
+        let coarse = (!is_needless).then(|| Coarse::new(self.operator)).flatten();
         let newton = OnceCell::new();
         let prepare = coarse.as_ref().map(|coarse| {
             (coarse, || {
-                once(&newton, || Newton::new(coarse, &self.solve_coarse(coarse, coarse.smooth())?))
+                once(&newton, || {
+                    Newton::new(coarse, &self.solve_coarse(coarse, coarse.smooth(), goal)?)
+                })
             })
         });
         let uploaded = OnceCell::new();
@@ -106,21 +112,25 @@ impl Solver<'_> {
             on_device: &uploaded,
         });
         let guide = (&on_device, landmarks);
-        if let Some((transform, _)) = start.filter(|it| it.1.error < USEFUL_START) {
+        if let Some(Solved { state: transform, .. }) =
+            start.filter(|it| it.marginal.error < USEFUL_START)
+        {
             let log_g = self.after_step(&transform, 1.0);
             let solved =
-                self.descend(&last, log_g, guide, self.left().div_ceil(2).min(COARSE_BUDGET))?;
-            if solved.1.meets(acceptable.unwrap_or(tolerance)) || self.left() == 0 {
+                self.descend(&last, log_g, guide, self.left().div_ceil(2).min(START_BUDGET))?;
+            if solved.marginal.meets(acceptable.unwrap_or(goal.error)) || self.left() == 0 {
                 return Ok(solved);
             }
         }
-        let stages = self.stages(&last, coarse.as_ref());
+        let thinned = suits_thinning.then(|| Coarse::thinned(self.operator));
+        let coarse = thinned.as_ref().or(coarse.as_ref());
+        let stages = self.stages(&last, coarse);
         let first = stages.first().unwrap_or(&last).variance;
         // Annealing follows variance × log g, which tends to a limit.
-        let mut guess = match &coarse {
+        let mut guess = match coarse {
             Some(coarse) => {
                 let resolved = coarse.resolved(first);
-                coarse.guess(&self.solve_coarse(coarse, resolved)?, resolved, first)?
+                coarse.guess(&self.solve_coarse(coarse, resolved, goal)?, resolved, first)?
             }
             None => {
                 GaussianGuess::with(problem, first, GaussianGuess::is_curvature_affordable(problem))
@@ -129,7 +139,7 @@ impl Solver<'_> {
         };
         let mut previous: Option<Vec<f64>> = None;
         for stage in stages.iter().take_while(|_| self.left() > 1) {
-            let (transform, _) = self.descend(
+            let Solved { state: transform, .. } = self.descend(
                 stage,
                 log_potential(problem, &guess, stage.variance),
                 guide,
@@ -151,17 +161,17 @@ impl Solver<'_> {
         log_g.iter().map(|log| factor * log).collect()
     }
 
-    fn solve_coarse(&self, coarse: &Coarse, variance: f64) -> Result<Transform> {
+    fn solve_coarse(&self, coarse: &Coarse, variance: f64, whole: Marginal) -> Result<Transform> {
+        let (goal, budget) = coarse.goal(variance, whole);
         let solver = Solver {
             operator: &coarse.operator(),
-            budget: COARSE_BUDGET,
+            budget,
             progress: &|_, _| Ok(()),
             work: Cell::default(),
         };
-        let (solved, own) =
-            (solver.solve(variance, coarse.tolerance(variance), None)?, solver.work.get());
-        self.count(|work| work.coarse += own.full + own.truncated + own.coarse);
-        Ok(solved.0)
+        let (solved, own) = (solver.solve(variance, goal, None)?, solver.work.get());
+        self.count(|work| work.coarse += own.full + own.sampled + own.coarse);
+        Ok(solved.state)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The semi-dual at one variance, as the descent sees it. Relaxing a marginal turns its mean into a soft maximum.
 
 use crate::Result;
-use crate::kernel::TruncatedPlan;
+use crate::kernel::SampledPlan;
 use crate::operator::{Marginal, Operator};
 
 /// A weight below this leaves no trace in F, so its point just takes Sinkhorn's step.
@@ -25,7 +25,7 @@ pub(super) struct Iterate<P: SemiDual> {
     pub slope: f64,
     /// F cannot see such a point, but Sinkhorn's step mends it.
     pub has_lost_a_light_point: bool,
-    pub plan: Option<TruncatedPlan>,
+    pub plan: Option<SampledPlan>,
 }
 
 /// F, and the vectors over the target on which it works. Each method that returns a number makes a GPU wait.
@@ -44,12 +44,12 @@ pub(super) trait SemiDual: Sized {
     /// Of F along a direction, and the direction's largest magnitude.
     fn slope_and_reach(&self, at: &Iterate<Self>, direction: &Self::Vector) -> Result<[f64; 2]>;
 
-    /// `truncate` asks for a plan too, which only the full kernel on the CPU gives.
+    /// `with_plan` asks for a plan too, which only the full kernel on the CPU gives.
     fn evaluate(
         &self,
         log_g: Self::Vector,
         direction: Option<&Self::Vector>,
-        truncate: bool,
+        with_plan: bool,
     ) -> Result<Iterate<Self>>;
 
     /// `excess` times the diagonal that turns −∇F into Sinkhorn's step, plus a `correction`.

@@ -4,10 +4,10 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use super::coarse::Coarse;
-use super::descent::{Correction, Descent, Guide};
+use super::descent::{Correction, Descent, Guide, Solved};
 use super::newton::{Newton, ResidentNewton};
 use super::on_device::{OnDevice, Resident};
-use super::on_host::OnHost;
+use super::on_host::{OnHost, State};
 use super::plans::Plans;
 use crate::Result;
 use crate::operator::{Marginal, Operator, Transform};
@@ -17,15 +17,15 @@ use crate::operator::{Marginal, Operator, Transform};
 pub struct Work {
     /// Of the full kernel.
     pub full: usize,
-    /// Of truncated plans.
-    pub truncated: usize,
+    /// Of sampled plans.
+    pub sampled: usize,
     /// Between landmarks, of either kind.
     pub coarse: usize,
 }
 
 pub(super) struct Stage {
     pub variance: f64,
-    pub tolerance: f64,
+    pub goal: Marginal,
 }
 
 pub(super) struct Solver<'a> {
@@ -69,7 +69,7 @@ impl<'a> Solver<'a> {
         log_g: Vec<f64>,
         (resident, landmarks): (&OnceCell<Option<Resident<'a>>>, Option<Landmarks>),
         budget: usize,
-    ) -> Result<(Transform, Marginal)> {
+    ) -> Result<Solved<Transform>> {
         let (forward, epsilon) = (&self.operator.forward, self.operator.problem().epsilon());
         if forward.is_on_gpu(epsilon) {
             let work = self.work.get();
@@ -88,49 +88,50 @@ impl<'a> Solver<'a> {
 
     fn on_host(
         &self,
-        &Stage { variance, tolerance }: &Stage,
+        &Stage { variance, goal }: &Stage,
         log_g: Vec<f64>,
         landmarks: Option<Landmarks>,
         budget: usize,
-    ) -> Result<(Transform, Marginal)> {
-        let problem = OnHost { operator: self.operator, variance, truncation: None };
+    ) -> Result<Solved<Transform>> {
+        let problem = OnHost { operator: self.operator, variance, sample: None };
         let correction = landmarks
             .map(|it| move |excess: &Vec<f64>| (it.newton)()?.correction(excess, variance));
         let correction = correction.as_ref().map(|it| it as Correction<_>);
         let on_plan = |_| {
-            self.count(|work| work.truncated += 1);
+            self.count(|work| work.sampled += 1);
             Ok(())
         };
-        let truncates =
+        let takes_plans =
             budget > 1 && !landmarks.is_some_and(|it| it.coarse.is_best_guide(variance));
         let guide: &mut dyn Guide<_> =
-            if truncates { &mut Plans::new(problem, tolerance, &on_plan) } else { &mut () };
+            if takes_plans { &mut Plans::new(problem, goal, &on_plan) } else { &mut () };
         let progress = &|error| self.report(error);
-        let (state, marginal) =
-            Descent { problem, guide, correction, tolerance, budget, progress }.run(log_g)?;
-        Ok((Rc::unwrap_or_clone(state).transform, marginal))
+        let Solved { state, marginal, before } =
+            Descent { problem, guide, correction, goal, budget, progress }.run(log_g)?;
+        let transform = |state: Rc<State>| Rc::unwrap_or_clone(state).transform;
+        Ok(Solved { state: transform(state), marginal, before: before.map(transform) })
     }
 
     fn on_device(
         &self,
-        &Stage { variance, tolerance }: &Stage,
+        &Stage { variance, goal }: &Stage,
         log_g: &[f64],
         (resident, landmarks): (&Resident, Option<Landmarks>),
         budget: usize,
-    ) -> Result<(Transform, Marginal)> {
+    ) -> Result<Solved<Transform>> {
         let (problem, space) = (OnDevice { resident, variance }, &resident.space);
         let newton =
             landmarks.map(|it| once(it.on_device, || (it.newton)()?.upload(space))).transpose()?;
         let correction = newton.map(|it| move |excess: &_| it.correction(space, excess, variance));
         let correction = correction.as_ref().map(|it| it as Correction<_>);
         let progress = &|error| self.report(error);
-        let descent = Descent { problem, guide: &mut (), correction, tolerance, budget, progress };
-        let (state, marginal) = descent.run(space.upload(log_g)?)?;
+        let descent = Descent { problem, guide: &mut (), correction, goal, budget, progress };
+        let Solved { state, marginal, .. } = descent.run(space.upload(log_g)?)?;
         let transform = resident.download(&state, variance)?;
         match (self.operator.marginal(&transform).error - marginal.error).abs()
             <= 1e-9 + 1e-3 * marginal.error
         {
-            true => Ok((transform, marginal)),
+            true => Ok(Solved { state: transform, marginal, before: None }),
             false => Err(crate::Error::Mismatch),
         }
     }

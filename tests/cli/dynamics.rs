@@ -110,9 +110,13 @@ fn a_tuned_model_keeps_its_choice_and_validation_tunes_without_each_time() {
 #[test]
 fn one_wide_day_does_not_blur_the_others() {
     let sandbox = Sandbox::of_case("one-wide-day");
-    sandbox.run("fit in.csv --time-column day --label-column type -o m");
-    let table = sandbox.run("transitions m --between 0,1");
-    assert!(column(&table, 4)[0] > 0.999 && column(&table, 5)[1] > 0.999, "{table}");
+    // Growth is inferred from fits with a marginal error of 0.01, which would hide a slight blur.
+    for (growth, least) in [("--growth-rates none", 0.999), ("", 0.99)] {
+        sandbox
+            .run(format!("fit in.csv --time-column day --label-column type -o m {growth}").trim());
+        let table = sandbox.run("transitions m --between 0,1");
+        assert!(column(&table, 4)[0] > least && column(&table, 5)[1] > least, "{table}");
+    }
 }
 
 /// Every later release must open these files, and give the values that were recorded with them.

@@ -12,6 +12,7 @@ mod minimiser;
 mod mixture;
 mod mlp;
 mod models;
+mod pairing;
 mod processes;
 mod properties;
 mod reference_values;

@@ -30,6 +30,15 @@ fn atlas(count: usize) -> Problem {
     Problem::with_epsilon(source, target, 0.4).unwrap()
 }
 
+fn with_background() -> Problem {
+    let tidy = normals(40_000, 2, 0.17);
+    let [source, target] = [(tidy.source(), 3), (tidy.target(), 4)].map(|(cloud, seed)| {
+        let far = map(&synthetic::normal(50, 2, seed).unwrap(), |z| vec![50.0 * z[0], 50.0 * z[1]]);
+        Points::new(2, [cloud.points().values(), far.values()].concat()).unwrap()
+    });
+    Problem::with_epsilon(source, target, 0.17).unwrap()
+}
+
 fn work(problem: &Problem) -> Work {
     let goal = FixedPointGoal::default();
     goal.operator(problem, Device::Cpu).fixed_point(goal, None, &|_, _| Ok(())).unwrap().work
@@ -40,26 +49,46 @@ fn work(problem: &Problem) -> Work {
 fn every_stage_stays_within_its_known_work() {
     let relaxed =
         |tau| normals(1500, 10, 0.01).unbalanced(Relaxation { source: tau, target: tau }).unwrap();
-    for (name, problem, [full, truncated, coarse]) in [
+    for (name, problem, [full, sampled, coarse]) in [
         ("landmarks", normals(5000, 2, 0.1), [5, 0, 15]),
-        ("truncated plans", normals(1500, 10, 0.01), [13, 220, 0]),
+        ("sampled plans", normals(1500, 10, 0.01), [13, 220, 0]),
         ("relaxed", relaxed(0.95), [20, 130, 0]),
         ("barely relaxed", relaxed(0.999), [22, 720, 0]),
         ("stored products", normals(200, 300, 3.0), [34, 0, 0]),
-        ("blocks", atlas(8200), [15, 0, 400]),
+        ("blocks", atlas(8200), [8, 150, 400]),
+        ("thinned", atlas(30_000), [5, 120, 700]),
+        ("background", with_background(), [18, 0, 600]),
     ] {
         let own = work(&problem);
         assert!(
-            own.full <= full && own.truncated <= truncated && own.coarse <= coarse,
+            own.full <= full && own.sampled <= sampled && own.coarse <= coarse,
             "{name}: {own:?}"
         );
     }
 }
 
 #[test]
-fn a_block_sparse_fit_has_the_marginal_error_that_it_reports() {
-    let (bridge, report) = atlas(8100).fit(&FitOptions::default()).unwrap();
+fn a_masked_fit_has_the_marginal_error_that_it_reports_on_any_threads() {
+    let problem = atlas(12_500);
+    let [(bridge, report), (again, _)] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| problem.fit(&FitOptions::default()).unwrap())
+    });
     assert_close(&[marginal_error(&bridge)], &[report.marginal_error], 2e-5);
+    assert!(bridge == again);
+}
+
+#[test]
+fn a_large_job_has_the_accuracy_of_its_fit() {
+    let problem = normals(20_000, 3, 0.3);
+    for tolerance in [1e-3, 1e-7] {
+        let options = FitOptions { tolerance: Some(tolerance), ..FitOptions::default() };
+        let (bridge, starts) = (problem.fit(&options).unwrap().0, problem.source().points());
+        let rows: Vec<usize> = (0..20_000).step_by(100).collect();
+        let [all, few] = [starts, &starts.select(&rows)]
+            .map(|points| bridge.destination(points, 0.0, Default::default()).unwrap());
+        assert_close(all.select(&rows).values(), few.values(), tolerance / 10.0);
+    }
 }
 
 #[test]

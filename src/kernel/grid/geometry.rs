@@ -132,16 +132,8 @@ impl Grid {
 
 /// The results of a pass over some of its sources.
 fn over_some(pass: &Pass, rows: &[usize]) -> Result<Vec<f64>> {
-    let values =
-        if let Request::Means(values) = pass.request { Some(values.select(rows)) } else { None };
-    let some = Pass {
-        sources: &pass.sources.select(rows),
-        biases: rows.iter().map(|&row| pass.biases[row]).collect(),
-        request: values.as_ref().map_or(pass.request, Request::Means),
-        ..*pass
-    };
     let mut output = pass.blank_output();
-    Dense(&Layout::in_order(rows.len())).fill(&some, &mut output)?;
+    pass.over(rows, |some| Dense(&Layout::in_order(rows.len())).fill(&some, &mut output))?;
     if let Request::Draws(_) = pass.request {
         output.iter_mut().skip(1).step_by(2).for_each(|draw| *draw = rows[*draw as usize] as f64);
     }

@@ -6,8 +6,10 @@ use crate::Result;
 use crate::kernel::frame::Bounds;
 use crate::kernel::pass::{Backend, Pass, Request};
 
-/// The most numbers in one table: 32 MB of them.
-const MAX_NODES: f64 = (1 << 22) as f64;
+/// The most numbers in one table: 128 MB of them.
+const MAX_NODES: f64 = (1 << 24) as f64;
+/// From so many nodes in a window, it pays to take the points in an order that keeps it in the cache.
+const LARGE_WINDOW: usize = 4096;
 /// On an axis no longer than this, weights span few decades however the clouds are laid on each other.
 const SHORT_AXIS: f64 = 10.0;
 /// What any pass on a lattice costs to set up, in nanoseconds.
@@ -70,6 +72,23 @@ impl Grid {
 impl Backend for Grid {
     /// It leaves the queries outside its box, and those that it cannot serve within its bound.
     fn fill(&self, pass: &Pass, output: &mut [f64]) -> Result<()> {
+        if self.window.is_none_or(|it| it.nodes.pow(self.axes.len() as u32) < LARGE_WINDOW) {
+            return self.fill_in_order(pass, output);
+        }
+        let (rows, sources) =
+            rayon::join(|| &pass.queries.partition().order, || &pass.sources.partition().order);
+        let (queries, mut sorted) = (&pass.queries.select(rows), pass.blank_output());
+        pass.over(sources, |pass| self.fill_in_order(&Pass { queries, ..pass }, &mut sorted))?;
+        let width = pass.request.width();
+        for (row, results) in rows.iter().zip(sorted.chunks(width)) {
+            output[row * width..][..width].copy_from_slice(results);
+        }
+        Ok(())
+    }
+}
+
+impl Grid {
+    fn fill_in_order(&self, pass: &Pass, output: &mut [f64]) -> Result<()> {
         let sources = self.source_terms(pass)?;
         match (pass.request, self.window) {
             (Request::Draws(uniforms), _) => self.draws(pass, &sources, uniforms, output),

@@ -72,7 +72,7 @@ impl Grid {
         let terms = &sources.inside;
         let tasks = (terms.len() * window.nodes.pow(self.axes.len() as u32) / (8 * nodes))
             .clamp(2, MAX_TASKS);
-        let task = terms.len().div_ceil(tasks.min((1 << 24) / (nodes * width))).max(TASK);
+        let task = terms.len().div_ceil(tasks.min((1 << 25) / (nodes * width))).max(TASK);
         let spread = |(k, terms): (usize, &[f64])| dispatch!(level, simd => self.spread::<_, VECTORS>(simd, pass, window, k * task, terms));
         let mut parts: Vec<Vec<f64>> = terms.par_chunks(task).enumerate().map(spread).collect();
         let mut spread = parts.swap_remove(0);

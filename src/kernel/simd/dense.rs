@@ -1,13 +1,12 @@
 //! Sums over every pair.
 
-use std::sync::Arc;
-
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, Par};
 use rayon::prelude::*;
 
-use super::layout::{Job, Layout, Selection, Task};
-use super::panel::{TILE, WIDEST};
+use super::layout::{Job, Layout, Task, Tiled};
+use super::panel::WIDEST;
+use super::terms::TILE;
 use super::{step, sums};
 use crate::Result;
 use crate::kernel::pass::{Backend, FusedStep, Masses, Pass};
@@ -55,38 +54,24 @@ impl Products {
     }
 }
 
-impl Dense<'_> {
-    /// `rows` in tasks of `size`.
-    fn tasks<'a>(
-        self,
-        pass: &Pass,
-        rows: &'a [usize],
-        size: usize,
-        products: Option<&'a Products>,
-    ) -> Vec<Task<'a>> {
-        let mut biases = pass.biases.clone();
-        biases.resize(self.0.rows.len(), f64::NEG_INFINITY);
-        let tiles = (0..self.0.counts.len()).collect();
-        let selection = Arc::new(Selection { tiles, biases, ..Selection::default() });
-        let task = |rows: &'a [usize]| -> Task {
-            let selection = selection.clone();
-            Box::new(rows.chunks(if products.is_some() { WIDEST } else { size }).map(move |rows| {
-                let products = products.map_or(&[][..], |all| &all.0[rows[0] / WIDEST]);
-                Job { rows, selection: selection.clone(), products }
-            }))
-        };
-        rows.chunks(size).map(task).collect()
-    }
+/// `rows` in tasks of `size`.
+fn tasks<'a>(rows: &'a [usize], size: usize, products: Option<&'a Products>) -> Vec<Task<'a>> {
+    let job = move |rows: &'a [usize]| {
+        let products = products.map_or(&[][..], |all| &all.0[rows[0] / WIDEST]);
+        Job { rows, view: None, products }
+    };
+    let each = if products.is_some() { WIDEST } else { size };
+    rows.chunks(size).map(|rows| -> Task { Box::new(rows.chunks(each).map(job)) }).collect()
+}
 
+impl Dense<'_> {
     fn fill_with(self, pass: &Pass, products: Option<&Products>, output: &mut [f64]) {
-        let width = pass.request.width();
-        let rows: Vec<usize> =
-            (0..output.len() / width).filter(|row| output[row * width].is_nan()).collect();
+        let (width, rows) = (pass.request.width(), pass.rows_to_do(output));
         if !rows.is_empty() {
             // A task should have some thousands of pairs for each of its queries' lanes.
             let size = WIDEST
                 * 2048usize.div_ceil(pass.biases.len() * width.max(pass.sources.unit.dim() / 4));
-            sums::fill(pass, self.0, self.tasks(pass, &rows, size, products), output);
+            sums::fill(&Tiled::new(pass, self.0), tasks(&rows, size, products), output);
         }
     }
 
@@ -94,7 +79,7 @@ impl Dense<'_> {
         let rows: Vec<usize> = (0..pass.queries.unit.len()).collect();
         let least = if products.is_some() { LEAST_STEP_TASK / 2 } else { LEAST_STEP_TASK };
         let size = rows.len().div_ceil(step::MAX_TASKS).next_multiple_of(WIDEST).max(least);
-        step::run(pass, self.0, self.tasks(pass, &rows, size, products), masses, 0.0)
+        step::run(&Tiled::new(pass, self.0), tasks(&rows, size, products), masses, 0.0)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Sources in tiles, and the jobs that run over them.
 
+use std::borrow::Cow;
 use std::f64::consts::LOG2_E;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use super::panel::{GROUP, TILE, Terms};
+use super::terms::{GROUP, Recentring, TILE, Terms, View};
 use crate::Points;
 use crate::kernel::pass::{Pass, Request};
 use crate::kernel::real::Real;
@@ -55,38 +56,16 @@ impl Layout {
         &self.rows[tile * TILE..][..self.counts[tile]]
     }
 
-    /// What a panel needs for `job`. `values` is shared by the jobs of a pass.
-    pub(super) fn terms<'a, T: Precision>(
-        &'a self,
-        pass: &Pass,
-        job: &'a Job,
-        values: &'a Packed,
-    ) -> Terms<'a, T> {
-        let (sources, selection) = (&pass.sources.unit, &*job.selection);
-        let bias = |bias: f64| T::narrow((bias * LOG2_E).max(T::NEGLIGIBLE));
-        let biases =
-            || selection.biases.as_chunks().0.iter().map(|group| group.map(bias)).collect();
-        let (values, columns): (&[_], _) = match pass.request {
-            Request::Means(own) => {
-                (T::own(values).get_or_init(|| self.pack_values(own)), own.dim())
-            }
-            _ => (&[], 0),
-        };
-        Terms {
-            dim: sources.dim(),
-            counts: &self.counts,
-            sources: match job.products {
-                [] => T::own(&self.coordinates).get_or_init(|| self.pack_sources(sources)),
-                _ => &[],
-            },
-            values,
-            columns,
-            tiles: &selection.tiles,
-            biases: T::own(&selection.packed).get_or_init(biases),
-            products: bytemuck::cast_slice(job.products),
-            scale: pass.scale() * LOG2_E,
-            log2_negligible: selection.negligible.log2(),
-        }
+    /// For each source, its place among the rows.
+    pub(super) fn places(&self) -> Vec<u32> {
+        let mut places = vec![0; self.counts.iter().sum()];
+        // Going back leaves the first place of a source that is repeated.
+        self.rows
+            .iter()
+            .enumerate()
+            .rev()
+            .for_each(|(place, &row)| places[row as usize] = place as u32);
+        places
     }
 
     fn pack_sources<T: Real>(&self, sources: &Points) -> Vec<[T; GROUP]> {
@@ -112,23 +91,77 @@ impl Layout {
     }
 }
 
-/// The tiles that some queries meet: the terms exp(`top` + biasⱼ + scale·(query − `origin`)·sourceⱼ).
-#[derive(Default)]
-pub(super) struct Selection {
-    pub tiles: Vec<usize>,
-    /// [`TILE`] for each of them, with −∞ where it is not full.
-    pub biases: Vec<f64>,
-    pub top: f64,
-    /// Empty for zero.
-    pub origin: Vec<f64>,
-    /// A tile is passed over if each of its terms has less than this share of a sum.
-    pub negligible: f64,
-    pub packed: Packed,
+/// A pass over a layout, with what its jobs share.
+pub(super) struct Tiled<'a> {
+    pub pass: &'a Pass<'a>,
+    pub layout: &'a Layout,
+    biases: Cow<'a, [f64]>,
+    packed_biases: Packed,
+    packed_values: Packed,
+}
+
+impl<'a> Tiled<'a> {
+    pub fn new(pass: &'a Pass, layout: &'a Layout) -> Self {
+        Self::with_biases(pass, layout, Cow::Borrowed(&pass.biases))
+    }
+
+    pub fn with_biases(pass: &'a Pass, layout: &'a Layout, biases: Cow<'a, [f64]>) -> Self {
+        let (packed_biases, packed_values) = Default::default();
+        Self { pass, layout, biases, packed_biases, packed_values }
+    }
+
+    fn sources<T: Precision>(&self) -> &[[T; GROUP]] {
+        T::own(&self.layout.coordinates)
+            .get_or_init(|| self.layout.pack_sources(&self.pass.sources.unit))
+    }
+
+    fn biases<T: Precision>(&self) -> &[[T; GROUP]] {
+        let bias = |place: usize| match place % TILE < self.layout.counts[place / TILE] {
+            true => (self.biases[self.layout.rows[place] as usize] * LOG2_E).max(T::NEGLIGIBLE),
+            false => T::NEGLIGIBLE,
+        };
+        let group = |first: usize| std::array::from_fn(|g| T::narrow(bias(first + g)));
+        T::own(&self.packed_biases)
+            .get_or_init(|| (0..self.layout.rows.len()).step_by(GROUP).map(group).collect())
+    }
+
+    /// What a panel needs, to meet the tiles of a `view`, or else all of them.
+    pub fn terms<'b, T: Precision>(
+        &'b self,
+        view: Option<&'b View>,
+        products: &'b [f64],
+        is_recentred: bool,
+    ) -> Terms<'b, T> {
+        let scale = self.pass.scale() * LOG2_E;
+        let values = |own| T::own(&self.packed_values).get_or_init(|| self.layout.pack_values(own));
+        let recentring = view.filter(|_| is_recentred).map(|view| Recentring {
+            biases: self.biases(),
+            sources: self.sources(),
+            factors: view.centre.iter().map(|c| scale * c).collect(),
+            top: view.top * LOG2_E,
+        });
+        Terms {
+            dim: self.pass.sources.unit.dim(),
+            counts: &self.layout.counts,
+            sources: if products.is_empty() { self.sources() } else { &[] },
+            biases: self.biases(),
+            products: bytemuck::cast_slice(products),
+            scale,
+            values: match self.pass.request {
+                Request::Means(own) => values(own),
+                _ => &[],
+            },
+            columns: self.pass.request.columns(),
+            view,
+            recentring,
+        }
+    }
 }
 
 pub(super) struct Job<'a> {
     pub rows: &'a [usize],
-    pub selection: Arc<Selection>,
+    /// Without one, it meets every tile.
+    pub view: Option<View<'a>>,
     /// If they are stored: for each source, its product with each of the queries, padded to a widest panel.
     pub products: &'a [f64],
 }
@@ -136,15 +169,23 @@ pub(super) struct Job<'a> {
 /// The jobs that one thread takes in turn.
 pub(super) type Task<'a> = Box<dyn Iterator<Item = Job<'a>> + Send + 'a>;
 
+/// Some rows of a job, and whether they are taken from the centre of its view.
+pub(super) type Share = (Vec<usize>, bool);
+
 impl Job<'_> {
-    /// Its rows, as those that `f32` serves and the others.
-    pub fn by_precision(&self, pass: &Pass) -> (Vec<usize>, Vec<usize>) {
-        let norm = |row: usize| match &self.selection.origin[..] {
-            [] => pass.queries.norms[row],
-            origin => {
-                squared_distance(pass.queries.unit.row(row), origin).sqrt() * pass.queries.length
+    /// Its rows, as those that `f32` serves and the others. From a view's centre, only the small offsets
+    /// enter the products, so `f32` serves at far smaller variances.
+    pub fn by_precision(&self, pass: &Pass) -> [Share; 2] {
+        let suits =
+            |row: &usize| self.products.is_empty() && pass.suits_single(pass.queries.norms[*row]);
+        let view = self.view.as_ref().filter(|_| !self.rows.iter().all(suits));
+        let (single, double) = self.rows.iter().partition(|&row| match view {
+            Some(View { centre, .. }) => {
+                let offset = squared_distance(pass.queries.unit.row(*row), centre).sqrt();
+                pass.suits_single(offset * pass.queries.length)
             }
-        };
-        self.rows.iter().partition(|&&row| self.products.is_empty() && pass.suits_single(norm(row)))
+            None => suits(row),
+        });
+        [(single, view.is_some()), (double, false)]
     }
 }

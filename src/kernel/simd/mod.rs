@@ -1,13 +1,17 @@
 //! The back ends on SIMD. They share their inner loops, and differ in which tiles of sources a panel of
 //! queries meets.
 
-mod block_sparse;
 mod dense;
 mod layout;
+mod mask;
+mod masked;
 mod panel;
+mod shares;
 mod step;
 mod sums;
+mod terms;
 
-pub(super) use block_sparse::{BlockSparse, SourceBlocks};
 pub(super) use dense::{Dense, Products, Stored};
 pub(super) use layout::Layout;
+pub(super) use mask::SourceTiles;
+pub(super) use masked::Masked;

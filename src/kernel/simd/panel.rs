@@ -5,46 +5,30 @@
 //! function that `dispatch!` compiles for each SIMD level.
 
 use std::array;
+use std::f64::consts::{LN_2, LOG2_E};
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::shares::Shares;
+use super::terms::{GROUP, TILE, Terms, View};
 use crate::Points;
-use crate::kernel::real::{Real, exp2};
-use crate::kernel::truncated::Entry;
+use crate::kernel::real::{Real, exp2, log2_above};
+use crate::numeric::squared_distance;
 
 /// Vectors of queries in a panel.
-const VECTORS: usize = 4;
+pub(super) const VECTORS: usize = 4;
 /// The queries of the widest panel: whole panels at every SIMD level.
 pub(super) const WIDEST: usize = 64;
-/// Sources, or value columns, that share a block of registers with a panel.
-pub(super) const GROUP: usize = 2;
-/// Sources whose terms stay in the first-level cache between their maximum and their sum.
-pub(super) const TILE: usize = 64;
-/// The tiles whose terms are kept for a fused step, for each coordinate and at most: 32 MB of them. Later
+/// The tiles whose terms are kept for a fused step, for each coordinate and at most: 64 MB of them. Later
 /// ones are computed again, which is quicker than fetching them from further away.
-const KEPT_TILES: (usize, usize) = (96, 2048);
+const KEPT_TILES: (usize, usize) = (128, 4096);
+
+/// The share of what a query may still omit that one tile may take.
+const SPENT: f64 = 0.125;
 
 /// One number for each query of a panel.
 pub(super) type Row<S, T> = [<T as Real>::Vector<S>; VECTORS];
-
-/// The sources' side of Σⱼ 2^(biasⱼ + scale·query·sourceⱼ), padded to whole tiles.
-pub(super) struct Terms<'a, T> {
-    pub dim: usize,
-    /// The sources of each tile.
-    pub counts: &'a [usize],
-    /// By group, then coordinate.
-    pub sources: &'a [[T; GROUP]],
-    /// By tile, then group of columns, then source. Empty unless means are wanted.
-    pub values: &'a [[T; GROUP]],
-    pub columns: usize,
-    /// The tiles that take part, and their biases in that order.
-    pub tiles: &'a [usize],
-    pub biases: &'a [[T; GROUP]],
-    /// Unless it is empty, query·source for each source and [`WIDEST`] queries, in place of `sources`.
-    pub products: &'a [T],
-    pub scale: f64,
-    pub log2_negligible: f64,
-}
 
 /// What a panel remembers of each tile.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,6 +44,10 @@ pub(super) enum Keep {
 pub(super) struct Panel<S: Simd, T: Real> {
     simd: S,
     queries: Vec<Row<S, T>>,
+    /// In a view: s·u, lift·|u|², and a bound on the tiles that were passed over.
+    offsets: Vec<Row<S, T>>,
+    lifts: Row<S, T>,
+    omitted: Row<S, T>,
     /// The place of its first query among the stored products.
     first: usize,
     keep: Keep,
@@ -71,15 +59,8 @@ pub(super) struct Panel<S: Simd, T: Real> {
     /// What rounding has dropped from `total`, as it would thousands of small tiles. Moments drop the same.
     lost: Row<S, T>,
     moments: Vec<[Row<S, T>; GROUP]>,
-    /// The position of each tile that counted, and `shift` and `total` after it.
-    history: Vec<(usize, [Row<S, T>; 2])>,
-}
-
-/// One tile's shares of its queries' sums: its terms times a factor for each query.
-pub(super) struct Shares<'a, S: Simd, T: Real> {
-    simd: S,
-    terms: &'a [Row<S, T>; TILE],
-    factors: Row<S, T>,
+    /// Each tile that counted, `shift` and `total` after it, and its own sum.
+    history: Vec<(usize, [Row<S, T>; 3])>,
 }
 
 impl<S: Simd, T: Real> Panel<S, T> {
@@ -89,10 +70,13 @@ impl<S: Simd, T: Real> Panel<S, T> {
     #[inline(always)]
     pub fn new(simd: S, keep: Keep) -> Self {
         let zero = Self::filled(simd, T::default());
-        let (queries, tiles, moments, history) = Default::default();
+        let (queries, offsets, tiles, moments, history) = Default::default();
         Self {
             simd,
             queries,
+            offsets,
+            lifts: zero,
+            omitted: zero,
             first: 0,
             keep,
             tiles,
@@ -106,12 +90,12 @@ impl<S: Simd, T: Real> Panel<S, T> {
     }
 
     #[inline(always)]
-    fn filled(simd: S, value: T) -> Row<S, T> {
+    pub fn filled(simd: S, value: T) -> Row<S, T> {
         [T::Vector::<S>::splat(simd, value); VECTORS]
     }
 
     #[inline(always)]
-    fn lane(row: &Row<S, T>, query: usize) -> f64 {
+    pub fn lane(row: &Row<S, T>, query: usize) -> f64 {
         row[query / T::Vector::<S>::LEN][query % T::Vector::<S>::LEN].widen()
     }
 
@@ -128,80 +112,155 @@ impl<S: Simd, T: Real> Panel<S, T> {
         lanes
     }
 
-    /// Takes on the `rows` of some points, less `origin`, and makes room for the terms.
+    /// Takes on the `rows` of some points, and makes room for the terms. Spare lanes repeat the last row.
     #[inline(always)]
-    fn load(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize], origin: &[f64]) {
+    fn load(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize]) {
         let zero = Self::filled(self.simd, T::default());
         self.first = rows[0] % WIDEST;
-        self.queries.clear();
         self.queries.resize(if terms.products.is_empty() { terms.dim } else { 0 }, zero);
-        for (query, &row) in rows.iter().enumerate() {
-            for (k, (lanes, x)) in self.queries.iter_mut().zip(points.row(row)).enumerate() {
-                Self::set_lane(lanes, query, (x - origin.get(k).unwrap_or(&0.0)) * terms.scale);
+        self.offsets.resize(if terms.view.is_some() { terms.dim } else { 0 }, zero);
+        for query in 0..Self::WIDTH {
+            let point = points.row(rows[query.min(rows.len() - 1)]);
+            for (lanes, x) in self.queries.iter_mut().zip(point) {
+                Self::set_lane(lanes, query, x * terms.scale);
             }
+            let Some(View { centre, lift, .. }) = terms.view else { continue };
+            for ((lanes, x), c) in self.offsets.iter_mut().zip(point).zip(centre) {
+                Self::set_lane(lanes, query, (x - c) * terms.scale);
+            }
+            Self::set_lane(&mut self.lifts, query, lift * LOG2_E * squared_distance(point, centre));
+        }
+        if terms.recentring.is_some() {
+            self.queries.copy_from_slice(&self.offsets);
         }
         let most =
             if self.keep == Keep::Terms { KEPT_TILES.1.min(KEPT_TILES.0 * terms.dim) } else { 0 };
-        self.kept = terms.tiles.len().min(most);
+        self.kept = terms.view.map_or(terms.counts.len(), |view| view.tiles.len()).min(most);
         if self.tiles.len() <= self.kept {
             self.tiles.resize(self.kept + 1, [zero; TILE]);
         }
         (self.shift, self.total) = (Self::filled(self.simd, T::narrow(T::NEGLIGIBLE)), zero);
-        self.lost = zero;
+        (self.lost, self.omitted) = (zero, zero);
         self.moments.clear();
         self.moments.resize(terms.columns.div_ceil(GROUP), [zero; GROUP]);
         self.history.clear();
     }
 
-    /// Sums all the terms, for the `rows` of some points less `origin`.
+    /// Sums all the terms that count, for the `rows` of some points.
     #[inline(always)]
-    pub fn sweep(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize], origin: &[f64]) {
-        self.load(terms, points, rows, origin);
-        for (position, &tile) in terms.tiles.iter().enumerate() {
-            let room = self.history.len().min(self.kept);
-            let (tops, previous_shift) = (self.exponents(terms, position, room), self.shift);
-            let mut counts = false;
-            for (top, shift) in tops.into_iter().zip(&mut self.shift) {
-                counts |= (top - *shift).simd_ge(T::narrow(terms.log2_negligible)).any_true();
-                *shift = shift.max(top);
-            }
-            if !counts {
+    pub fn sweep(&mut self, terms: &Terms<T>, points: &Points, rows: &[usize]) {
+        self.load(terms, points, rows);
+        for position in 0..terms.view.map_or(terms.counts.len(), |view| view.tiles.len()) {
+            let (tile, ceiling) = terms.view.map_or((position, 0.0), |view| view.tiles[position]);
+            if let Some(view) = terms.view
+                && self.omits(
+                    view,
+                    self.bounds(view.centres.row(tile)),
+                    ceiling * LOG2_E - terms.top(),
+                )
+            {
                 continue;
             }
-            let count = terms.counts[tile];
-            let sum = self.exponentiate(room, count);
-            let rescale = Self::shifted_exp2(self.simd, previous_shift, &self.shift);
-            for v in 0..VECTORS {
-                let before = self.total[v] * rescale[v];
-                self.total[v] = before + sum[v];
-                self.lost[v] = self.lost[v].mul_add(rescale[v], sum[v] - (self.total[v] - before));
+            let room = self.history.len().min(self.kept);
+            let tops = self.exponents(terms, tile, room);
+            if let Some(view) = terms.view
+                && self.omits(view, tops, TILE.ilog2().into())
+            {
+                continue;
             }
-            self.add_moments(&terms.values[tile * TILE * self.moments.len()..], count, &rescale);
-            if self.keep != Keep::Nothing {
-                self.history.push((position, [self.shift, self.total]));
-            }
+            self.add_tile(terms, (tile, room), tops);
         }
     }
 
-    /// Writes the exponents of the tile at `position` into a `room`, and returns the largest.
+    /// For each of some `tiles`, log₂ of its sum at each of the points, or at most 0.09 more.
     #[inline(always)]
-    fn exponents(&mut self, terms: &Terms<T>, position: usize, room: usize) -> Row<S, T> {
-        let tile = terms.tiles[position];
-        let biases =
-            &terms.biases[position * (TILE / GROUP)..][..terms.counts[tile].div_ceil(GROUP)];
-        let sources = terms.sources.get(tile * (TILE / GROUP) * terms.dim..).unwrap_or_default();
+    pub fn ceilings(
+        &mut self,
+        terms: &Terms<T>,
+        points: &Points,
+        tiles: &[usize],
+    ) -> Vec<Row<S, T>> {
+        self.load(terms, points, &(0..points.len()).collect::<Vec<_>>());
+        let mut ceilings = Vec::with_capacity(tiles.len());
+        for &tile in tiles {
+            self.shift = self.exponents(terms, tile, 0);
+            let mut logs = self.exponentiate(0, terms.counts[tile]);
+            for (log, shift) in logs.iter_mut().zip(self.shift) {
+                *log = log2_above::<S, T, _>(self.simd, *log) + shift;
+            }
+            ceilings.push(logs);
+        }
+        ceilings
+    }
+
+    /// s·u·m + lift·|u|², for a tile with this centre.
+    #[inline(always)]
+    fn bounds(&self, centre: &[f64]) -> Row<S, T> {
+        let mut bounds = self.lifts;
+        for (offsets, &m) in self.offsets.iter().zip(centre) {
+            for v in 0..VECTORS {
+                bounds[v] = offsets[v].mul_add(T::narrow(m), bounds[v]);
+            }
+        }
+        bounds
+    }
+
+    /// Passes over a tile whose sum is at most 2^(`logs` + `constant`), if every query can afford that.
+    #[inline(always)]
+    fn omits(&mut self, view: &View, mut logs: Row<S, T>, constant: f64) -> bool {
+        for (log, shift) in logs.iter_mut().zip(self.shift) {
+            *log = (*log + T::narrow(constant) - shift).min(T::narrow(64.0));
+        }
+        let (sums, mut is_affordable) = (exp2(self.simd, logs), true);
+        let [all, each] = [view.allowance.0, view.allowance.1].map(T::narrow);
+        for v in 0..VECTORS {
+            let left = (self.total[v] * all - self.omitted[v]) * T::narrow(SPENT);
+            is_affordable &= sums[v].simd_le(left.min(self.total[v] * each)).all_true();
+        }
+        for v in (0..VECTORS).filter(|_| is_affordable) {
+            self.omitted[v] += sums[v];
+        }
+        is_affordable
+    }
+
+    /// Adds the tile whose exponents are in a room, given the largest.
+    #[inline(always)]
+    fn add_tile(&mut self, terms: &Terms<T>, (tile, room): (usize, usize), tops: Row<S, T>) {
+        let (previous_shift, count) = (self.shift, terms.counts[tile]);
+        for (shift, top) in self.shift.iter_mut().zip(tops) {
+            *shift = shift.max(top);
+        }
+        let sum = self.exponentiate(room, count);
+        let rescale = Self::shifted_exp2(self.simd, previous_shift, &self.shift);
+        for v in 0..VECTORS {
+            let before = self.total[v] * rescale[v];
+            self.omitted[v] *= rescale[v];
+            self.total[v] = before + sum[v];
+            self.lost[v] = self.lost[v].mul_add(rescale[v], sum[v] - (self.total[v] - before));
+        }
+        self.add_moments(&terms.values[tile * TILE * self.moments.len()..], count, &rescale);
+        if self.keep != Keep::Nothing {
+            self.history.push((tile, [self.shift, self.total, sum]));
+        }
+    }
+
+    /// Writes the exponents of a tile into a `room`, and returns the largest.
+    #[inline(always)]
+    fn exponents(&mut self, terms: &Terms<T>, tile: usize, room: usize) -> Row<S, T> {
+        let first = tile * (TILE / GROUP);
+        let groups = first..first + terms.counts[tile].div_ceil(GROUP);
         // A constant dimension lets the compiler unroll the short inner product.
         match self.queries.len() {
             0 => self.read_exponents(
                 room,
                 &terms.products[tile * TILE * WIDEST..],
-                biases,
+                &terms.biases[groups],
                 terms.scale,
             ),
-            1 => self.fill_exponents(1, room, sources, biases),
-            2 => self.fill_exponents(2, room, sources, biases),
-            3 => self.fill_exponents(3, room, sources, biases),
-            dim => self.fill_exponents(dim, room, sources, biases),
+            1 => self.fill_exponents(1, room, terms, groups),
+            2 => self.fill_exponents(2, room, terms, groups),
+            3 => self.fill_exponents(3, room, terms, groups),
+            dim => self.fill_exponents(dim, room, terms, groups),
         }
     }
 
@@ -243,9 +302,24 @@ impl<S: Simd, T: Real> Panel<S, T> {
         &mut self,
         dim: usize,
         room: usize,
-        sources: &[[T; GROUP]],
-        biases: &[[T; GROUP]],
+        terms: &Terms<T>,
+        groups: Range<usize>,
     ) -> Row<S, T> {
+        let (sources, mut biases) =
+            (&terms.sources[groups.start * dim..], &terms.biases[groups.clone()]);
+        let mut at_centre;
+        if let Some(exact) = &terms.recentring {
+            at_centre = [[T::default(); GROUP]; TILE / GROUP];
+            let own =
+                exact.sources[groups.start * dim..].chunks_exact(dim).zip(&exact.biases[groups]);
+            for (at_centre, (sources, &(mut sums))) in at_centre.iter_mut().zip(own) {
+                for (factor, sources) in exact.factors[..dim].iter().zip(sources) {
+                    sums = array::from_fn(|g| sums[g] + factor * sources[g]);
+                }
+                *at_centre = sums.map(|sum| T::narrow((sum - exact.top).max(T::NEGLIGIBLE)));
+            }
+            biases = &at_centre[..biases.len()];
+        }
         let (mut tops, queries) =
             (Self::filled(self.simd, T::narrow(T::NEGLIGIBLE)), &self.queries[..dim]);
         let groups = sources.chunks_exact(dim).zip(biases);
@@ -314,25 +388,34 @@ impl<S: Simd, T: Real> Panel<S, T> {
     /// The `k`th of those tiles, and its shares.
     #[inline(always)]
     pub fn shares(&mut self, terms: &Terms<T>, k: usize) -> (usize, Shares<'_, S, T>) {
-        let (position, [mut shift, _]) = self.history[k];
-        let (tile, room) = (terms.tiles[position], k.min(self.kept));
+        let ((tile, [mut shift, _, mut sum]), room) = (self.history[k], k.min(self.kept));
         if k >= self.kept {
-            self.exponents(terms, position, room);
-            self.exponentiate(room, terms.counts[tile]);
+            self.exponents(terms, tile, room);
+            sum = self.exponentiate(room, terms.counts[tile]);
             shift = self.shift;
         }
         let mut factors = Self::shifted_exp2(self.simd, shift, &self.shift);
         for (v, factor) in factors.iter_mut().enumerate() {
             *factor /= self.total[v] + self.lost[v];
         }
-        (tile, Shares { simd: self.simd, terms: &self.tiles[room], factors })
+        (tile, Shares { simd: self.simd, terms: &self.tiles[room], sum, factors })
     }
 
-    /// log₂ of a query's sum.
     #[inline(always)]
-    pub fn log2_sum(&self, query: usize) -> f64 {
+    pub fn log_sum(&self, terms: &Terms<T>, query: usize) -> f64 {
+        (terms.top() + self.log2_sum(query)) * LN_2
+    }
+
+    #[inline(always)]
+    fn log2_sum(&self, query: usize) -> f64 {
         Self::lane(&self.shift, query)
             + (Self::lane(&self.total, query) + Self::lane(&self.lost, query)).log2()
+    }
+
+    /// The share of a query's sum that its largest term has.
+    #[inline(always)]
+    pub fn largest_share(&self, query: usize) -> f64 {
+        Self::lane(&self.total, query).recip()
     }
 
     /// A query's weighted mean of one value column.
@@ -342,62 +425,17 @@ impl<S: Simd, T: Real> Panel<S, T> {
         Self::lane(moment, query) / Self::lane(&self.total, query)
     }
 
-    /// The position of the tile in which a query's running sum passes the fraction `uniform` of its total, and the
+    /// The tile in which a query's running sum passes the fraction `uniform` of its total, and the
     /// fraction of that tile's own sum at which it does.
     #[inline(always)]
     pub fn locate(&self, query: usize, uniform: f64) -> (usize, f64) {
         let (last_shift, last_total) =
             (Self::lane(&self.shift, query), Self::lane(&self.total, query));
-        let share = |(_, [shift, total]): &(usize, [Row<S, T>; 2])| {
+        let share = |(_, [shift, total, _]): &(usize, [Row<S, T>; 3])| {
             (Self::lane(shift, query) - last_shift).exp2() * Self::lane(total, query) / last_total
         };
         let tile = self.history[..self.history.len() - 1].partition_point(|s| share(s) <= uniform);
         let before = tile.checked_sub(1).map_or(0.0, |previous| share(&self.history[previous]));
         (self.history[tile].0, (uniform - before) / (share(&self.history[tile]) - before))
-    }
-}
-
-impl<S: Simd, T: Real> Shares<'_, S, T> {
-    /// Adds to each source its share of each query's mass, lane by lane.
-    #[inline(always)]
-    pub fn hand_out(&self, masses: &Row<S, T>, received: &mut [T::Vector<S>]) {
-        let mut factors = self.factors;
-        for v in 0..VECTORS {
-            factors[v] *= masses[v];
-        }
-        for (terms, received) in self.terms.iter().zip(received) {
-            for v in 0..VECTORS {
-                *received = terms[v].mul_add(factors[v], *received);
-            }
-        }
-    }
-
-    /// Adds to each query's `entries` its shares above `threshold`.
-    #[inline(always)]
-    pub fn collect_large(&self, threshold: f64, sources: &[u32], entries: &mut [Vec<Entry>]) {
-        let mut limits = Panel::<S, T>::filled(self.simd, T::narrow(threshold));
-        for (limit, factor) in limits.iter_mut().zip(self.factors) {
-            *limit /= factor;
-        }
-        // Listing the hits first, without a branch, spares a misprediction for each source.
-        let (mut hits, mut hit_count) = ([(0u64, 0usize); TILE], 0);
-        for (offset, terms) in self.terms.iter().enumerate().take(sources.len()) {
-            let mut mask = 0;
-            for v in 0..VECTORS {
-                mask |= terms[v].simd_gt(limits[v]).to_bitmask() << (v * T::Vector::<S>::LEN);
-            }
-            hits[hit_count] = (mask, offset);
-            hit_count += usize::from(mask != 0);
-        }
-        let (mut next, mut mask) = (0, hits[0].0);
-        while next < hit_count {
-            let (query, offset) = (mask.trailing_zeros() as usize, hits[next].1);
-            let [term, factor] =
-                [&self.terms[offset], &self.factors].map(|row| Panel::<S, T>::lane(row, query));
-            entries[query].push(Entry { source: sources[offset], share: (term * factor) as f32 });
-            mask &= mask - 1;
-            next += usize::from(mask == 0);
-            mask = std::hint::select_unpredictable(mask == 0, hits[next.min(TILE - 1)].0, mask);
-        }
     }
 }

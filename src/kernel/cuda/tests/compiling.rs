@@ -22,7 +22,7 @@ fn nvrtc() -> Option<Nvrtc> {
         );
         // Written past the test harness, which hides what a passing test prints.
         std::io::stderr()
-            .write_all(b"skipped: a check that needs NVRTC; see docs/cuda.md\n")
+            .write_all(b"skipped: a check that needs NVRTC; see docs/speed.md\n")
             .unwrap();
     }
     found
