@@ -15,7 +15,7 @@ use hermite_bridge::{Class, Cloud, Problem, Result, Sampling};
 /// For i = 1, 2, 3: bridge time i − 1 to i + 1, and score the midpoint against time i
 #[derive(Parser)]
 struct Options {
-    /// The directory of t0.npy to t4.npy; docs/experiments.md says where to get them
+    /// The directory of t0.npy to t4.npy; examples/README.md says where to get them
     data: PathBuf,
     /// The noise's variance
     #[arg(long, default_value_t = 0.1)]

@@ -1,4 +1,4 @@
-//! How well a course estimates fates and unseen snapshots: the figures of docs/time-courses.md.
+//! How well a course estimates fates and unseen snapshots: the figures of examples/README.md.
 
 mod common;
 
@@ -19,7 +19,7 @@ use statrs::statistics::Statistics;
 /// Score fates against known ones, and predictions against held-out snapshots
 #[derive(Parser)]
 struct Options {
-    /// A directory with the real courses, to score those too; docs/experiments.md says where to get them
+    /// A directory with the real courses, to score those too; examples/README.md says where to get them
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// The seed of the simulations

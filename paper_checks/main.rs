@@ -1,7 +1,7 @@
 //! The proof companion: a test for each statement of Belomestny, Naumov, Puchkin and Suchkov,
 //! *Schrödinger bridge problem via empirical risk minimization*.
 //!
-//! Each test runs the product's own code, and prints its row of docs/paper-checks.md. Where the
+//! Each test runs the product's own code, and prints its row of paper_checks/README.md. Where the
 //! paper is wrong as printed, one test gives the counterexample and another the corrected form.
 //! `PAPER_SEED` changes every random draw.
 

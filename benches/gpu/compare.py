@@ -101,7 +101,7 @@ def multiscale_time(x: Tensor, y: Tensor) -> float:
 
 
 def large_atlas() -> None:
-    save(Workload("", *atlas(1_000_000), 0))
+    save(Workload("", *atlas(1_000_000)[:2], 0))
     report = json.loads(hbridge("fit a.npy b.npy -o m --device cuda --json"))
     row("Atlas, 1,000,000", 30, report["iterations"], report["seconds"], "", "", "")
 

@@ -1,7 +1,7 @@
 """A whole analysis of CITE-seq beside moscot's: the time and memory of each step, and agreement.
 
 Usage: python benches/peers/analysis.py DIR, with moscot and hermite_bridge installed.
-DIR holds cite-seq/day*.npy; see docs/experiments.md. It needs Linux, for the peak of each step.
+DIR holds cite-seq/day*.npy; see examples/README.md. It needs Linux, for the peak of each step.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Start it through benches/peers/run."""
+"""Prints the tables of docs/speed.md. Start it through benches/peers/run."""
 
 import argparse
 import dataclasses
@@ -28,7 +28,7 @@ from ours import (
     verify,
 )
 from solvers import Peer, euler_baseline, fastest_peer, regot_seconds
-from untidy import batches, large_atlas, pixels, untidy
+from untidy import atlas_fates, batches, large_atlas, pixels, untidy
 from workloads import TOLERANCE, Workload, marginal_error, roll_to_curve, workloads
 
 FIT = "fit a.npy b.npy -o m --device cpu"
@@ -207,7 +207,7 @@ def commands(_: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    fits = regot, fit, broad, untidy, batches, pixels, large_atlas
+    fits = regot, fit, broad, untidy, batches, pixels, large_atlas, atlas_fates
     others = sampling, scaling, genes, distance, mlp, mixture, python, commands
     parts = {part.__name__: part for part in fits + others}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -217,6 +217,7 @@ def main() -> None:
     )
     parser.add_argument("--problems", type=int, default=200, help="of the broad benchmark")
     parser.add_argument("--seed", type=int, default=0, help="of its first problem")
+    parser.add_argument("--cells", type=int, default=100_000, help="a side, in atlas_fates")
     parser.add_argument("--cache", type=Path, required=True)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:

@@ -28,10 +28,15 @@ def process_time(line: str, budget: float = 1.0) -> float:
     return best_time(lambda: hbridge(line), budget)
 
 
-def peak_megabytes(line: str) -> int:
-    """By way of GNU time, since a child of this large process would inherit its peak."""
+def with_peak(line: str) -> tuple[str, int]:
+    """The output and the peak MB, by GNU time: a child of this process would inherit its peak."""
     command = ["time", "-f", "%M", os.environ["HBRIDGE"], *line.split()]
-    return int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1]) // 1024
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    return done.stdout, int(done.stderr.split()[-1]) // 1024
+
+
+def peak_megabytes(line: str) -> int:
+    return with_peak(line)[1]
 
 
 def save(workload: Workload) -> None:

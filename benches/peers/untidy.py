@@ -4,19 +4,19 @@ import argparse
 import itertools
 import json
 import os
-import resource
 import subprocess
+import time
 from collections.abc import Iterator
 from functools import partial
 
 import hermite_bridge as hb
 import numpy as np
 import ot
-from ours import best_time, hbridge, ratio, row, save, table
+from ours import best_time, hbridge, ratio, row, save, table, with_peak
 from workloads import TOLERANCE, Array, Workload, atlas
 
-#: The release is stopped after this many times our time, or half as many in long runs.
-PATIENCE = 20
+#: The release is stopped after this many seconds.
+PATIENCE = 100
 #: A name, two clouds, and the options of the fit.
 Case = tuple[str, Array, Array, dict[str, float]]
 
@@ -38,9 +38,9 @@ def cases() -> Iterator[Case]:
             y,
             {"epsilon": 0.01, "unbalanced": tau},
         )
-    yield "Atlas, 2 × 10⁴", *atlas(20_000), {}
-    yield "Atlas, 10⁵", *atlas(100_000), {}
-    yield "Atlas, 10⁵, τ = 0.95", *atlas(100_000), {"unbalanced": 0.95}
+    yield "Atlas, 2 × 10⁴", *atlas(20_000)[:2], {}
+    yield "Atlas, 10⁵", *atlas(100_000)[:2], {}
+    yield "Atlas, 10⁵, τ = 0.95", *atlas(100_000)[:2], {"unbalanced": 0.95}
 
 
 def untidy(_: argparse.Namespace) -> None:
@@ -50,25 +50,38 @@ def untidy(_: argparse.Namespace) -> None:
         line = f"fit a.npy b.npy -o m --json --tolerance {TOLERANCE}"
         line += "".join(f" --{key} {value}" for key, value in settings.items())
         report = json.loads(hbridge(line))
-        ours = report["seconds"]
-        command, limit = (
-            [os.environ["HBRIDGE_RELEASE"], *line.split()],
-            float(np.clip(100, PATIENCE / 2 * ours, PATIENCE * ours)) + 1,
-        )
+        ours, command = report["seconds"], [os.environ["HBRIDGE_RELEASE"], *line.split()]
         try:
-            theirs = json.loads(subprocess.check_output(command, timeout=limit))["seconds"]
+            theirs = json.loads(subprocess.check_output(command, timeout=PATIENCE))["seconds"]
             gain = ratio(theirs, ours)
         except subprocess.TimeoutExpired:
-            gain = f"over {ratio(limit, ours)}"
+            gain = f"over {ratio(PATIENCE, ours)}"
         row(name, ours, report["iterations"], gain)
 
 
+def measure(name: str, line: str) -> str:
+    start = time.perf_counter()
+    output, megabytes = with_peak(line)
+    row(name, time.perf_counter() - start, megabytes)
+    return output
+
+
 def large_atlas(_: argparse.Namespace) -> None:
-    table("Input", "Seconds of one core", "Iterations", "GB")
-    save(Workload("", *atlas(1_000_000), 0))
-    report = json.loads(hbridge("fit a.npy b.npy -o m --json"))
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    row("Atlas, 10⁶", usage.ru_utime + usage.ru_stime, report["iterations"], usage.ru_maxrss / 1e6)
+    """The whole command, with its files and its pass for the transport cost."""
+    table("Input", "Seconds", "Peak MB")
+    save(Workload("", *atlas(1_000_000)[:2], 0))
+    report = json.loads(measure("Atlas, 10⁶", "fit a.npy b.npy -o m --json"))
+    row(f"Its fit alone, in {report['iterations']} iterations", report["seconds"], "")
+
+
+def atlas_fates(options: argparse.Namespace) -> None:
+    table(f"Atlas, {options.cells:,}", "Seconds", "Peak MB")
+    source, target, types = atlas(options.cells)
+    days = np.repeat([0, 1], options.cells)
+    np.savez("cells.npz", x=np.r_[source, target], day=days, type=types)
+    data = "cells.npz --embedding x --time-column day --label-column type"
+    measure("A fit with labels", f"fit {data} --growth-rates none -o m")
+    measure("Every cell's fates", "transitions m --per-point -o fates.npy")
 
 
 def pixels(_: argparse.Namespace) -> None:

@@ -35,25 +35,27 @@ def roll_to_curve(count: int, epsilon: float) -> Workload:
     return Workload(name, swiss_roll(count, rng), s_curve(count, rng), epsilon)
 
 
-def atlas(count: int, seed: int = 0) -> tuple[Array, Array]:
-    """40 cell types in 30 dimensions, whose shares and centres move between the two clouds."""
+def atlas(count: int, seed: int = 0) -> tuple[Array, Array, Array]:
+    """Two clouds of 40 types in 30 dimensions, whose shares and centres move; and the types."""
     rng, scales = np.random.default_rng(seed), 1 / np.sqrt(np.arange(1, 31))
     shares, centres = rng.dirichlet(np.full(40, 2.0)), rng.normal(0, 4 * scales, (40, 30))
     loadings = rng.normal(0, scales / 2, (40, 4, 30))
 
-    def cloud(centres: Array) -> Array:
+    def cloud(centres: Array) -> tuple[Array, Array]:
         own = shares * np.exp(0.3 * rng.normal(size=40))
         types = rng.choice(40, count, p=own / own.sum())
         points = centres[types] + rng.normal(0, 0.3 * scales, (count, 30))
         for factor in range(4):
             points += rng.normal(size=(count, 1)) * loadings[types, factor]
-        return points
+        return points, types
 
-    return cloud(centres), cloud(centres + rng.normal(0, scales / 2, (40, 30)))
+    source, before = cloud(centres)
+    target, after = cloud(centres + rng.normal(0, scales / 2, (40, 30)))
+    return source, target, np.r_[before, after]
 
 
 def workloads(data: Path | None) -> Iterator[Workload]:
-    """`data` holds embryoid-body/t*.npy and cite-seq/day*.npy; see docs/experiments.md."""
+    """`data` holds embryoid-body/t*.npy and cite-seq/day*.npy; see examples/README.md."""
     yield from (roll_to_curve(2000, 0.25), roll_to_curve(2000, 0.02), roll_to_curve(20_000, 0.25))
     if data:
         cells = [np.load(data / f"embryoid-body/t{k}.npy").astype(float) for k in (1, 3)]

@@ -59,3 +59,19 @@ def test_arrays_are_not_copied():
 def test_bad_input_gets_a_clear_error(x, y, epsilon, message):
     with pytest.raises(ValueError, match=message):
         hb.pair(x, y, epsilon)
+
+
+def test_batches_with_a_constant_corner_have_noise_of_their_own():
+    batches = rng.normal(size=(4, 128, 16)) * (np.arange(16) > 0)
+    assert (hb.pair(*batches[:2], 1e4) == hb.pair(*batches[2:], 1e4)).mean() < 0.1
+
+
+def test_the_assignment_is_exact_at_a_tiny_scale_and_within_a_tight_cluster():
+    x, y = rng.normal(size=(2, 128, 128))
+    assert (hb.pair(1e-170 * x, 1e-170 * y, 0) == hb.pair(x, y, 0)).all()
+    tight = np.arange(128) % 8 > 0
+    for cloud in (x, y):
+        cloud[:-1][tight[:-1]] = 5 + 1e-3 * cloud[:-1][tight[:-1]]
+    y[~tight], y[-1] = x[~tight] + 0.1, x[-1] + 0.1
+    x, y = x.astype(np.float32), y.astype(np.float32)
+    assert (hb.pair(x, y, 0) == hb.pair(x.astype(float), y.astype(float), 0)).all()

@@ -29,12 +29,11 @@ impl Plan {
         let goal = FixedPointGoal { tolerance: 1.0, aim, budget: BUDGET };
         let operator = goal.operator(self.interval.brownian(), self.interval.device);
         let solved = operator.fixed_point(goal, Some(self.log_g.clone()), &|_, _| Ok(()))?;
-        if solved.work.full == 1 {
-            return Ok(Self { kept: Kept::default(), ..self.clone() });
-        }
-        Ok(Self {
-            interval: self.interval.clone(),
-            ..Self::after_step(&operator, &solved.transform)
+        let mut interval = self.interval.clone();
+        interval.set_tolerance(aim);
+        Ok(match solved.work.full {
+            1 => Self { interval, kept: Kept::default(), ..self.clone() },
+            _ => Self { interval, ..Self::after_step(&operator, &solved.transform) },
         })
     }
 

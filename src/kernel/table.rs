@@ -36,7 +36,7 @@ impl Table {
         }
         // The plan between round Gaussians of these sizes: see `GaussianGuess`.
         let [x, y] = squares.each_ref().map(|it| it.iter().sum::<f64>() / it.len() as f64);
-        let stretch = (x / y.max(f64::MIN_POSITIVE)).sqrt();
+        let stretch = if y > 0.0 { x.sqrt() / y.sqrt() } else { 0.0 };
         let biases = squares[1].iter().map(|square| (-stretch * square / 2.0) as f32).collect();
         dispatch!(Level::new(), simd => Self::balance(simd, products, biases, 0.95 * tolerance as f32))
     }

@@ -18,6 +18,8 @@ use crate::{Cancellation, Device, Error, Points, Problem, Result};
 const MAX_STORED_PAIRS: usize = 1 << 24;
 /// Up to this dimension, products in `f64` cost little beside the assignment.
 const NARROW: usize = 64;
+/// Where all squares are below this, it becomes the unit of length, so that none underflows.
+const TINY: f64 = 1e-200;
 
 /// Draws a partner for each point of one cloud from another. It reads the points in place, and builds no model.
 ///
@@ -108,8 +110,9 @@ impl Pairing {
             return self.exact(batch);
         }
         let ([rows, columns], goal) = (batch.sizes(), FixedPointGoal::default());
-        let ends = batch.sides.iter().flat_map(|side| side.iter().step_by(side.len().div_ceil(64)));
-        let seed = ends.fold(mix(self.seed, k as u64), |seed, &it| mix(seed, it.into().to_bits()));
+        let some = |side: &[T], k: u64| side[mix(0, k) as usize % side.len()].into().to_bits();
+        let words = (0..256).flat_map(|k| batch.sides.map(|side| some(side, k)));
+        let seed = words.fold(mix(self.seed, k as u64), mix);
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let uniforms: Vec<f64> = (0..rows).map(|_| rng.random()).collect();
         let table = (rows.saturating_mul(columns) <= MAX_STORED_PAIRS).then(|| {
@@ -142,8 +145,12 @@ impl Pairing {
         let single = (size_of::<T>() <= size_of::<f32>() && batch.dim > NARROW)
             .then(|| Products::<f32>::of(batch, 1.0))
             .filter(Products::resolves_neighbours);
-        let products = single.map_or_else(|| Products::<f64>::of(batch, 1.0), Products::widened);
-        if !products.squares.iter().flatten().all(|&square| square <= crate::MAX_COORDINATE) {
+        let mut products =
+            single.map_or_else(|| Products::<f64>::of(batch, 1.0), Products::widened);
+        let is_below = |most: f64| products.squares.iter().flatten().all(|&square| square <= most);
+        if is_below(TINY) {
+            products = Products::of(batch, TINY);
+        } else if !is_below(crate::MAX_COORDINATE) {
             points(batch)?;
         }
         assignment::solve(&products.values, &products.squares[1], &self.cancellation)

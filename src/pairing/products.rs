@@ -95,17 +95,17 @@ impl<P: Real + ComplexField + Copy> Products<P> {
 }
 
 impl Products<f32> {
-    /// Whether rounding is slight beside the squared distances of some rows to their nearest columns.
+    /// Whether rounding is slight beside every squared distance.
     pub fn resolves_neighbours(&self) -> bool {
         let [of_x, of_y] = &self.squares;
         let reach = (max(of_x) * max(of_y)).sqrt();
-        let rows = self.values.chunks(of_y.len()).zip(of_x).step_by(of_x.len().div_ceil(16));
+        let mut rows = self.values.chunks(of_y.len()).zip(of_x);
         let is_resolved = |(row, own): (&[f32], &f64)| {
             let mut distances =
                 row.iter().zip(of_y).map(|(&xy, yy)| own + yy - 2.0 * f64::from(xy));
             distances.all(|distance| reach * f64::from(f32::EPSILON) <= ROUNDING * distance)
         };
-        (1e-25..1e35).contains(&reach) && rows.into_iter().all(is_resolved)
+        (1e-25..1e35).contains(&reach) && rows.all(is_resolved)
     }
 
     pub fn widened(self) -> Products<f64> {

@@ -45,7 +45,7 @@ fn cost_each(whole: &Operator) -> f64 {
 pub(super) struct Coarse<'a> {
     pub whole: &'a Operator<'a>,
     pub problem: Problem,
-    is_thinned: bool,
+    pub is_thinned: bool,
     /// The variance that the landmarks lose, along one axis.
     blur: f64,
     /// Sums over the source's landmarks, at the whole target.

@@ -94,12 +94,13 @@ impl Operator<'_> {
         }
         let solver =
             Solver { operator: self, budget: budget.max(1), progress, work: Default::default() };
-        // The margin keeps the result within its aim when it is checked with other rounding, and with every term.
-        let margin = (0.05 * aim).max(2.0 * self.forward.omitted(self.problem().epsilon()));
+        // A mask can hide this much of an error. The margin is also for a check with other rounding.
+        let hidden = (2.0 * self.forward.omitted(self.problem().epsilon())).min(aim / 2.0);
+        let within = |error: f64| (0.95 * error).min(error - hidden);
         let Solved { state: mut transform, marginal, before } = solver.solve(
             self.problem().epsilon(),
-            Marginal { error: aim - margin.min(aim / 2.0), worst_ratio: Marginal::MAX_RATIO },
-            start.map(|it| (it, 0.95 * tolerance)),
+            Marginal { error: within(aim), worst_ratio: Marginal::MAX_RATIO },
+            start.map(|it| (it, within(tolerance))),
         )?;
         let (shift, work) =
             (log_normaliser(self.problem().target(), &transform.log_g), solver.work.get());
@@ -109,7 +110,7 @@ impl Operator<'_> {
             .iter_mut()
             .chain(&mut transform.log_d_clipped)
             .for_each(|log| *log -= shift);
-        if marginal.meets(tolerance) {
+        if marginal.meets(tolerance - hidden) {
             return Ok(FixedPoint { transform, before, marginal, work });
         }
         let more = if work.full >= budget { "more iterations, " } else { "" };

@@ -166,7 +166,11 @@ impl Solver<'_> {
         let solver = Solver {
             operator: &coarse.operator(),
             budget,
-            progress: &|_, _| Ok(()),
+            // A thinned problem can take so long that it must hear of a cancellation.
+            progress: &|_, error| match coarse.is_thinned {
+                true => (self.progress)(self.work.get().full, error),
+                false => Ok(()),
+            },
             work: Cell::default(),
         };
         let (solved, own) = (solver.solve(variance, goal, None)?, solver.work.get());

@@ -106,13 +106,13 @@ impl Clouds {
         }
     }
 
-    /// Refuses them if there is no room to solve their largest interval: so much for each point, and a truncated plan.
+    /// Refuses them if there is no room to solve their largest interval: so much for each point, and a sampled plan.
     pub fn check_memory(&self) -> Result<()> {
         let size =
             |[from, to]: &[Snapshot; 2]| from.leaving.points().len() + to.arriving.points().len();
         let points = self.snapshots.array_windows().map(size).fold(0, usize::max);
         let dim = self.snapshots[0].leaving.points().dim();
-        Error::check_memory(points * (240 + 32 * dim) + (1000 * points).min(128 << 20))
+        Error::check_memory(points * (240 + 32 * dim) + (1000 * points).min(256 << 20))
     }
 
     /// The snapshots of each group, in which it has cells; or without groups, all of them.

@@ -117,7 +117,7 @@ fn the_files_of_format_version_1_open_and_give_the_same_values() {
 #[test]
 fn every_released_file_is_migrated_whole_to_the_one_format() {
     let mut count = 0;
-    for version in 1..=3 {
+    for version in 1..=4 {
         let folder = format!("{}/tests/fixtures/models-v{version}", env!("CARGO_MANIFEST_DIR"));
         let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         for path in paths.filter(|path| path.extension().unwrap() == "safetensors") {
@@ -130,7 +130,7 @@ fn every_released_file_is_migrated_whole_to_the_one_format() {
             count += 1;
         }
     }
-    assert_eq!(count, 12);
+    assert_eq!(count, 16);
 }
 
 /// A file that was altered, and given a fresh checksum, is refused or works. It never panics.

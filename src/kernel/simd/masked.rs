@@ -21,7 +21,8 @@ const BOUND_COST: (f64, f64) = (0.15, 0.005);
 /// The blocks in a trial, and what a tile that surely counts stands for: those that only may, and loose blocks.
 const TRIALS: usize = 8;
 const SURE_COST: f64 = 2.0;
-/// A source that receives less than this share of the average mass may owe too much to omitted terms.
+/// A source that receives less than this share of the average mass is summed on its own, since omitted terms
+/// are likely to count for it. The bounds hold only for the sum of all sources' errors.
 const LEAST_RECEIVED: f64 = 0.01;
 
 pub(in crate::kernel) struct Masked<'a>(pub &'a SourceTiles);
