@@ -91,6 +91,9 @@ impl Pairing {
                 Error::Input(cause) if batches > 1 => {
                     Error::Input(format!("batch {}: {cause}", k + 1))
                 }
+                Error::NotConverged(_) => Error::NotConverged(
+                    "epsilon is too small for these points; use a larger one, or 0".into(),
+                ),
                 other => other,
             })
         };

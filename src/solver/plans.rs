@@ -14,9 +14,11 @@ const PLAN_BUDGET: usize = 60;
 const PLAN_GAIN: f64 = 0.03;
 /// It is solved to no less than this share of the goal.
 const AIM: f64 = 0.4;
-/// No more plans are gathered after so many steps in which none has led to this share of the least error.
+/// After so many steps in which no plan has led to this share of the least error, they rest for some steps.
+/// To give them up for good would leave a near assignment to crawl for thousands.
 const CHANCES: usize = 10;
 const PROGRESS: f64 = 0.9;
+const REST: usize = 30;
 /// After a plan's step, Sinkhorn's lowers the error by about this factor.
 const SMOOTHING: f64 = 2.3;
 
@@ -25,7 +27,8 @@ pub(super) struct Plans<'a> {
     goal: Marginal,
     /// Hears of each evaluation of a plan.
     progress: &'a dyn Fn(f64) -> Result<()>,
-    chances: usize,
+    /// The steps since a plan last led to progress.
+    misses: usize,
     /// The factor by which the last step lowered the error.
     gain: f64,
     least_error: f64,
@@ -44,7 +47,7 @@ impl<'a> Plans<'a> {
             problem,
             goal,
             progress,
-            chances: CHANCES,
+            misses: 0,
             is_leading: false,
             is_ending: false,
             gain: 1.0,
@@ -59,7 +62,7 @@ impl<'a> Guide<OnHost<'a>> for Plans<'a> {
         let is_last = |at: &Iterate<OnHost<'a>>| {
             self.is_leading && at.marginal.error * self.gain <= self.goal.error
         };
-        self.chances > 0 && !self.is_ending && !after.is_some_and(is_last)
+        self.misses < CHANCES && !self.is_ending && !after.is_some_and(is_last)
     }
 
     /// What a plan's step leaves is mostly the noise of its sample, which differs from point to point.
@@ -98,10 +101,12 @@ impl<'a> Guide<OnHost<'a>> for Plans<'a> {
             |error: f64| error < PROGRESS * self.least_error || error <= self.goal.error;
         match to.filter(|to| self.is_leading && is_progress(to.marginal.error)) {
             Some(to) => {
-                (self.chances, self.least_error) =
-                    (CHANCES, to.marginal.error.min(self.least_error))
+                (self.misses, self.least_error) = (0, to.marginal.error.min(self.least_error))
             }
-            None => self.chances = self.chances.saturating_sub(1),
+            None if self.misses + 1 == CHANCES + REST => {
+                (self.misses, self.least_error) = (0, f64::INFINITY)
+            }
+            None => self.misses += 1,
         }
         self.gain = to.map_or(self.gain, |to| to.marginal.error / from.marginal.error);
     }
