@@ -40,6 +40,7 @@ def pair(
             f"x has the shape {x.shape} and y {y.shape}; only the number of points may differ"
         )
     kind = np.result_type(x, y)
-    clouds = tuple(np.asarray(it if it.ndim == 3 else it[None], kind) for it in (x, y))
+    first, second = (np.asarray(it if it.ndim == 3 else it[None], kind) for it in (x, y))
     with running(threads, progress=False) as run:
-        return _native.pair(clouds, epsilon, as_seed(seed), run).reshape(x.shape[:-1])
+        rows: NDArray[np.intp] = _native.pair((first, second), epsilon, as_seed(seed), run)
+    return rows.reshape(x.shape[:-1])

@@ -182,7 +182,8 @@ impl Job<'_> {
         let (single, double) = self.rows.iter().partition(|&row| match view {
             Some(View { centre, .. }) => {
                 let offset = squared_distance(pass.queries.unit.row(*row), centre).sqrt();
-                pass.suits_single(offset * pass.queries.length)
+                // The mask may take half of the accuracy, which leaves room for half the reach.
+                pass.suits_single(2.0 * offset * pass.queries.length)
             }
             None => suits(row),
         });

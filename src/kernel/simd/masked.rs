@@ -64,7 +64,7 @@ impl Masked<'_> {
         let cost = |(view, ball): (&View, &Ball)| {
             let floor = view.top + pass.allowance().ln() - view.lift * ball.radius.powi(2);
             let sure = view.tiles.iter().filter(|tile| tile.1 > floor).count();
-            let is_single = pass.suits_single(ball.radius * pass.queries.length);
+            let is_single = pass.suits_single(2.0 * ball.radius * pass.queries.length);
             SURE_COST * sure as f64 / all.len() as f64 * pass.pair_cost(is_single)
         };
         let views = bounds.views(&bounds.balls, &all);
